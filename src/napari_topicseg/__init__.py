@@ -1,0 +1,1 @@
+"""Turn a folder of images into segmentations."""

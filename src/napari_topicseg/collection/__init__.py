@@ -1,0 +1,1 @@
+"""Folders, image decoding, masks and legends."""

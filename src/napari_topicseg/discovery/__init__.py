@@ -1,0 +1,1 @@
+"""Finding classes with no labels: many segmentations, topic models and ranking."""

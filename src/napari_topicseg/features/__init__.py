@@ -1,0 +1,1 @@
+"""What an image looks like, without labels: one file per modality, and vocabularies."""

@@ -1,0 +1,1 @@
+"""The napari widgets and layers, which turn clicks into workspace calls."""

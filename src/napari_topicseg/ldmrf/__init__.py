@@ -1,0 +1,1 @@
+"""The latent Dirichlet Markov random field: evidence, belief propagation, EM and the model."""

@@ -1,0 +1,1 @@
+"""The verbs on a whole collection: discover, train, apply, score and export."""

@@ -1,0 +1,1 @@
+"""Mapping work over images, progress, cancelling, the disk cache and atomic writes."""

@@ -1,0 +1,67 @@
+"""Named arrays and a JSON header in one zip file. Reading one runs no code."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.atomic import atomic_write
+
+Arrays = dict[str, np.ndarray]
+
+DAMAGE = (
+    OSError,
+    ValueError,
+    KeyError,
+    EOFError,
+    NotImplementedError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+_HEADER = "header.json"
+
+
+def write_archive(
+    path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Arrays
+) -> None:
+    """Write `header.json` and one `.npy` member per array. Equal content gives equal bytes."""
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        text = json.dumps({"kind": kind, "format": version, **header}, indent=1)
+        archive.writestr(_member(_HEADER), text)
+        for name, array in arrays.items():
+            with archive.open(_member(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
+    """Return the header and the arrays, refusing another kind of file or a newer format."""
+    if not path.is_file():
+        raise TopicsegError(f"There is no {kind} file at {path}.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(archive.read(_HEADER))
+            if header["kind"] != kind:
+                raise TopicsegError(f"{path} holds a {header['kind']}, not a {kind}.")
+            if header["format"] > version:
+                raise TopicsegError(
+                    f"{path} is a {kind} of format {header['format']}, and this release reads "
+                    f"formats up to {version}. Upgrade napari-topicseg to open it."
+                )
+            return header, {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                for name in archive.namelist()
+                if name != _HEADER
+            }
+    except (*DAMAGE, TypeError) as error:
+        raise TopicsegError(f"{path} is damaged, or is not a {kind} file ({error}).") from error
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    member = zipfile.ZipInfo(name)
+    member.compress_type = zipfile.ZIP_DEFLATED
+    return member

@@ -1,0 +1,100 @@
+"""One run of a long verb: where its tasks go, its progress, and cancelling it."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from napari_topicseg.errors import Cancelled, UnusableFile
+from napari_topicseg.runtime.threads import core_count, single_threaded
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Progress(NamedTuple):
+    """How far a job is through its present stage, which is named in plain words."""
+
+    stage: str
+    done: int
+    total: int
+
+
+@dataclass
+class Job:
+    """Runs tasks for a verb, and is the verb's only link to whoever started it.
+
+    Per-image tasks go to `executor`, or to `workers` threads if there is none. `on_progress` is
+    called on the verb's thread. `skipped` gives the reason for each file that was left out.
+    """
+
+    executor: Executor | None = None
+    workers: int = field(default_factory=core_count)
+    on_progress: Callable[[Progress], None] | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
+    _cancelled: threading.Event = field(default_factory=threading.Event, init=False, repr=False)
+
+    def cancel(self) -> None:
+        """Make the verb raise `Cancelled` at its next step. Any thread may call this."""
+        self._cancelled.set()
+
+    def check(self) -> None:
+        """Raise `Cancelled` if the job has been cancelled."""
+        if self._cancelled.is_set():
+            raise Cancelled
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        """Tell the progress, and stop here if cancelled."""
+        self.check()
+        if self.on_progress:
+            self.on_progress(Progress(stage, done, total))
+
+    def steps(self, stage: str, total: int) -> Iterator[int]:
+        """`range(total)`, with progress and cancelling."""
+        for done in range(total):
+            self.report(stage, done, total)
+            yield done
+        self.report(stage, total, total)
+
+    def map(
+        self,
+        stage: str | None,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        *,
+        local: bool = False,
+    ) -> Iterator[tuple[Item, Result]]:
+        """Yield `(item, function(item))` in order, with only a few results waiting at a time.
+
+        An item that raises `UnusableFile` is noted in `skipped` and yields nothing. The function
+        and items must pickle, unless `local` keeps the tasks in this process, as suits work on
+        arrays that are already in memory. With no `stage`, no progress is told.
+        """
+        pending: deque[tuple[Item, Future[Result]]] = deque()
+        with single_threaded(), ExitStack() as stack:
+            executor = None if local else self.executor
+            executor = executor or stack.enter_context(ThreadPoolExecutor(self.workers))
+            stack.callback(lambda: [future.cancel() for _, future in pending])
+            tasks = ((item, executor.submit(_run, function, item)) for item in items)
+            for _ in self.steps(stage, len(items)) if stage else range(len(items)):
+                self.check()
+                pending.extend(islice(tasks, 2 * self.workers - len(pending)))
+                item, future = pending[0]
+                while not wait([future], timeout=0.1).done:
+                    self.check()
+                pending.popleft()
+                try:
+                    result = future.result()
+                except UnusableFile as error:
+                    self.skipped[error.name] = error.reason
+                else:
+                    yield item, result
+
+
+def _run(function: Callable[[Item], Result], item: Item) -> Result:
+    with single_threaded():
+        return function(item)

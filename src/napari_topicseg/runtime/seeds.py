@@ -1,0 +1,12 @@
+"""Random numbers that depend on the seed and the picture, never on names or scheduling."""
+
+import zlib
+
+import numpy as np
+
+
+def image_rng(seed: int, pixels: np.ndarray) -> np.random.Generator:
+    """A generator for one image, from pixels in 0 to 1. The file's format plays no part."""
+    stride = max(1, min(pixels.shape[:2]) // 32)
+    sketch = np.rint(pixels[::stride, ::stride] * 255).astype(np.uint8)
+    return np.random.default_rng([seed, zlib.crc32(sketch.tobytes())])
