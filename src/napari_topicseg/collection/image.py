@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Image(Protocol):
-    """One plane. Hashable, cheap to make and to pickle; nothing is decoded until it is asked for."""
+    """One plane. Hashable, and cheap to make and to pickle: it is decoded only when asked."""
 
     @property
     def name(self) -> str:
