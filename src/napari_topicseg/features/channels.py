@@ -1,0 +1,76 @@
+"""Grey, colour and many-channel pixels, in the forms that descriptors start from."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from napari_topicseg.collection.image import Image
+from napari_topicseg.errors import UnusableFile
+
+GREY, COLOUR = 1, 3
+
+
+def shared_channels(counts: Iterable[int]) -> int:
+    """The channel count that serves most of these images. Colour serves grey ones too."""
+    served = Counter(counts)
+    if served[COLOUR]:
+        served[COLOUR] += served.pop(GREY, 0)
+    return max(served, key=lambda count: (served[count], count))
+
+
+def conform(image: Image, channels: int) -> np.ndarray:
+    """The image's pixels with `channels` channels. Grey passes for colour, and nothing else."""
+    return conform_pixels(image.name, image.pixels(), channels)
+
+
+def conform_pixels(name: str, pixels: np.ndarray, channels: int) -> np.ndarray:
+    """As `conform`, for pixels that are already read."""
+    found = pixels.shape[2]
+    if found == channels:
+        return pixels
+    if (found, channels) == (GREY, COLOUR):
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    raise UnusableFile(name, f"it is {_kind(found)} image, where {_kind(channels)} one is expected")
+
+
+def _kind(channels: int) -> str:
+    return {GREY: "a grey", COLOUR: "a colour"}.get(channels, f"a {channels}-channel")
+
+
+def luminance(pixels: np.ndarray) -> np.ndarray:
+    """One brightness plane, H × W, in 0 to 1."""
+    if pixels.shape[2] == COLOUR:
+        return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return pixels[..., 0] if pixels.shape[2] == GREY else pixels.mean(axis=2)
+
+
+def perceptual(pixels: np.ndarray) -> np.ndarray:
+    """Channels in which distance means visible difference: Lab / 100 for colour, else unchanged."""
+    if pixels.shape[2] != COLOUR:
+        return pixels
+    lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)
+    lab *= np.float32(0.01)
+    return lab
+
+
+def resize(planes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Resample H × W × C to `shape`: by area when it gets smaller, and linearly otherwise."""
+    if planes.shape[:2] == shape:
+        return planes
+    method = cv2.INTER_AREA if shape[0] * shape[1] < planes[..., 0].size else cv2.INTER_LINEAR
+    # OpenCV takes only so many channels at once when it averages over areas.
+    most = 4 if method == cv2.INTER_AREA else 128
+    parts = [
+        cv2.resize(planes[..., first : first + most], shape[::-1], interpolation=method)
+        for first in range(0, planes.shape[2], most)
+    ]
+    return np.atleast_3d(parts[0]) if len(parts) == 1 else np.dstack(parts)
+
+
+def shrink(pixels: np.ndarray, longest: int) -> np.ndarray:
+    """Scale down, if need be, until the longer side has `longest` pixels."""
+    scale = min(1, longest / max(pixels.shape[:2]))
+    height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
+    return resize(pixels, (height, width))

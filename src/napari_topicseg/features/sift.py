@@ -1,0 +1,44 @@
+"""Dense SIFT: upright descriptors at one scale on a grid (Lowe, 2004)."""
+
+import cv2
+import numpy as np
+
+from napari_topicseg.features.angles import patch_histograms
+from napari_topicseg.features.grid import Grid
+from napari_topicseg.runtime.kernel import kernel
+
+# A patch whose grey level changes by less than this per pixel is taken to be partly flat: its
+# descriptor stays short, so that noise in a clear sky isn't blown up into texture.
+FLAT_SLOPE = 0.002
+
+
+def gradients(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slope per pixel along x and along y, lightly smoothed."""
+    return (
+        cv2.Sobel(plane, cv2.CV_32F, 1, 0, scale=1 / 8, borderType=cv2.BORDER_REPLICATE),
+        cv2.Sobel(plane, cv2.CV_32F, 0, 1, scale=1 / 8, borderType=cv2.BORDER_REPLICATE),
+    )
+
+
+def dense_sift(grey: np.ndarray, grid: Grid, patch: int) -> np.ndarray:
+    """Describe the `patch` pixels across at each site of a float32 image in 0 to 1: sites × 128."""
+    descriptors = patch_histograms(*gradients(grey), grid, patch, 8).reshape(-1, 128)
+    normalise_sift(descriptors, FLAT_SLOPE * patch**2 / 8)
+    return descriptors
+
+
+@kernel
+def normalise_sift(descriptors: np.ndarray, least_length: float) -> None:
+    """In place: scale to unit length, clip at 0.2 and rescale. Weaker rows stay shorter."""
+    for row in descriptors:
+        total = np.float32(1e-20)
+        for i in range(len(row)):
+            total += row[i] * row[i]
+        length = np.sqrt(total)
+        most, total = np.float32(0.2) * length, np.float32(1e-20)
+        for i in range(len(row)):
+            row[i] = min(row[i], most)
+            total += row[i] * row[i]
+        scale = np.float32(min(1.0, length / least_length) / np.sqrt(total))
+        for i in range(len(row)):
+            row[i] *= scale
