@@ -4,6 +4,14 @@ from typing import Protocol
 
 import numpy as np
 
+from napari_topicseg.collection.levels import looks_like_alpha, normalise
+from napari_topicseg.collection.limits import check_size
+from napari_topicseg.errors import UnusableFile
+from napari_topicseg.runtime.cache import digest
+
+# Part of every digest. Raise it when the same content starts to give other pixels.
+READER_VERSION = 1
+
 
 class Image(Protocol):
     """One plane. Hashable, and cheap to make and to pickle: it is decoded only when asked."""
@@ -20,3 +28,39 @@ class Image(Protocol):
 
     def digest(self) -> str:
         """Changes whenever the content does, and is far cheaper than decoding."""
+
+
+class ArrayImage:
+    """An H×W or H×W×C array of any real type, scaled as the same numbers in a file would be.
+
+    Three channels are RGB. A fourth is dropped if it looks like opacity.
+    """
+
+    def __init__(self, name: str, array: np.ndarray) -> None:
+        array = np.asarray(array)
+        if array.ndim not in (2, 3) or array.dtype.kind not in "buif":
+            raise UnusableFile(
+                name,
+                "an image is an array of real numbers, height × width or height × width × "
+                f"channels, and this is {array.dtype} of shape {array.shape}",
+            )
+        array = np.atleast_3d(array)
+        check_size(name, *array.shape)
+        if array.shape[2] == 4 and looks_like_alpha(array[..., 3]):
+            array = array[..., :3]
+        self.name = name
+        self._array = array
+        self._digest = ""
+
+    def __repr__(self) -> str:
+        return f"ArrayImage({self.name!r}, shape={self._array.shape})"
+
+    def shape(self) -> tuple[int, int]:
+        return self._array.shape[0], self._array.shape[1]
+
+    def pixels(self) -> np.ndarray:
+        return normalise(self._array, colour=self._array.shape[2] == 3)
+
+    def digest(self) -> str:
+        self._digest = self._digest or digest(READER_VERSION, self._array)
+        return self._digest

@@ -1,0 +1,99 @@
+"""The text files that name classes: ours, VOC's, LabelMe's and CVAT's."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from napari_topicseg.collection.limits import MOST_CLASSES
+from napari_topicseg.errors import TopicsegError
+
+CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt")
+IGNORED_LABEL = "__ignore__"
+
+_NUMBERED_LINE = re.compile(r"([0-9]+)\s*([:=,;\t ])\s*(\S.*)")
+_LABELMAP_LINE = re.compile(r"(.+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}")
+
+
+@dataclass(frozen=True)
+class ClassList:
+    """What each stored value means: a class's name, or None for pixels to ignore."""
+
+    source: str
+    names: dict[int, str | None]
+    colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+
+
+def find_class_list(folder: Path) -> ClassList | None:
+    """The nearest class list, in `folder` or up to two folders above."""
+    folder = folder.resolve() if ".." in folder.parts else folder.absolute()
+    for place in (folder, *folder.parents[:2]):
+        for path in (place / name for name in CLASS_LIST_NAMES):
+            if path.is_file() and (path.name != "labels.txt" or _is_labelmes(path)):
+                return read_class_list(path)
+    return None
+
+
+def read_class_list(path: Path) -> ClassList:
+    """The file's name says which kind it is. Any other name is read as `classes.txt` is."""
+    lines = _read_lines(path)
+    if path.name == "labelmap.txt":
+        listed = _labelmap(path, lines)
+    elif path.name in ("class_names.txt", "labels.txt"):
+        names = [line for line in lines if line and line != IGNORED_LABEL]
+        listed = ClassList(str(path), {255: None} | dict(enumerate(map(plain_name, names))))
+    else:
+        names_by_value = _numbered(lines) or {n: line for n, line in enumerate(lines, 1) if line}
+        listed = ClassList(str(path), {0: None} | names_by_value)
+    if max(listed.names) > MOST_CLASSES or sum(map(bool, listed.names.values())) > MOST_CLASSES:
+        raise TopicsegError(f"{path} goes past the limit of {MOST_CLASSES} classes.")
+    return listed
+
+
+def plain_name(label: str) -> str:
+    """LabelMe's `_background_` as people write it."""
+    return "background" if label == "_background_" else label
+
+
+def _read_lines(path: Path) -> list[str]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise TopicsegError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except OSError as error:
+        raise TopicsegError(f"{path} can't be read ({error.strerror}).") from error
+    if "\0" in text:
+        raise TopicsegError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return [line.strip() for line in text.split("\n")]
+
+
+def _is_labelmes(path: Path) -> bool:
+    """Many programs write a `labels.txt`, and only LabelMe's says where its numbers start."""
+    with path.open("rb") as file:
+        return b"_background_" in file.read(64)
+
+
+def _numbered(lines: list[str]) -> dict[int, str]:
+    """Names by value if every line gives its own, as in `2: grass`. Otherwise nothing."""
+    matches = [_NUMBERED_LINE.fullmatch(line) for line in lines if line]
+    names = {int(match[1]): match[3] for match in matches if match}
+    # `10 µm` and `20 µm` are names, but a list that starts with `0 background` is numbered.
+    spaced = any(match and match[2] == " " for match in matches)
+    return names if len(names) == len(matches) and (0 in names or not spaced) else {}
+
+
+def _labelmap(path: Path, lines: list[str]) -> ClassList:
+    """Lines of `label:red,green,blue:parts:actions`, for values from 0 up."""
+    names: dict[int, str | None] = {}
+    colours = {}
+    for number, line in enumerate(lines, 1):
+        if not line or line.startswith("#"):
+            continue
+        match = _LABELMAP_LINE.fullmatch(line)
+        if not match or any(int(part or 0) > 255 for part in match.groups()[1:]):
+            raise TopicsegError(
+                f"Line {number} of {path} is {line!r}, and should be like 'grass:0,128,0::'."
+            )
+        if match[2]:
+            colours[len(names)] = int(match[2]), int(match[3]), int(match[4])
+        names[len(names)] = match[1]
+    return ClassList(str(path), {255: None} | names, colours)

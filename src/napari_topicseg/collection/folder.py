@@ -1,0 +1,125 @@
+"""Finding the images in an untidy folder."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+from natsort import natsort_keygen, ns
+
+from napari_topicseg.collection.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, FileImage, planes_of
+from napari_topicseg.collection.limits import MOST_IMAGES
+from napari_topicseg.collection.naming import (
+    BY_PRODUCT_STEM,
+    ILASTIK_STEM,
+    VOC_STEM,
+    fold,
+    is_mask_folder,
+    without_mask_suffix,
+)
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.job import Job
+
+OUTPUT_MARKER = ".topicseg-output"
+
+_NEVER_ENTERED = {"topicseg-project", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__"}
+_natural = natsort_keygen(alg=ns.IGNORECASE)
+
+
+def list_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> list[FileImage]:
+    """Every plane in `folder` and below, in natural order, less the folders in `exclude`."""
+    return list(iter_images(folder, job, exclude=exclude))
+
+
+def iter_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> Iterator[FileImage]:
+    """As `list_images`, but the first comes before the headers of the others are read."""
+    if (folder / OUTPUT_MARKER).exists():
+        raise TopicsegError(f"{folder} holds exported results. Choose the folder of images.")
+    excluded = {path.resolve() for path in exclude}
+    files: list[tuple[Path, PurePosixPath]] = []
+    for here, inside, names in walk(
+        folder, job, lambda path: is_mask_folder(path.name) or path.resolve() in excluded
+    ):
+        files += [(here / name, inside / name) for name in _image_names(names)]
+        _check_count(len(files), folder)
+    if not files:
+        raise TopicsegError(
+            f"There are no images in {folder}. PNG, JPEG, BMP, GIF, WebP and TIFF files are read."
+        )
+    count = 0
+    for done, (path, relative) in enumerate(files):
+        if done % 256 == 0:
+            job.report("Listing images", done, len(files))
+        planes = planes_of(path, relative)
+        count += len(planes)
+        _check_count(count, folder)
+        yield from planes
+    job.report("Listing images", len(files), len(files))
+
+
+def walk(
+    folder: Path, job: Job, skip: Callable[[Path], bool] = lambda path: False
+) -> Iterator[tuple[Path, PurePosixPath, list[str]]]:
+    """Each folder's absolute path, relative path and visible files, all in natural order.
+
+    Subfolders that are hidden, the system's or ours are left out. Links are followed once.
+    """
+    if not folder.is_dir():
+        raise TopicsegError(
+            f"{folder} is a file, not a folder." if folder.exists() else f"There is no {folder}."
+        )
+
+    def note(error: OSError) -> None:
+        if Path(error.filename) == root:
+            raise TopicsegError(f"{folder} can't be read ({error.strerror}).")
+        job.skipped[error.filename] = f"it can't be read ({error.strerror})"
+
+    root, seen = folder.absolute(), set()
+    for directory, folders, names in os.walk(root, onerror=note, followlinks=True):
+        job.check()
+        here = Path(directory)
+        if (real := here.resolve()) in seen or (here != root and _is_ours(folders, names)):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = [
+            n for n in _visible(folders) if n not in _NEVER_ENTERED and not skip(here / n)
+        ]
+        yield here, PurePosixPath(here.relative_to(root).as_posix()), _visible(names)
+
+
+def _visible(names: list[str]) -> list[str]:
+    shown = sorted(name for name in names if not name.startswith("."))
+    return sorted(shown, key=lambda name: _natural(name.rpartition(".")[0] or name))
+
+
+def _is_ours(folders: list[str], names: list[str]) -> bool:
+    return OUTPUT_MARKER in names or ("project.json" in names and "labels" in folders)
+
+
+def _image_names(names: list[str]) -> list[str]:
+    """One folder's image files, less the masks that lie beside them."""
+    parts = [(name, *name.rpartition(".")[::2]) for name in names]
+    files = [(name, stem, f".{end.lower()}") for name, stem, end in parts if stem]
+    files = [file for file in files if file[2] in IMAGE_SUFFIXES]
+    stems = {fold(stem) for _, stem, _ in files}
+    photos = {stem for _, stem, suffix in files if suffix in JPEG_SUFFIXES}
+
+    def is_mask(stem: str, suffix: str) -> bool:
+        owner = without_mask_suffix(stem)
+        if owner != stem:
+            return fold(owner) in stems or bool(ILASTIK_STEM.fullmatch(stem))
+        return suffix == ".png" and stem in photos and bool(VOC_STEM.fullmatch(stem))
+
+    return [
+        name
+        for name, stem, suffix in files
+        if not is_mask(stem, suffix) and not BY_PRODUCT_STEM.fullmatch(stem)
+    ]
+
+
+def _check_count(count: int, folder: Path) -> None:
+    if count > MOST_IMAGES:
+        raise TopicsegError(
+            f"{folder} holds more than {MOST_IMAGES:,} images, which is the limit. "
+            "Choose one of its subfolders, or split it."
+        )

@@ -1,0 +1,94 @@
+"""What the names of files and folders say: which are masks, and whose."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.image import Image
+
+VOC_STEM = re.compile(r"20\d\d_\d{6}")
+ILASTIK_STEM = re.compile(r".*[_ -]simple[_ ]segmentation", re.IGNORECASE)
+# Neither images nor masks: pictures of results, ours and ilastik's.
+BY_PRODUCT_STEM = re.compile(r".*(\.overlay|[._]probabilities)", re.IGNORECASE)
+
+_MASK_WORDS = (
+    r"gt|(ground[_ -]?)?truths?|masks?|labels?|labell?ed|annotations?|strokes|scribbles?"
+    r"|seg|segmentations?"
+)
+_MASK_SUFFIX = re.compile(rf"[_ .-](simple[_ ]segmentation|{_MASK_WORDS})$", re.IGNORECASE)
+_MASK_FOLDER = re.compile(
+    r"gt|(.*[_ -])?(ground[_ -]?truths?|masks|labels|annotations)|masks[_ -].*"
+    r"|truth|mask|label|strokes|scribbles|segmentations?"
+    r"|segmentation(class|object)(aug|png|npy|raw|visualization)?",
+    re.IGNORECASE,
+)
+_IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|raw", re.IGNORECASE)
+_PLANE_SUFFIX = re.compile(r"(.+)\.plane(\d+)")
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings count as one, as they do on macOS."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def without_mask_suffix(stem: str) -> str:
+    """`cow` for `cow_GT`, `cow_mask` or `cow`."""
+    return _MASK_SUFFIX.sub("", stem)
+
+
+def is_mask_folder(name: str) -> bool:
+    """Whether a folder's name says that it holds masks."""
+    return bool(_MASK_FOLDER.fullmatch(name))
+
+
+def telling_folders(relative: PurePosixPath) -> tuple[str, ...]:
+    """A file's folders, less those that only say whether it is an image or a mask."""
+    return tuple(
+        fold(part)
+        for part in relative.parts[:-1]
+        if not is_mask_folder(part) and not _IMAGE_FOLDER.fullmatch(part)
+    )
+
+
+def split_plane(stem: str) -> tuple[str, int | None]:
+    """Undo the numbering of `mask_names`: `cells.plane0003` is plane 2 of `cells`."""
+    match = _PLANE_SUFFIX.fullmatch(stem)
+    return (match[1], int(match[2]) - 1) if match else (stem, None)
+
+
+def place_of(image: Image) -> tuple[PurePosixPath, int | None]:
+    """An image's relative path and plane. An array's name stands for its path."""
+    if isinstance(image, FileImage):
+        return image.relative, image.plane
+    parts = [part for part in re.split(r"[/\\:]", image.name) if part.strip(".")]
+    return PurePosixPath(*parts or ["image"]), None
+
+
+def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
+    """For each file, the path that its results add their endings to. No two are the same."""
+    stems = {path: path.with_suffix("") for path, _ in map(place_of, images)}
+    while True:
+        uses = Counter(fold(str(stem)) for stem in stems.values())
+        shared = [p for p, stem in stems.items() if stem != p and uses[fold(str(stem))] > 1]
+        if not shared:
+            return stems
+        stems.update((path, path) for path in shared)
+
+
+def mask_names(images: Iterable[Image]) -> dict[str, PurePosixPath]:
+    """Where each image's mask goes, by the image's name.
+
+    That is `<stem>.png` in the same subfolder, `a.jpg.png` if files share a stem, and
+    `<stem>.plane0001.png` onwards for a stack.
+    """
+    images = list(images)
+    stems = output_stems(images)
+    names = {}
+    for image in images:
+        path, plane = place_of(image)
+        number = "" if plane is None else f".plane{plane + 1:04}"
+        names[image.name] = PurePosixPath(f"{stems[path]}{number}.png")
+    return names

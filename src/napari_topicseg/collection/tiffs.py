@@ -1,0 +1,221 @@
+"""TIFF, with ImageJ's and OME's axes, read one plane at a time with tifffile."""
+
+import functools
+import math
+import re
+import threading
+from pathlib import Path
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+import PIL.Image
+import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+
+from napari_topicseg.collection.bitmaps import to_srgb
+from napari_topicseg.collection.levels import looks_like_alpha
+from napari_topicseg.collection.limits import MOST_CHANNELS, check_size
+from napari_topicseg.collection.raster import Header, PixelSize, Raster, swaps_sides, upright
+from napari_topicseg.errors import UnusableFile
+
+_PREVIEWS = {"thumbnail", "label", "macro"}
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+_GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_MICRONS = {"micron", "microns", "um", "μm"}
+
+
+class _Series(NamedTuple):
+    """A tifffile series, with one letter an axis: Y, X, C for channels and P for planes."""
+
+    source: Any
+    axes: str
+
+    def extent(self, letter: str) -> list[int]:
+        return [n for axis, n in zip(self.axes, self.source.shape, strict=True) if axis == letter]
+
+    def count(self, letter: str) -> int:
+        return math.prod(self.extent(letter))
+
+
+class _Index:
+    """A file's layout. Finding it can mean visiting every page, so planes share one."""
+
+    def __init__(self, path: Path) -> None:
+        self.lock = threading.Lock()
+        with tifffile.TiffFile(path) as self.tiff:
+            first, *others = self.tiff.series
+            kept = [first, *(series for series in others if not _is_preview(series))]
+            self.series = [_Series(series, _axes(series)) for series in kept]
+            self.pixel_size = _pixel_size(self.tiff)
+            self.is_imagej = self.tiff.is_imagej
+            promised = (self.tiff.imagej_metadata or {}).get("images", 1)
+            if first.kind != "imagej" and promised > len(self.tiff.pages):
+                raise ValueError(f"it should hold {promised} images")
+
+    def locate(self, plane: int) -> tuple[_Series, int]:
+        for series in self.series:
+            if plane < series.count("P"):
+                return series, plane
+            plane -= series.count("P")
+        raise ValueError("it has fewer planes than it had")
+
+
+def plane_count(path: Path) -> int:
+    """Every z, time and position is a plane. Pyramid levels and previews are not."""
+    return sum(series.count("P") for series in _index(path).series)
+
+
+def read_header(path: Path, plane: int) -> Header:
+    """Pixel size comes from OME's or ImageJ's calibration, or a resolution in centimetres."""
+    index = _index(path)
+    series, _ = index.locate(plane)
+    page = series.source.keyframe
+    height, width, size = series.count("Y"), series.count("X"), index.pixel_size
+    if swaps_sides(_orientation(page)):
+        height, width = width, height
+        size = size and PixelSize(size.width, size.height, size.unit)
+    colour = page.photometric not in _GREY and not _has_display_table(index, series)
+    return Header(height, width, colour, size)
+
+
+def read_raster(path: Path, plane: int) -> Raster:
+    """Decode only the pages that hold this plane."""
+    index = _index(path)
+    series, plane = index.locate(plane)
+    page = series.source.keyframe
+    check_size(path.name, series.count("Y"), series.count("X"), series.count("C"))
+    if page.dtype is not None and page.dtype.kind == "c":
+        raise UnusableFile(path.name, "it holds complex numbers")
+    if _needs_conversion(page):
+        with PIL.Image.open(path, formats=["TIFF"]) as file:
+            file.seek(page.index + plane)
+            return Raster(to_srgb(file), colour=True)
+    with index.lock:
+        index.tiff.filehandle.open()
+        try:
+            values = _read_plane(index.tiff, series, plane)
+            return _interpret(upright(values, _orientation(page)), index, series)
+        finally:
+            index.tiff.filehandle.close()
+
+
+def _index(path: Path) -> _Index:
+    status = path.stat()
+    return _remembered_index(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@functools.lru_cache(maxsize=8)
+def _remembered_index(path: Path, *version: int) -> _Index:
+    return _Index(path)
+
+
+def _is_preview(series: Any) -> bool:
+    return series.keyframe.is_reduced or series.name.lower() in _PREVIEWS
+
+
+def _axes(series: Any) -> str:
+    axes, shape = series.axes, series.shape
+    # tifffile saves an H×W×5 array as H narrow pages, and doesn't name the axes.
+    if axes == "QYX" and shape[2] <= min(MOST_CHANNELS, shape[0] // 2, shape[1] // 2):
+        return "YXC"
+    return "".join(axis if axis in "YX" else "C" if axis in "CSE" else "P" for axis in axes)
+
+
+def _read_plane(tiff: Any, series: _Series, plane: int) -> np.ndarray:
+    """One plane as H×W×C."""
+    source = series.source
+    position = iter(np.unravel_index(plane, series.extent("P")) if "P" in series.axes else ())
+    where = tuple(int(next(position)) if axis == "P" else slice(None) for axis in series.axes)
+    if series.count("P") == 1:
+        values = source.asarray(maxworkers=1)[where]
+    elif source.dataoffset is not None:
+        # Also reaches ImageJ's large stacks, which describe only their first page.
+        dtype = source.dtype.newbyteorder(tiff.byteorder)
+        mapped = np.memmap(tiff.filehandle.path, dtype, "r", source.dataoffset, source.shape)
+        values = np.array(mapped[where], source.dtype)
+    else:
+        values = _read_pages(tiff, source, where)
+    axes = series.axes.replace("P", "")
+    values = np.moveaxis(values, (axes.index("Y"), axes.index("X")), (0, 1))
+    return values.reshape(*values.shape[:2], -1)
+
+
+def _read_pages(tiff: Any, source: Any, where: tuple[int | slice, ...]) -> np.ndarray:
+    shape, page_size = source.shape, source.keyframe.size
+    split = next(n for n in range(len(shape)) if math.prod(shape[n:]) == page_size)
+    pages = np.arange(math.prod(shape[:split])).reshape(shape[:split])[where[:split]]
+    values = tiff.asarray(key=np.ravel(pages).tolist(), series=source, maxworkers=1)
+    return values.reshape(*np.shape(pages), *shape[split:])[(..., *where[split:])]
+
+
+def _interpret(values: np.ndarray, index: _Index, series: _Series) -> Raster:
+    page = series.source.keyframe
+    if page.photometric == PHOTOMETRIC.PALETTE and not _has_display_table(index, series):
+        return Raster(values[..., :1].astype(np.uint16), palette=_palette(page))
+    if values.dtype == np.uint8 and page.bitspersample < 8:
+        values = values * np.uint8(255 // (2**page.bitspersample - 1))
+    alpha = None
+    # Writers also mark the last of four measured channels as alpha.
+    marked = page.extrasamples[-1:] in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+    if marked and (_is_eight_bit_picture(page) or looks_like_alpha(values[..., -1])):
+        values, alpha = values[..., :-1], values[..., -1]
+    colour = page.photometric not in (*_GREY, PHOTOMETRIC.PALETTE) and values.shape[2] == 3
+    return Raster(values, colour, alpha=alpha, inverted=page.photometric == PHOTOMETRIC.MINISWHITE)
+
+
+def _is_eight_bit_picture(page: Any) -> bool:
+    return page.bitspersample == 8 and page.planarconfig == tifffile.PLANARCONFIG.CONTIG
+
+
+def _needs_conversion(page: Any) -> bool:
+    if page.photometric == PHOTOMETRIC.YCBCR:
+        return page.compression not in _JPEG
+    return page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
+
+
+def _palette(page: Any) -> np.ndarray:
+    table = page.colormap.T
+    return (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+
+
+def _has_display_table(index: _Index, series: _Series) -> bool:
+    """ImageJ saves the table that it showed intensities with, such as Fire, as a palette."""
+    page = series.source.keyframe
+    if not index.is_imagej or page.photometric != PHOTOMETRIC.PALETTE:
+        return False
+    steps = np.diff(_palette(page)[1:-1].astype(int), axis=0)
+    return series.count("C") > 1 or bool(np.abs(steps).max() < 32)
+
+
+def _orientation(page: Any) -> int:
+    return int(page.tags.valueof("Orientation", 1))
+
+
+def _pixel_size(tiff: Any) -> PixelSize | None:
+    if tiff.is_ome:
+        return _ome_pixel_size(tiff.ome_metadata)
+    page = tiff.pages.first
+    across, down = page.resolution
+    if min(across, down) <= 0:
+        return None
+    unit = str((tiff.imagej_metadata or {}).get("unit", "pixel"))
+    unit = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda escape: chr(int(escape[1], 16)), unit)
+    if unit not in ("pixel", "pixels", "inch", ""):
+        return PixelSize(1 / down, 1 / across, "µm" if unit in _MICRONS else unit)
+    # Anything coarser than 1,000 pixels a centimetre is a size for printing.
+    if page.resolutionunit == RESUNIT.CENTIMETER and across >= 1000:
+        return PixelSize(1e4 / down, 1e4 / across, "µm")
+    return None
+
+
+def _ome_pixel_size(xml: str) -> PixelSize | None:
+    try:
+        pixels = next(ElementTree.fromstring(xml).iterfind(".//{*}Pixels")).attrib
+        width = float(pixels["PhysicalSizeX"])
+        height = float(pixels.get("PhysicalSizeY", width))
+    except (ElementTree.ParseError, StopIteration, KeyError, ValueError):
+        return None
+    unit = pixels.get("PhysicalSizeXUnit", "µm")
+    same = unit == pixels.get("PhysicalSizeYUnit", unit)
+    return PixelSize(height, width, unit) if same and unit != "pixel" else None
