@@ -1,0 +1,139 @@
+"""DINOv2 tokens for an image of any size and channel count. torch is imported on first use."""
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from math import ceil, sqrt
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from napari_topicseg.features.channels import COLOUR, GREY
+from napari_topicseg.features.dinov2_weights import FILES, model_folder
+from napari_topicseg.runtime.cache import cached
+from napari_topicseg.runtime.job import Job
+
+if TYPE_CHECKING:
+    from napari_topicseg.features.dinov2_network import Network
+
+DEFAULT_SOURCE = "facebook/dinov2-small"
+DEFAULT_SCALE = 1.4
+
+PATCH = 14
+# The network needs some context, so the longer side never has fewer tokens than in training.
+FEWEST_ACROSS = 16
+# Attention costs the square of a tile's tokens. These bound the cost of a tile and of an image.
+TILE, OVERLAP, MOST_TOKENS = 56, 12, 10_000
+
+_loading = threading.Lock()
+
+
+def prepare_backbone(source: str, job: Job) -> None:
+    """See that the model, a hub name or a folder, is on disk, or raise `TopicsegError`."""
+    model_folder(source, job)
+
+
+def tokens(
+    image_digest: str,
+    pixels: np.ndarray,
+    source: str = DEFAULT_SOURCE,
+    scale: float = DEFAULT_SCALE,
+) -> np.ndarray:
+    """Rows × columns × width float16 tokens (384 wide for the small model), cached on disk.
+
+    They cover the image evenly, so `cv2.resize` brings them to its pixels. Raising `scale` gives
+    finer tokens: see `token_grid`.
+    """
+    grid = token_grid(pixels.shape[:2], scale)
+
+    def compute() -> dict[str, np.ndarray]:
+        network = load_network(source)
+        picture = network_input(pixels, (grid[0] * network.patch, grid[1] * network.patch))
+        return {"tokens": in_tiles(network, picture, network.patch).astype(np.float16)}
+
+    return cached("dinov2-1", (image_digest, grid, _identity(source)), compute)["tokens"]
+
+
+def token_grid(shape: tuple[int, ...], scale: float = DEFAULT_SCALE) -> tuple[int, int]:
+    """The rows and columns of tokens for an image, with no jump from one size to the next.
+
+    Up to 520 px the image is enlarged by `scale`. From there to 1,000 px it has as many tokens as
+    at 520 px. Beyond, the tokens grow with the image again, up to `MOST_TOKENS`.
+    """
+    height, width = shape[:2]
+    longest = max(height, width)
+    per_pixel = scale / PATCH * min(1, 520 / min(longest, 1000))
+    per_pixel = max(per_pixel, FEWEST_ACROSS / longest)
+    per_pixel = min(per_pixel, sqrt(MOST_TOKENS / (height * width)), MOST_TOKENS / longest)
+    return max(1, round(height * per_pixel)), max(1, round(width * per_pixel))
+
+
+def network_input(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Three channels of `shape`, in 0 to 1, to which each of the image's channels contributes."""
+    channels = pixels.shape[2]
+    if channels not in (GREY, COLOUR):
+        pixels = pixels @ _hues(channels)
+    method = cv2.INTER_AREA if shape[0] < pixels.shape[0] else cv2.INTER_CUBIC
+    picture = cv2.resize(pixels, shape[::-1], interpolation=method).clip(0, 1)
+    return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if channels == GREY else picture
+
+
+def _hues(channels: int) -> np.ndarray:
+    """Channels × RGB: hues spaced evenly round the colour wheel, which add up to white."""
+    turns = np.arange(channels)[:, None] / channels - np.arange(3) / 3
+    mixture = np.maximum(1 - 3 * np.abs(turns - np.round(turns)), 0)
+    return (mixture / mixture.sum(axis=0)).astype(np.float32)
+
+
+def in_tiles(
+    describe: Callable[[np.ndarray], np.ndarray], picture: np.ndarray, patch: int
+) -> np.ndarray:
+    """Run `describe` on overlapping tiles, and fade each tile's tokens into its neighbours'."""
+    rows, columns = picture.shape[0] // patch, picture.shape[1] // patch
+    blended = None
+    for top, down in _spans(rows):
+        for left, across in _spans(columns):
+            bottom, right = top + len(down), left + len(across)
+            tile = describe(picture[top * patch : bottom * patch, left * patch : right * patch])
+            if blended is None:
+                blended = np.zeros((rows, columns, tile.shape[2]), np.float32)
+            blended[top:bottom, left:right] += tile * np.outer(down, across)[..., None]
+    assert blended is not None
+    return blended
+
+
+def _spans(length: int) -> list[tuple[int, np.ndarray]]:
+    """The fewest equal tiles along one side: each one's start, and weights that add up to 1."""
+    count = max(1, ceil((length - OVERLAP) / (TILE - OVERLAP)))
+    size = ceil((length + (count - 1) * OVERLAP) / count)
+    starts = np.linspace(0, length - size, count).round().astype(int)
+    tent = np.minimum(np.arange(size, 0, -1), np.arange(1, size + 1)).astype(np.float32)
+    total = np.zeros(length, np.float32)
+    for start in starts:
+        total[start : start + size] += tent
+    return [(start, tent / total[start : start + size]) for start in starts]
+
+
+def load_network(source: str) -> "Network":
+    """The model, loaded once for all threads. A cluster's workers download it here if need be."""
+    with _loading:
+        return _load_network(source, _identity(source))
+
+
+@lru_cache(maxsize=1)
+def _load_network(source: str, identity: object) -> "Network":
+    folder = model_folder(source, Job())
+    from napari_topicseg.features.dinov2_network import Network, best_hardware
+
+    return Network(folder, *best_hardware())
+
+
+def _identity(source: str) -> object:
+    """Changes when a folder's weights do. A model from the hub is fetched only once."""
+    folder = Path(source).expanduser()
+    files = [folder / name for name in FILES]
+    if not all(file.is_file() for file in files):
+        return source
+    return str(folder.resolve()), *((s.st_size, s.st_mtime_ns) for s in map(Path.stat, files))

@@ -1,0 +1,119 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skimage import data
+
+from napari_topicseg.features import dinov2
+
+sides = st.integers(1, 40_000)
+quick = settings(derandomize=True, deadline=None, max_examples=60)
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return pytest.importorskip("torch", reason="needs the deep extra")
+
+
+def test_importing_imports_no_torch():
+    code = "import sys, napari_topicseg.features.dinov2; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("shape", "scale", "grid"),
+    [
+        ((213, 320), 1.4, (21, 32)),
+        ((213, 320), 2.8, (43, 64)),
+        ((512, 683), 1.4, (39, 52)),
+        ((1000, 1000), 1.4, (52, 52)),
+        ((1000, 2000), 1.4, (52, 104)),
+        ((4000, 6000), 1.4, (82, 122)),
+        ((8, 16), 1.4, (8, 16)),
+    ],
+)
+def test_token_grid(shape, scale, grid):
+    assert dinov2.token_grid(shape, scale) == grid
+
+
+@quick
+@given(sides, sides)
+def test_any_image_has_tokens_and_never_too_many(height, width):
+    rows, columns = dinov2.token_grid((height, width))
+    assert 1 <= rows * columns <= 1.5 * dinov2.MOST_TOKENS
+
+
+@quick
+@given(st.integers(1, 200), st.integers(1, 200))
+def test_tiles_put_every_token_back_in_its_place(rows, columns):
+    picture = np.random.default_rng(0).random((rows * 2, columns * 2, 3), np.float32)
+
+    def describe(tile):
+        assert max(tile.shape[:2]) <= 2 * dinov2.TILE
+        return tile[::2, ::2]
+
+    np.testing.assert_allclose(dinov2.in_tiles(describe, picture, 2), picture[::2, ::2], atol=1e-5)
+
+
+@pytest.mark.parametrize("columns", [57, 100, 101, 190])
+def test_tiles_that_disagree_leave_no_step(columns):
+    levels = iter([0, 1] * 5)
+    blended = dinov2.in_tiles(
+        lambda tile: np.full((*tile.shape[:2], 1), next(levels)), np.zeros((1, columns, 3)), 1
+    )
+    assert np.ptp(blended) == pytest.approx(1)
+    assert np.abs(np.diff(blended[0, :, 0])).max() <= 1 / dinov2.OVERLAP
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4, 7, 40])
+def test_every_channel_shows_in_a_colour_of_its_own(channels):
+    colours = [
+        dinov2.network_input(np.tile(one, (5, 5, 1)), (14, 14))[7, 7]
+        for one in np.eye(channels, dtype=np.float32)
+    ]
+    assert np.min(np.max(colours, axis=1)) > 0
+    assert len(np.unique(np.round(colours, 4), axis=0)) == channels
+    np.testing.assert_allclose(np.sum(colours, axis=0), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 500, 2), (40, 20, 9)])
+def test_odd_images_get_finite_tokens(torch, shape):
+    pixels = np.random.default_rng(0).random(shape, np.float32)
+    tokens = dinov2.tokens(f"odd {shape}", pixels)
+    assert tokens.shape == (*dinov2.token_grid(shape), 384)
+    assert tokens.dtype == np.float16
+    assert np.isfinite(tokens).all()
+
+
+def test_tokens_tell_textures_apart_across_tiles(torch):
+    """Grass lies at both ends, in different tiles, and bricks lie where the tiles meet."""
+    strip = np.hstack([data.grass()[:100], data.brick()[:100], data.grass()[200:300]])
+    tokens = dinov2.tokens("strip", strip[..., None].astype(np.float32) / 255).astype(np.float32)
+    assert tokens.shape[1] > dinov2.TILE
+    columns = tokens.mean(axis=0)
+    third = len(columns) // 3
+    grass, brick = columns[: third - 2].mean(axis=0), columns[third + 2 : third + 6].mean(axis=0)
+    is_brick = np.linalg.norm(columns - brick, axis=1) < np.linalg.norm(columns - grass, axis=1)
+    assert is_brick[third + 2 : 2 * third - 1].all()
+    assert not is_brick[2 * third + 3 :].any()
+
+
+def test_threads_agree_and_leave_torch_as_it_was(torch):
+    pixels = data.chelsea()[:60:2, ::3].astype(np.float32) / 255
+    threads = torch.get_num_threads()
+    alone = dinov2.tokens("alone", pixels)
+    with ThreadPoolExecutor(4) as pool:
+        for tokens in pool.map(lambda name: dinov2.tokens(name, pixels), "abcdef"):
+            np.testing.assert_array_equal(tokens, alone)
+    assert torch.get_num_threads() == threads
+
+
+def test_cached_tokens_need_no_model(torch, monkeypatch):
+    pixels = np.zeros((4, 40, 1), np.float32)
+    first = dinov2.tokens("kept", pixels)
+    monkeypatch.setattr(dinov2, "load_network", lambda source: pytest.fail("not cached"))
+    np.testing.assert_array_equal(dinov2.tokens("kept", pixels), first)
