@@ -1,0 +1,159 @@
+"""Atoms: the few hundred small regions of an image of which all its segments are unions."""
+
+import cv2
+import numpy as np
+
+from napari_topicseg.runtime.kernel import kernel
+
+SUPERPIXELS = 1200
+ATOMS = 200
+
+
+def superpixels(tones: np.ndarray) -> np.ndarray:
+    """Flood the image from a lattice of seeds: an int32 map numbered from 0."""
+    height, width = tones.shape[:2]
+    step = max(2.0, np.sqrt(height * width / SUPERPIXELS))
+    rows, columns = (
+        ((np.arange(count) + 0.5) * side / count).astype(int)
+        for side in (height, width)
+        for count in [int(np.clip(side // step, 1, SUPERPIXELS))]
+    )
+    seeds = np.zeros((height, width), np.int32)
+    seeds[np.ix_(rows, columns)] = np.arange(len(rows) * len(columns)).reshape(len(rows), -1) + 1
+    return _flood(seeds, cv2.convertScaleAbs(tones, alpha=250, beta=128)) - 1
+
+
+def enlarge(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Bring a uint8 map to the image's size, with its borders moved onto the image's edges."""
+    size = pixels.shape[1::-1]
+    if labels.shape[::-1] == size:
+        return labels
+    seeds = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    reach = int(np.ceil(max(size) / max(labels.shape) * 0.75))
+    near = np.ones((2 * reach + 1,) * 2, np.uint8)
+    sure = cv2.morphologyEx(seeds, cv2.MORPH_GRADIENT, near) == 0
+    # A region too thin to have a core stays as it is.
+    cored = cv2.calcHist([seeds], [0], sure.view(np.uint8), [256], [0, 256]).ravel() > 0
+    sure |= ~cored[seeds]
+    markers = seeds.astype(np.int32)
+    markers += 1
+    markers *= sure
+    flooded = _flood(markers, _three_channels(pixels))
+    flooded -= 1
+    return flooded.astype(np.uint8)
+
+
+def _three_channels(pixels: np.ndarray) -> np.ndarray:
+    if pixels.shape[2] != 3:
+        groups = np.array_split(pixels, min(3, pixels.shape[2]), axis=2)
+        planes = [cv2.convertScaleAbs(group.mean(axis=2), alpha=255) for group in groups]
+        return cv2.merge((planes * 3)[:3])
+    return cv2.convertScaleAbs(pixels, alpha=255)
+
+
+def _flood(markers: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """Grow the positive markers over the zeros, the smallest steps in colour first."""
+    # OpenCV keeps the outermost pixels for itself, and leaves a line of -1 between regions.
+    markers = cv2.copyMakeBorder(markers, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    colours = cv2.copyMakeBorder(colours, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+    cv2.watershed(colours, markers)
+    while _fill_lines(markers, colours):
+        pass
+    return np.ascontiguousarray(markers[1:-1, 1:-1])
+
+
+@kernel
+def _fill_lines(markers: np.ndarray, colours: np.ndarray) -> int:
+    """Give each line pixel to its most similar neighbour. Returns how many are left."""
+    left = 0
+    for y in range(1, markers.shape[0] - 1):
+        for x in range(1, markers.shape[1] - 1):
+            if markers[y, x] > 0:
+                continue
+            least = 1 << 30
+            for v, u in ((y, x - 1), (y - 1, x), (y, x + 1), (y + 1, x)):
+                step = 0
+                for c in range(3):
+                    step += abs(int(colours[y, x, c]) - int(colours[v, u, c]))
+                if markers[v, u] > 0 and step < least:
+                    least, markers[y, x] = step, markers[v, u]
+            left += markers[y, x] <= 0
+    return left
+
+
+@kernel
+def region_sums(labels: np.ndarray, planes: np.ndarray, count: int) -> np.ndarray:
+    """The sum of H × W × C planes over each region: count × C."""
+    sums = np.zeros((count, planes.shape[2]), np.float32)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            for c in range(planes.shape[2]):
+                sums[labels[y, x], c] += planes[y, x, c]
+    return sums
+
+
+def merge_superpixels(labels: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """Join neighbours by Ward's rule until `ATOMS` are left: a uint8 map numbered from 0.
+
+    Plain areas end as a few large atoms, and busy ones keep many small ones.
+    """
+    areas = np.bincount(labels.ravel()).astype(np.float32)
+    means = region_sums(labels, features, len(areas)) / areas[:, None]
+    roots = _ward(*_neighbours(labels, len(areas)), means, areas, ATOMS)
+    return np.unique(roots, return_inverse=True)[1].astype(np.uint8)[labels]
+
+
+@kernel
+def _neighbours(labels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    seen = np.zeros((count, count), np.bool_)
+    first, second = np.empty(3 * count, np.int32), np.empty(3 * count, np.int32)
+    found = 0
+    height, width = labels.shape
+    for y in range(height):
+        for x in range(width):
+            a = labels[y, x]
+            for b in (labels[y, min(x + 1, width - 1)], labels[min(y + 1, height - 1), x]):
+                # Connected regions make a planar graph, which has under three edges a node.
+                if a != b and not seen[a, b] and found < len(first):
+                    seen[a, b] = seen[b, a] = True
+                    first[found], second[found] = a, b
+                    found += 1
+    return first[:found], second[:found]
+
+
+@kernel
+def _ward(
+    first: np.ndarray, second: np.ndarray, means: np.ndarray, areas: np.ndarray, count: int
+) -> np.ndarray:
+    roots = np.arange(len(areas))
+    costs = np.array([_cost(means, areas, first[e], second[e]) for e in range(len(first))])
+    edges = len(costs)
+    for _ in range(len(areas) - count):
+        if not edges:
+            break
+        best = np.argmin(costs[:edges])
+        kept, gone = first[best], second[best]
+        share = areas[gone] / (areas[kept] + areas[gone])
+        for c in range(means.shape[1]):
+            means[kept, c] += share * (means[gone, c] - means[kept, c])
+        areas[kept] += areas[gone]
+        for i in range(len(roots)):
+            roots[i] = kept if roots[i] == gone else roots[i]
+        for e in range(edges - 1, -1, -1):
+            a, b = first[e], second[e]
+            if (a == kept) | (a == gone) | (b == kept) | (b == gone):
+                first[e], second[e] = roots[a], roots[b]
+                costs[e] = _cost(means, areas, first[e], second[e])
+                if first[e] == second[e]:
+                    edges -= 1
+                    first[e], second[e], costs[e] = first[edges], second[edges], costs[edges]
+    return roots
+
+
+@kernel
+def _cost(means: np.ndarray, areas: np.ndarray, a: int, b: int) -> float:
+    # The constant keeps atoms from growing without end where the image is flat.
+    distance = 1e-3
+    for c in range(means.shape[1]):
+        distance += (means[a, c] - means[b, c]) ** 2
+    return distance * areas[a] * areas[b] / (areas[a] + areas[b])

@@ -1,0 +1,53 @@
+"""The count matrix: how often each word occurs in each document."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+
+class Corpus(NamedTuple):
+    """Compressed sparse rows. Document d has the entries from `starts[d]` to `starts[d + 1]`."""
+
+    starts: np.ndarray
+    words: np.ndarray
+    counts: np.ndarray
+    vocabulary_size: int
+
+    @classmethod
+    def count(cls, documents: np.ndarray, words: np.ndarray, shape: tuple[int, int]) -> Self:
+        """From each token's document and word, which are broadcast together."""
+        cells = (documents.astype(np.intp) * shape[1] + words).ravel()
+        return cls.of(np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape))
+
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> Self:
+        """From a dense matrix of documents × words. Counts stop at 65,535."""
+        cells = np.flatnonzero(matrix > 0)
+        starts = np.searchsorted(cells, np.arange(len(matrix) + 1) * matrix.shape[1])
+        counts = np.minimum(matrix.ravel()[cells], 65535).astype(np.uint16)
+        return cls(starts, (cells % matrix.shape[1]).astype(np.uint16), counts, matrix.shape[1])
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One corpus of the parts' documents, in order."""
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        words = np.concatenate([part.words for part in parts])
+        counts = np.concatenate([part.counts for part in parts])
+        return cls(lengths.cumsum(), words, counts, parts[0].vocabulary_size)
+
+    @property
+    def documents(self) -> int:
+        return len(self.starts) - 1
+
+    def rows(self, first: int, last: int) -> Self:
+        """The documents from `first` up to `last`, as a view."""
+        entries = slice(self.starts[first], self.starts[last])
+        starts = self.starts[first : last + 1] - entries.start
+        return type(self)(starts, self.words[entries], self.counts[entries], self.vocabulary_size)
+
+    def blocks(self, count: int) -> list[slice]:
+        """Runs of documents that cover the corpus, with about as many entries in each."""
+        inner = np.searchsorted(self.starts, np.arange(1, count) * len(self.words) // count)
+        return [slice(*ends) for ends in pairwise(np.unique([0, *inner, self.documents]))]

@@ -1,0 +1,172 @@
+"""What discovery found, and its file."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_topicseg.collection.image import Image
+from napari_topicseg.discovery.atoms import enlarge
+from napari_topicseg.discovery.settings import Cut, DiscoverSettings
+from napari_topicseg.discovery.soup import Soup
+from napari_topicseg.discovery.vocabulary import Vocabulary
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.archive import read_archive, write_archive
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Discovery:
+    """Every segment of every image, and its divergence from every topic: lower is better.
+
+    Images are in an order that follows from their pixels, and segments are numbered image by image
+    and cut by cut. Ties go to the lower number, so names play no part. Topics count from 0.
+    `area` is each segment's share of its image, and `shapes` has each image's height and width.
+    """
+
+    settings: DiscoverSettings
+    vocabulary: Vocabulary
+    names: tuple[str, ...]
+    digests: tuple[str, ...]
+    shapes: np.ndarray
+    soups: tuple[Soup, ...]
+    area: np.ndarray
+    divergence: np.ndarray
+
+    @property
+    def topics(self) -> int:
+        return self.divergence.shape[1]
+
+    @property
+    def cuts(self) -> tuple[Cut, ...]:
+        return self.settings.cuts
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.array([soup.sizes for soup in self.soups])
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.concatenate([[0], self._sizes.sum(axis=1).cumsum()])
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    @cached_property
+    def image(self) -> np.ndarray:
+        """Each segment's image, as an index into `names`."""
+        return np.repeat(np.arange(len(self.names)), self._sizes.sum(axis=1))
+
+    @cached_property
+    def cut(self) -> np.ndarray:
+        """Each segment's segmentation, as an index into `cuts`."""
+        return np.repeat(np.arange(self._sizes.size) % len(self.cuts), self._sizes.ravel())
+
+    @cached_property
+    def label(self) -> np.ndarray:
+        """Each segment's number within its segmentation."""
+        sizes = self._sizes.ravel()
+        return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+
+    def covers(self, image: Image) -> bool:
+        """Whether the image took part, and its file has not changed since."""
+        return image.name in self._index and image.digest() == self.digests[self._index[image.name]]
+
+    def segments_of(self, name: str) -> np.ndarray:
+        """The segments of one image; none if it took no part."""
+        if name not in self._index:
+            return np.arange(0)
+        return np.arange(*self._starts[self._index[name] :][:2])
+
+    def ranking(self, topic: int) -> np.ndarray:
+        """The best segment of each image, best first."""
+        order = np.argsort(self.divergence[:, topic], kind="stable")
+        return order[np.sort(np.unique(self.image[order], return_index=True)[1])]
+
+    def folder_rank(self, topic: int) -> np.ndarray:
+        """Each segment's rank among all the segments of all the images, from 1."""
+        ranks = np.empty(len(self.divergence), np.int64)
+        ranks[np.argsort(self.divergence[:, topic], kind="stable")] = np.arange(len(ranks)) + 1
+        return ranks
+
+    def regions(
+        self, image: Image, pixels: np.ndarray | None = None, *, full_size: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A uint8 map of atoms, and a table of cuts × atoms that gives their segments.
+
+        Giving `pixels` saves reading the image. Without `full_size`, the map is at the size at
+        which the image was cut, and no pixels are needed.
+        """
+        if image.name not in self._index:
+            raise UnusableFile(image.name, "it was not part of this discovery")
+        index = self._index[image.name]
+        soup = self.soups[index]
+        atoms = soup.atoms()
+        if full_size and atoms.shape != tuple(self.shapes[index]):
+            pixels = image.pixels() if pixels is None else pixels
+            if pixels.shape[:2] != tuple(self.shapes[index]):
+                raise UnusableFile(image.name, "its size has changed since this discovery")
+            atoms = enlarge(atoms, pixels)
+        return atoms, soup.table.astype(np.int32) + int(self._starts[index])
+
+    def segment_maps(self, image: Image) -> np.ndarray:
+        """Cuts × H × W segment numbers. For a large image, prefer `regions`."""
+        atoms, table = self.regions(image)
+        return table[:, atoms]
+
+    def segment_mask(self, image: Image, segment: int) -> np.ndarray:
+        """H × W, true inside the segment."""
+        atoms, table = self.regions(image)
+        return (table[self.cut[segment]] == segment)[atoms]
+
+
+def save_discovery(discovery: Discovery, path: Path) -> None:
+    """Write the whole result to one file, atomically."""
+    soups = discovery.soups
+    header = {
+        "settings": discovery.settings.model_dump(mode="json"),
+        "channels": discovery.vocabulary.channels,
+        "names": discovery.names,
+        "digests": discovery.digests,
+    }
+    arrays = {
+        "shapes": discovery.shapes,
+        "area": discovery.area,
+        "divergence": discovery.divergence,
+        "sizes": np.array([soup.sizes for soup in soups]),
+        "lengths": np.array([(len(soup.png), soup.table.shape[1]) for soup in soups]),
+        "maps": np.concatenate([soup.png for soup in soups]),
+        "tables": np.concatenate([soup.table for soup in soups], axis=1),
+        **{f"words_{kind}": words for kind, words in discovery.vocabulary.centres.items()},
+    }
+    write_archive(path, "discovery", FORMAT, header, arrays)
+
+
+def load_discovery(path: Path) -> Discovery:
+    """Read a file of `save_discovery`. Raises `TopicsegError` if it is anything else."""
+    header, arrays = read_archive(path, "discovery", FORMAT)
+    try:
+        return _assemble(header, arrays)
+    except (KeyError, ValueError, TypeError) as error:
+        raise TopicsegError(f"{path} is damaged, or is not a discovery file ({error}).") from error
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Discovery:
+    settings = DiscoverSettings(**header["settings"])
+    centres = {kind: arrays[f"words_{kind}"] for kind in settings.words}
+    map_ends, table_ends = arrays["lengths"].cumsum(axis=0)[:-1].T
+    maps, tables = np.split(arrays["maps"], map_ends), np.split(arrays["tables"], table_ends, 1)
+    return Discovery(
+        settings,
+        Vocabulary(centres, header["channels"]),
+        tuple(header["names"]),
+        tuple(header["digests"]),
+        arrays["shapes"],
+        tuple(Soup(*parts) for parts in zip(maps, tables, arrays["sizes"], strict=True)),
+        arrays["area"],
+        arrays["divergence"],
+    )

@@ -1,0 +1,148 @@
+"""The settings of discovery, and its presets."""
+
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+from pydantic import Field, field_validator
+
+from napari_topicseg.runtime.settings import Settings
+
+WordKind = Literal["regions", "sift", "coarse_sift", "colour", "texture", "dinov2"]
+
+
+class Cut(NamedTuple):
+    """One segmentation: into `k` segments, of the image seen at `scale` pixels across."""
+
+    k: int
+    scale: int
+
+
+class DiscoverSettings(Settings):
+    """How a collection is cut into segments, described by words, and sorted into topics."""
+
+    PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
+        "paper": {
+            "segments": (3, 5, 7, 9),
+            "words": ("regions",),
+            "solver": "gibbs",
+            "spare_topics": 0,
+            "wholeness": 0,
+        },
+        "deep": {"words": ("dinov2",), "deep_boundaries": True},
+    }
+
+    topics: int = Field(
+        25, ge=1, le=200, title="Topics", description="How many kinds of thing to look for."
+    )
+    segmentation: Literal["multiple", "single", "none"] = Field(
+        "multiple",
+        title="Segmentation",
+        description="The baselines use only the middle segmentation, or whole images.",
+    )
+    segments: tuple[Annotated[int, Field(ge=2, le=100)], ...] = Field(
+        (3, 5, 7, 9),
+        min_length=1,
+        max_length=16,
+        title="Segments (K)",
+        description="Each image is cut into each of these numbers of segments, at each scale.",
+    )
+    scales: tuple[Annotated[int, Field(ge=10, le=1024)], ...] = Field(
+        (50, 100, 150),
+        min_length=1,
+        max_length=8,
+        title="Scales",
+        description="The sizes at which boundaries are found, in pixels across.",
+    )
+    detail: int = Field(
+        320,
+        ge=64,
+        le=1024,
+        title="Detail",
+        description="Larger images are scaled down to this many pixels across to describe them.",
+    )
+    deep_boundaries: bool = Field(
+        False, title="Deep boundaries", description="Find boundaries with DINOv2 features too."
+    )
+    words: tuple[WordKind, ...] = Field(
+        ("sift", "coarse_sift", "colour", "texture"),
+        min_length=1,
+        title="Words",
+        description="The kinds of visual word. Regions are affine-covariant, and the rest dense.",
+    )
+    vocabulary_size: int = Field(
+        2000,
+        ge=10,
+        le=10000,
+        title="Vocabulary size",
+        description="The number of visual words, of all kinds together.",
+    )
+    vocabulary: str = Field(
+        "",
+        title="Vocabulary file",
+        description="Reuse the vocabulary that an earlier discovery saved, instead of learning one.",
+    )
+    solver: Literal["variational", "gibbs", "plsa"] = Field(
+        "variational",
+        title="Topic model",
+        description="LDA by variational Bayes or by Gibbs sampling, or pLSA.",
+    )
+    doc_topic_prior: float = Field(
+        0.5, ge=1e-3, le=100, title="α", description="Higher lets a segment mix more topics."
+    )
+    topic_word_prior: float = Field(
+        0.5, ge=1e-3, le=100, title="β", description="Higher spreads a topic over more words."
+    )
+    sweeps: int = Field(
+        100, ge=1, le=10000, title="Sweeps", description="Passes of the solver over the segments."
+    )
+    restarts: int = Field(
+        1, ge=1, le=100, title="Restarts", description="Fit this often, and keep the likeliest fit."
+    )
+    spare_topics: float = Field(
+        0,
+        ge=0,
+        le=3,
+        title="Spare topics",
+        description="Fit this share more topics than asked for, and then merge the duplicates.",
+    )
+    wholeness: float = Field(
+        0,
+        ge=0,
+        le=10,
+        title="Wholeness",
+        description="How strongly whole objects are ranked above fragments. 0 ranks by words alone.",
+    )
+    backbone: str = Field(
+        "facebook/dinov2-small",
+        title="DINOv2 model",
+        description="A name on the model hub, or a folder that holds the model.",
+    )
+
+    @field_validator("segments", "scales", "words", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        if isinstance(value, str):
+            return value.replace(",", " ").split()
+        return (value,) if isinstance(value, int) else value
+
+    @field_validator("segments", "scales", "words")
+    @classmethod
+    def _each_once(cls, values: tuple) -> tuple:
+        return tuple(sorted(set(values)))
+
+    @field_validator("vocabulary", "backbone", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: object) -> str:
+        return str(value or "")
+
+    @property
+    def cuts(self) -> tuple[Cut, ...]:
+        """The segmentations of each image, scale by scale."""
+        if self.segmentation == "none":
+            return (Cut(1, self.detail),)
+        if self.segmentation == "single":
+            return (Cut(*(row[(len(row) - 1) // 2] for row in (self.segments, self.scales))),)
+        return tuple(Cut(k, scale) for scale in self.scales for k in self.segments)
+
+    @property
+    def needs_backbone(self) -> bool:
+        return self.deep_boundaries or "dinov2" in self.words

@@ -1,0 +1,89 @@
+"""The soup of one image: its overlapping candidate segments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Self
+
+import cv2
+import numpy as np
+
+from napari_topicseg.discovery import atoms as atoms_
+from napari_topicseg.discovery.boundaries import (
+    border_sums,
+    boundary_map,
+    contrasts,
+    cue_bins,
+    histograms,
+)
+from napari_topicseg.discovery.cues import blur, oriented_energy, tones
+from napari_topicseg.discovery.ncuts import intervening_contour, normalized_cuts
+from napari_topicseg.discovery.settings import Cut
+
+# Affinity falls by a factor of e across a border of this strength, in units of the image's mean.
+SOFTNESS = 0.25
+
+
+@dataclass(frozen=True)
+class Soup:
+    """A map of atoms, and a table that gives each atom's segment in each cut.
+
+    The map is kept as a PNG, since thousands are in memory at once. Segments are numbered from 0
+    through all the cuts, and `sizes` says how many each cut has.
+    """
+
+    png: np.ndarray
+    table: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(cls, atoms: np.ndarray, partitions: Sequence[np.ndarray]) -> Self:
+        """From a uint8 map, and for each cut the label of each atom, from 0."""
+        sizes = np.array([labels.max() + 1 for labels in partitions])
+        table = np.array(partitions) + (sizes.cumsum() - sizes)[:, None]
+        return cls(cv2.imencode(".png", atoms)[1].ravel(), table.astype(np.uint16), sizes)
+
+    def atoms(self) -> np.ndarray:
+        """The uint8 map of atoms, at the size at which the image was cut."""
+        return np.asarray(cv2.imdecode(self.png, cv2.IMREAD_UNCHANGED))
+
+    def members(self) -> np.ndarray:
+        """Segments × atoms: 1 where the atom is part of the segment."""
+        members = np.zeros((self.sizes.sum(), self.table.shape[1]), np.float32)
+        members[self.table, np.arange(self.table.shape[1])] = 1
+        return members
+
+    def atom_areas(self) -> np.ndarray:
+        """Each atom's share of the image."""
+        atoms = self.atoms()
+        return np.bincount(atoms.ravel(), minlength=self.table.shape[1]) / atoms.size
+
+
+def cut_image(pixels: np.ndarray, cuts: Sequence[Cut], deep: np.ndarray | None = None) -> Soup:
+    """Segment an image once for each cut. `deep` is a coarse map of features that also count."""
+    planes = tones(pixels)
+    atoms = _find_atoms(planes)
+    count = int(atoms.max()) + 1
+    bins = cue_bins(planes)
+    contrast = contrasts(histograms(bins, atoms, count))
+    lengths = border_sums(atoms, np.ones(atoms.shape, np.float32), count)
+    partitions = []
+    for scale, group in groupby(cuts, key=lambda cut: cut.scale):
+        along = border_sums(atoms, boundary_map(bins, scale), count) / np.maximum(lengths, 1)
+        # The map's ridges are wide. Only a border between unlike atoms is on the crest.
+        strength = _relative(np.sqrt(along * contrast), lengths)
+        openness = np.exp(-strength / SOFTNESS) + 1e-4
+        affinity = intervening_contour(atoms, openness, scale) + 1e-3 * lengths + 1e-6
+        partitions += normalized_cuts(affinity, [cut.k for cut in group])
+    return Soup.of(atoms, partitions)
+
+
+def _find_atoms(planes: np.ndarray) -> np.ndarray:
+    busy = np.sqrt(oriented_energy(np.ascontiguousarray(planes[..., 0])))
+    return atoms_.merge_superpixels(
+        atoms_.superpixels(blur(planes, 0.7)), np.dstack([planes, busy])
+    )
+
+
+def _relative(strength: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    return strength / ((strength * lengths).sum() / max(lengths.sum(), 1) + 1e-3)

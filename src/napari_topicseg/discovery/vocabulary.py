@@ -1,0 +1,117 @@
+"""A collection's visual words, which can be saved and used on another collection."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_topicseg.discovery.settings import DiscoverSettings, WordKind
+from napari_topicseg.discovery.words import KINDS, View
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.features.vocabulary import learn_vocabulary, nearest_word
+from napari_topicseg.runtime.archive import Arrays, read_archive, write_archive
+from napari_topicseg.runtime.cache import cached, digest
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.seeds import image_rng
+
+FORMAT = 1
+SAMPLES_PER_WORD = 40
+
+
+class Words(NamedTuple):
+    """The words of one image, and their places as (y, x) in 65,536ths of its height and width."""
+
+    ids: np.ndarray
+    places: np.ndarray
+
+    def pixels(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The words' rows and columns in a map of this shape."""
+        rows, columns = (self.places.astype(np.int64) * shape[:2] >> 16).T
+        return rows, columns
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """K-means centres for each kind of word. Words are numbered through all the kinds."""
+
+    centres: dict[WordKind, np.ndarray]
+    channels: int
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.centres.values()))
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.channels, *self.centres, *self.centres.values())
+
+    def read(self, view: View) -> Words:
+        """Describe the image, and name each descriptor by its nearest word."""
+        ids, places, first = [np.empty(0)], [np.empty((0, 2))], 0
+        for kind, centres in self.centres.items():
+            if len(centres):
+                described = KINDS[kind].describe(view)
+                ids.append(first + nearest_word(described.descriptors, centres))
+                places.append(np.clip(described.places * 65536, 0, 65535))
+                first += len(centres)
+        return Words(*(np.concatenate(part).astype(np.uint16) for part in (ids, places)))
+
+
+def _sizes(settings: DiscoverSettings) -> dict[WordKind, int]:
+    total = sum(KINDS[kind].share for kind in settings.words)
+    return {
+        kind: max(2, settings.vocabulary_size * KINDS[kind].share // total)
+        for kind in settings.words
+    }
+
+
+def sample_descriptors(view: View, images: int) -> Arrays:
+    """This image's part, as one of `images`, of the descriptors that words are learned from."""
+    rng = image_rng(view.settings.seed, view.small)
+    samples: Arrays = {}
+    for kind, size in _sizes(view.settings).items():
+        descriptors = KINDS[kind].describe(view).descriptors
+        chosen = rng.permutation(len(descriptors))[: -(-size * SAMPLES_PER_WORD // images)]
+        samples[kind] = descriptors[chosen].astype(np.float16)
+    return samples
+
+
+def learn_words(
+    samples: Sequence[Arrays], channels: int, settings: DiscoverSettings, job: Job
+) -> Vocabulary:
+    """Cluster the images' samples. A kind that none of them shows gets no words."""
+
+    def learn(kind: WordKind, size: int) -> np.ndarray:
+        pooled = np.concatenate([sample[kind] for sample in samples])
+        if not len(pooled):
+            return pooled.astype(np.float32)
+        # A word must be seen many times to tie segments together.
+        size = min(size, max(2, len(pooled) // 20))
+        rng = np.random.default_rng(settings.seed)
+        return cached(
+            "discovery-vocabulary-1",
+            (pooled, size, settings.seed),
+            lambda: {"centres": learn_vocabulary(pooled, size, rng, job)},
+        )["centres"]
+
+    return Vocabulary({kind: learn(kind, n) for kind, n in _sizes(settings).items()}, channels)
+
+
+def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
+    """Write the file that the `vocabulary` setting names."""
+    arrays = {str(kind): centres for kind, centres in vocabulary.centres.items()}
+    write_archive(path, "vocabulary", FORMAT, {"channels": vocabulary.channels}, arrays)
+
+
+def load_vocabulary(path: Path, kinds: Sequence[WordKind]) -> Vocabulary:
+    """Read the words of these kinds, which the file must have."""
+    header, arrays = read_archive(path, "vocabulary", FORMAT)
+    if not arrays.keys() >= set(kinds):
+        raise TopicsegError(
+            f"{path} has words of the kinds {', '.join(arrays)}, and these settings need "
+            f"{', '.join(kinds)}. Use the preset that it was made with."
+        )
+    return Vocabulary({kind: arrays[kind] for kind in kinds}, header["channels"])

@@ -1,0 +1,79 @@
+"""The per-image stages of discovery: pure, picklable and cached."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_topicseg.collection.image import Image
+from napari_topicseg.discovery.corpus import Corpus
+from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.discovery.soup import Soup, cut_image
+from napari_topicseg.discovery.vocabulary import Vocabulary, Words, sample_descriptors
+from napari_topicseg.discovery.words import View
+from napari_topicseg.features.channels import conform
+from napari_topicseg.runtime.archive import Arrays
+from napari_topicseg.runtime.cache import cached, digest
+
+
+class Entry(NamedTuple):
+    """An image and its soup. The fingerprint follows from the pixels alone."""
+
+    image: Image
+    digest: str
+    fingerprint: str
+    shape: tuple[int, int, int]
+    soup: Soup
+
+
+def cut(settings: DiscoverSettings, image: Image) -> Entry:
+    """Make the image's soup. With no segmentation, its one segment is the whole image."""
+    image_digest = image.digest()
+    cuts = () if settings.segmentation == "none" else settings.cuts
+
+    def compute() -> Arrays:
+        view = View(image_digest, image.pixels(), settings)
+        if cuts:
+            soup = cut_image(view.small, cuts, view.tokens() if settings.deep_boundaries else None)
+        else:
+            soup = Soup.of(np.zeros(view.grid.shape, np.uint8), [np.zeros(1, int)])
+        fingerprint = digest(np.rint(view.small * 255).astype(np.uint8))
+        return {
+            "fingerprint": np.array(fingerprint),
+            "shape": np.array(view.pixels.shape),
+            **vars(soup),
+        }
+
+    key = (image_digest, cuts, settings.detail, settings.deep_boundaries and settings.backbone)
+    found = cached("soup-1", key, compute)
+    fingerprint, shape = str(found.pop("fingerprint")), tuple(found.pop("shape").tolist())
+    return Entry(image, image_digest, fingerprint, shape, Soup(**found))
+
+
+def _word_key(settings: DiscoverSettings, entry: Entry) -> tuple[object, ...]:
+    return entry.digest, settings.detail, "dinov2" in settings.words and settings.backbone
+
+
+def sample(settings: DiscoverSettings, channels: int, images: int, entry: Entry) -> Arrays:
+    """Draw the image's share of the descriptors that the vocabulary is learned from."""
+    drawn = (settings.words, settings.vocabulary_size, settings.seed, channels, images)
+    return cached(
+        "discovery-samples-1",
+        (*_word_key(settings, entry), *drawn),
+        lambda: sample_descriptors(
+            View(entry.digest, conform(entry.image, channels), settings), images
+        ),
+    )
+
+
+def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> tuple[Words, Corpus]:
+    """Find the image's words, and count them in each segment."""
+
+    def compute() -> Arrays:
+        pixels = conform(entry.image, vocabulary.channels)
+        return vocabulary.read(View(entry.digest, pixels, settings))._asdict()
+
+    key = (*_word_key(settings, entry), vocabulary.digest)
+    words = Words(**cached("discovery-words-1", key, compute))
+    atoms = entry.soup.atoms()
+    segments = entry.soup.table[:, atoms[words.pixels(atoms.shape)]]
+    return words, Corpus.count(segments, words.ids, (entry.soup.sizes.sum(), vocabulary.size))
