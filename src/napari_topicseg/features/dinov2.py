@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from napari_topicseg.collection.display import to_rgb
 from napari_topicseg.features.channels import COLOUR, GREY
 from napari_topicseg.features.dinov2_weights import FILES, model_folder
 from napari_topicseg.runtime.cache import cached
@@ -71,20 +72,13 @@ def token_grid(shape: tuple[int, ...], scale: float = DEFAULT_SCALE) -> tuple[in
 
 
 def network_input(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Three channels of `shape`, in 0 to 1, to which each of the image's channels contributes."""
+    """An RGB picture of `shape`, in 0 to 1. Measured channels are mixed as they are on screen."""
     channels = pixels.shape[2]
     if channels not in (GREY, COLOUR):
-        pixels = pixels @ _hues(channels)
+        pixels = to_rgb(pixels) / np.float32(255)
     method = cv2.INTER_AREA if shape[0] < pixels.shape[0] else cv2.INTER_CUBIC
     picture = cv2.resize(pixels, shape[::-1], interpolation=method).clip(0, 1)
     return cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB) if channels == GREY else picture
-
-
-def _hues(channels: int) -> np.ndarray:
-    """Channels × RGB: hues spaced evenly round the colour wheel, which add up to white."""
-    turns = np.arange(channels)[:, None] / channels - np.arange(3) / 3
-    mixture = np.maximum(1 - 3 * np.abs(turns - np.round(turns)), 0)
-    return (mixture / mixture.sum(axis=0)).astype(np.float32)
 
 
 def in_tiles(
