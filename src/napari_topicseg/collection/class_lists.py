@@ -21,12 +21,14 @@ class ClassList:
     source: str
     names: dict[int, str | None]
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
+    renumbered: frozenset[int] = frozenset()
+    """The values that no file states, and that were chosen on reading."""
 
 
-def find_class_list(folder: Path) -> ClassList | None:
-    """The nearest class list, in `folder` or up to two folders above."""
+def find_class_list(folder: Path, above: int = 2) -> ClassList | None:
+    """The nearest class list, in `folder` or up to `above` folders above."""
     folder = folder.resolve() if ".." in folder.parts else folder.absolute()
-    for place in (folder, *folder.parents[:2]):
+    for place in (folder, *folder.parents[:above]):
         for path in (place / name for name in CLASS_LIST_NAMES):
             if path.is_file() and (path.name != "labels.txt" or _is_labelmes(path)):
                 return read_class_list(path)

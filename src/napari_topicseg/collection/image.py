@@ -20,6 +20,9 @@ class Image(Protocol):
     def name(self) -> str:
         """Unique in its collection: the relative path, and the plane if the file has several."""
 
+    def shape(self) -> tuple[int, int]:
+        """Height and width, without decoding. Raises `UnusableFile`."""
+
     def pixels(self) -> np.ndarray:
         """Height × width × channels, float32 in 0 to 1, finite. Raises `UnusableFile`.
 

@@ -44,12 +44,17 @@ def is_mask_folder(name: str) -> bool:
     return bool(_MASK_FOLDER.fullmatch(name))
 
 
+def is_image_folder(name: str) -> bool:
+    """Whether a folder's name says that it holds images."""
+    return bool(_IMAGE_FOLDER.fullmatch(name))
+
+
 def telling_folders(relative: PurePosixPath) -> tuple[str, ...]:
     """A file's folders, less those that only say whether it is an image or a mask."""
     return tuple(
         fold(part)
         for part in relative.parts[:-1]
-        if not is_mask_folder(part) and not _IMAGE_FOLDER.fullmatch(part)
+        if not is_mask_folder(part) and not is_image_folder(part)
     )
 
 
@@ -70,12 +75,8 @@ def place_of(image: Image) -> tuple[PurePosixPath, int | None]:
 def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
     """For each file, the path that its results add their endings to. No two are the same."""
     stems = {path: path.with_suffix("") for path, _ in map(place_of, images)}
-    while True:
-        uses = Counter(fold(str(stem)) for stem in stems.values())
-        shared = [p for p, stem in stems.items() if stem != p and uses[fold(str(stem))] > 1]
-        if not shared:
-            return stems
-        stems.update((path, path) for path in shared)
+    uses = Counter(fold(str(each)) for path, stem in stems.items() for each in {path, stem})
+    return {path: stem if uses[fold(str(stem))] == 1 else path for path, stem in stems.items()}
 
 
 def mask_names(images: Iterable[Image]) -> dict[str, PurePosixPath]:

@@ -1,0 +1,146 @@
+"""The masks of a collection of images, whether they are labels, ground truth or predictions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.mask_files import read_index_png, write_mask
+from napari_topicseg.collection.mask_folder import Entry, StoredMask, find_masks
+from napari_topicseg.collection.mask_reader import AmbiguousMasks, MaskReader, Meanings, Survey
+from napari_topicseg.collection.meanings import Purpose
+from napari_topicseg.collection.naming import mask_names
+from napari_topicseg.collection.pairing import image_place, pair
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.job import Job
+
+__all__ = [
+    "AmbiguousMasks",
+    "ArrayMasks",
+    "FileMasks",
+    "Masks",
+    "mask_names",
+    "open_masks",
+    "read_index_png",
+    "write_mask",
+]
+
+
+class Masks(Protocol):
+    """Masks for some of the images. Picklable."""
+
+    @property
+    def legend(self) -> Legend:
+        """Covers every value in the masks, and may name more."""
+
+    def __contains__(self, image: Image) -> bool: ...
+
+    def read(self, image: Image) -> np.ndarray:
+        """uint8 H×W, with 0 where there is no label. Raises `UnusableFile`."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayMasks:
+    """Masks in memory, by the names of their images."""
+
+    legend: Legend
+    arrays: Mapping[str, np.ndarray]
+
+    def __contains__(self, image: Image) -> bool:
+        return image.name in self.arrays
+
+    def read(self, image: Image) -> np.ndarray:
+        return self.arrays[image.name]
+
+
+@dataclass(frozen=True, eq=False)
+class FileMasks:
+    """Masks in a folder. `unpaired` names those that belong to none of the images."""
+
+    folder: Path
+    reader: MaskReader
+    stored: Mapping[str, StoredMask]
+    unpaired: tuple[str, ...]
+
+    @property
+    def legend(self) -> Legend:
+        return self.reader.legend
+
+    @property
+    def meanings(self) -> dict[str, str | None]:
+        """How each value or colour was read, in the form that `open_masks` takes."""
+        return self.reader.meanings
+
+    def __contains__(self, image: Image) -> bool:
+        return image.name in self.stored
+
+    def read(self, image: Image) -> np.ndarray:
+        stored = self.stored[image.name]
+        mask = self.reader.read(stored)
+        check_same_size(stored.name, mask.shape, image.name, image.shape())
+        return mask
+
+
+def open_masks(
+    folder: Path,
+    images: Sequence[Image],
+    job: Job,
+    *,
+    purpose: Purpose,
+    meanings: Meanings | None = None,
+) -> FileMasks:
+    """Pair the masks in `folder` with `images`, and settle what their values mean.
+
+    Raises `AmbiguousMasks` if neither the files nor `meanings` do. Masks that are damaged, or
+    that can't be told apart, are noted in `job.skipped`.
+    """
+    known = set(job.skipped)
+    entries = find_masks(folder, job, images={i.path for i in images if isinstance(i, FileImage)})
+    pairs, problems = pair([image_place(image) for image in images], [e.place for e in entries])
+    job.skipped.update({f"The mask of {images[n].name}": why for n, why in problems.items()})
+    if not pairs:
+        reasons = [f"{name}: {why}" for name, why in job.skipped.items() if name not in known]
+        raise nothing_paired(folder, entries, images[0].name if images else "", reasons)
+    survey = Survey(folder, [entries[position] for position in pairs.values()], job)
+    used = set(pairs.values())
+    return FileMasks(
+        folder,
+        survey.reader(purpose, meanings),
+        {images[n].name: stored for n, stored in zip(pairs, survey.stored, strict=True)},
+        tuple(entry.stored.name for n, entry in enumerate(entries) if n not in used),
+    )
+
+
+def nothing_paired(
+    folder: Path, entries: Sequence[Entry], example: str, reasons: Sequence[str]
+) -> TopicsegError:
+    """The error for a folder in which no mask could be given to an image such as `example`."""
+    if reasons:
+        return TopicsegError(f"No mask in {folder} can be used. {reasons[0]}.")
+    if not entries:
+        return TopicsegError(
+            f"There are no masks in {folder}. Masks are PNG, TIFF or BMP files, or LabelMe or COCO "
+            "JSON. JPEG is not read, as it changes the values."
+        )
+    return TopicsegError(
+        f"No mask in {folder} belongs to any of the images. A mask has its image's name and number "
+        f"of planes, but the first mask is {entries[0].stored.name} and the first image {example}."
+    )
+
+
+def check_same_size(
+    name: str, shape: tuple[int, ...], other: str, other_shape: tuple[int, ...]
+) -> None:
+    """Refuse the mask called `name` unless it is the size of `other`."""
+    if shape != other_shape:
+        turned = "; one of them may be rotated" if shape == other_shape[::-1] else ""
+        raise UnusableFile(
+            name,
+            f"its size is {shape[1]}×{shape[0]}, but that of {other} is "
+            f"{other_shape[1]}×{other_shape[0]}{turned}",
+        )

@@ -1,0 +1,98 @@
+"""Drawing the outlines and run lengths that LabelMe and COCO store, each as its tool does."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+
+# The sizes that LabelMe's own converters give to lines and points.
+_LINE_WIDTH = 10
+_POINT_RADIUS = 5
+
+
+def draw_labelme(canvas: PIL.Image.Image, shape: Mapping[str, Any], code: int) -> None:
+    """Draw one entry of a LabelMe file's `shapes`."""
+    draw = PIL.ImageDraw.Draw(canvas)
+    points = [(float(x), float(y)) for x, y in shape["points"]]
+    xs, ys = zip(*points, strict=True)
+    match shape.get("shape_type") or "polygon":
+        case "polygon" | "oriented_rectangle":
+            draw.polygon(points, fill=code, outline=code)
+        case "rectangle":
+            draw.rectangle((min(xs), min(ys), max(xs), max(ys)), fill=code)
+        case "circle":
+            draw.circle(points[0], math.dist(*points), fill=code)
+        case "line" | "linestrip":
+            draw.line(points, fill=code, width=_LINE_WIDTH)
+        case "point" | "points":
+            for point in points:
+                draw.circle(point, _POINT_RADIUS, fill=code)
+        case "mask":
+            with PIL.Image.open(
+                io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"]
+            ) as png:
+                inside = png.convert("L").point(lambda value: 255 * (value > 0))
+            canvas.paste(code, (int(min(xs)), int(min(ys))), inside)
+        case other:
+            raise ValueError(f"unknown shape type {other!r}")
+
+
+def draw_coco(canvas: PIL.Image.Image, annotation: Mapping[str, Any], code: int) -> None:
+    """Draw the `segmentation` of one entry of a COCO file's `annotations`."""
+    segmentation = annotation.get("segmentation")
+    if not segmentation:
+        raise ValueError("an annotation has no segmentation, and boxes are not masks")
+    if isinstance(segmentation, dict):
+        canvas.paste(code, (0, 0), PIL.Image.fromarray(_from_runs(segmentation, canvas.size)))
+        return
+    for polygon in segmentation:
+        _fill_polygon(canvas, np.array(polygon, float).reshape(-1, 2), code)
+
+
+def _fill_polygon(canvas: PIL.Image.Image, corners: np.ndarray, code: int) -> None:
+    """Fill the pixels whose centres are inside. COCO's (0, 0) is the first pixel's corner."""
+    if len(corners) < 3:
+        return
+    cells = np.clip(np.ceil(corners - 0.5), 0, canvas.size).astype(int)
+    (left, top), (right, bottom) = cells.min(0), cells.max(0)
+    crossings = np.zeros((bottom - top, right - left + 1), bool)
+    for end in range(len(corners)):
+        rows = np.arange(*sorted((cells[end - 1, 1], cells[end, 1])))
+        (x0, y0), (x1, y1) = corners[end - 1], corners[end]
+        if rows.size:
+            xs = x0 + (rows + 0.5 - y0) * (x1 - x0) / (y1 - y0)
+            crossings[rows - top, np.clip(np.ceil(xs - 0.5), left, right).astype(int) - left] ^= (
+                True
+            )
+    inside = np.logical_xor.accumulate(crossings, axis=1)
+    if inside.size:
+        canvas.paste(code, (int(left), int(top)), PIL.Image.fromarray(inside))
+
+
+def _from_runs(encoded: Mapping[str, Any], size: tuple[int, int]) -> np.ndarray:
+    """Runs go down the columns, and the first is outside the object."""
+    counts = encoded["counts"]
+    runs = _unpack_runs(counts) if isinstance(counts, str) else counts
+    if tuple(encoded["size"]) != size[::-1] or sum(runs) != size[0] * size[1]:
+        raise ValueError("an annotation's run lengths don't fit the image's size")
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size).T
+
+
+def _unpack_runs(text: str) -> list[int]:
+    """Signed numbers, five bits a character. From the fourth on, each adds to the last but one."""
+    runs: list[int] = []
+    number = shift = 0
+    for character in text:
+        bits = ord(character) - ord("0")
+        number |= (bits & 0b11111) << shift
+        shift += 5
+        if not bits & 0b100000:
+            number -= (1 << shift) if bits & 0b10000 else 0
+            runs.append(number + (runs[-2] if len(runs) > 2 else 0))
+            number = shift = 0
+    return runs

@@ -1,0 +1,165 @@
+"""Segmenting a collection, and writing the results to a folder."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_topicseg.collection.display import overlay, to_rgb
+from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.legend import Legend, write_legend
+from napari_topicseg.collection.mask_files import (
+    write_mask,
+    write_mask_tiff,
+    write_picture,
+    write_probabilities,
+)
+from napari_topicseg.collection.masks import FileMasks, Masks
+from napari_topicseg.collection.naming import mask_names, output_stems, place_of
+from napari_topicseg.collection.outputs import claim_output
+from napari_topicseg.collection.raster import PixelSize
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.pipeline.apply import segment
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.scoring.areas import AREA_COLUMNS, area_rows
+from napari_topicseg.scoring.csv_text import write_csv
+from napari_topicseg.scoring.matching import merge_legends
+
+PRODUCTS = ("masks", "tiff", "overlays", "probabilities", "areas")
+
+_Rows = list[tuple[object, ...]]
+
+
+class _Task(NamedTuple):
+    image: Image
+    stem: PurePosixPath
+    stack: PurePosixPath | None
+    """The TIFF that this plane's mask is a page of, if all of its stack is exported."""
+
+
+class _Result(NamedTuple):
+    page: np.ndarray | None
+    areas: _Rows
+
+
+def export(
+    model: Model,
+    images: Sequence[Image],
+    out: Path,
+    job: Job,
+    *,
+    labels: Masks | None = None,
+    products: Iterable[str] = ("masks",),
+    protected: Iterable[Path] = (),
+) -> None:
+    """Segment `images`, with `labels` on top, and write some of `PRODUCTS` in `out`.
+
+    Refuses an `out` that holds any of the images, the labels or the `protected` paths, or that
+    holds images or masks which were not exported to it.
+    """
+    products = frozenset(products)
+    if unknown := sorted(products - set(PRODUCTS)):
+        raise TopicsegError(f"{unknown[0]!r} can't be exported. Use {', '.join(PRODUCTS)}.")
+    sources = {image.path.parent for image in images if isinstance(image, FileImage)}
+    sources |= {labels.folder} if isinstance(labels, FileMasks) else set()
+    legend, paint_values = merge_legends(model.legend, labels.legend if labels else Legend())
+    claim_output(out, job, protected=sources.union(protected))
+    writer = _Writer(model, legend, labels, paint_values, out.absolute(), products)
+    with_masks = bool(products & {"masks", "tiff"})
+    areas: _Rows = []
+    try:
+        if with_masks or "probabilities" in products:
+            write_legend(out / "classes.txt", legend)
+        results = job.map("Segmenting", writer, _tasks(images, stacks=with_masks))
+        for stack, group in groupby(results, lambda done: done[0].stack):
+            if stack:
+                writer.write_stack(stack, group, areas)
+            else:
+                areas += (row for _, result in group for row in result.areas)
+        if "areas" in products:
+            write_csv(out / "areas.csv", AREA_COLUMNS, areas)
+    except OSError as error:
+        raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
+
+
+def _tasks(images: Sequence[Image], stacks: bool) -> list[_Task]:
+    """One for each image, with the planes of a file together and in order."""
+    names, stems = mask_names(images), output_stems(images)
+    counts = Counter(place_of(image)[0] for image in images)
+    order = {path: position for position, path in enumerate(counts)}
+    tasks = []
+    for image in sorted(images, key=lambda each: (order[place_of(each)[0]], place_of(each)[1])):
+        path, _ = place_of(image)
+        whole = stacks and isinstance(image, FileImage) and 1 < image.planes == counts[path]
+        stack = PurePosixPath(f"{stems[path]}.tif") if whole else None
+        tasks.append(_Task(image, names[image.name].with_suffix(""), stack))
+    return tasks
+
+
+@dataclass(frozen=True, eq=False)
+class _Writer:
+    """The task for one image. It writes its own files, so that little has to travel back."""
+
+    model: Model
+    legend: Legend
+    labels: Masks | None
+    paint_values: np.ndarray
+    out: Path
+    products: frozenset[str]
+
+    def __call__(self, task: _Task) -> _Result:
+        image, products = task.image, self.products
+        paint = None
+        if self.labels is not None and image in self.labels:
+            paint = self.paint_values[self.labels.read(image)]
+        result = segment(self.model, image, paint, probabilities="probabilities" in products)
+        mask = result.labels
+        size = _pixel_size(image) if products & {"tiff", "probabilities", "areas"} else None
+        if "masks" in products and not task.stack:
+            write_mask(self.out / f"{task.stem}.png", mask, self.legend, durable=False)
+        if "tiff" in products and not task.stack:
+            write_mask_tiff(self.out / f"{task.stem}.tif", [mask], self.legend, size)
+        if result.probabilities is not None:
+            path = self.out / "probabilities" / f"{task.stem}.probabilities.tif"
+            write_probabilities(path, result.probabilities, self.model.legend, size)
+        del result
+        if "overlays" in products:
+            picture = overlay(to_rgb(image.pixels()), mask, self.legend.palette())
+            write_picture(self.out / "overlays" / f"{task.stem}.overlay.png", picture)
+        areas = area_rows(image.name, mask, self.legend, size) if "areas" in products else []
+        return _Result(mask if task.stack else None, areas)
+
+    def write_stack(
+        self, name: PurePosixPath, results: Iterator[tuple[_Task, _Result]], areas: _Rows
+    ) -> None:
+        """Write the pages as they arrive. A plane that was skipped gets a page of zeros."""
+        first = next(results)
+        stack = first[0].image
+        assert isinstance(stack, FileImage)
+
+        def pages() -> Iterator[np.ndarray]:
+            waiting: tuple[_Task, _Result] | None = first
+            for plane in range(stack.planes):
+                if (
+                    waiting
+                    and waiting[1].page is not None
+                    and place_of(waiting[0].image)[1] == plane
+                ):
+                    areas.extend(waiting[1].areas)
+                    yield waiting[1].page
+                    waiting = next(results, None)
+                else:
+                    yield np.zeros(stack.shape(), np.uint8)
+
+        size = stack.pixel_size()
+        write_mask_tiff(self.out / name, pages(), self.legend, size)
+
+
+def _pixel_size(image: Image) -> PixelSize | None:
+    return image.pixel_size() if isinstance(image, FileImage) else None

@@ -1,0 +1,163 @@
+"""Scoring a folder of predicted masks against a folder of true ones."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.mask_folder import Entry, StoredMask, find_masks
+from napari_topicseg.collection.mask_reader import AmbiguousMasks, MaskReader, Meanings, Survey
+from napari_topicseg.collection.masks import check_same_size, nothing_paired
+from napari_topicseg.collection.pairing import pair
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.scoring.confusion import Confusion, compare
+from napari_topicseg.scoring.csv_text import write_csv
+from napari_topicseg.scoring.matching import match_classes
+
+ALL_IMAGES = "(all images)"
+ALL_CLASSES = "(mean of classes)"
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The confusion of each image, by name. `notes` holds what a reader should know about them."""
+
+    per_image: dict[str, Confusion]
+    notes: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def total(self) -> Confusion:
+        """The pixels of all the images, pooled."""
+        return sum(self.per_image.values(), Confusion())
+
+    def as_dict(self) -> dict[str, Any]:
+        """The pooled figures, fit for JSON. A figure that is not defined is None."""
+        total = self.total
+        return {
+            "miou": _defined(total.mean_iou),
+            "class_accuracy": _defined(total.class_accuracy),
+            "pixel_accuracy": _defined(total.pixel_accuracy),
+            "images": len(self.per_image),
+            "classes": {
+                name: {"iou": iou, "accuracy": accuracy, "pixels": pixels}
+                for name, iou, accuracy, pixels in _class_rows(total)
+            },
+            "notes": list(self.notes),
+        }
+
+    def write_csv(self, path: Path) -> None:
+        """One row for each class of each image, and one for their mean. Pooled figures lead."""
+        rows = []
+        for image, part in [(ALL_IMAGES, self.total), *self.per_image.items()]:
+            mean = (ALL_CLASSES, part.mean_iou, part.class_accuracy, int(part.true_pixels.sum()))
+            rows += [(image, *row) for row in (mean, *_class_rows(part))]
+        write_csv(path, ("image", "class", "iou", "accuracy", "true_pixels"), rows)
+
+
+def score(
+    predicted: Path,
+    truth: Path,
+    job: Job,
+    *,
+    exclude: Path | None = None,
+    meanings: Meanings | None = None,
+) -> Scores:
+    """Score every prediction that has a true mask, and no mask in the labels folder `exclude`.
+
+    `meanings` is about the true masks. One that has no prediction is noted in `job.skipped`.
+    """
+    guesses, truths = _paired(predicted, truth, exclude, job)
+    true_survey, survey = Survey(truth, truths, job), Survey(predicted, guesses, job)
+    true_reader = true_survey.reader("truth", meanings)
+    # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
+    alike = not survey.listed and 0 in survey.areas and survey.by_colour == true_survey.by_colour
+    reader = survey.reader("predicted", true_reader.meanings if alike else None)
+    notes = _check_classes(true_reader, reader.legend, confirmed=bool(meanings))
+    tasks = [
+        (_image_name(entry), true, guess)
+        for entry, true, guess in zip(guesses, true_survey.stored, survey.stored, strict=True)
+    ]
+    task = functools.partial(_compare, true_reader, reader)
+    per_image = {item[0]: part for item, part in job.map("Scoring", task, tasks, local=True)}
+    scores = Scores(per_image, notes)
+    if not scores.total.true_pixels.any():
+        why = next((f"{name}: {why}" for name, why in job.skipped.items() if not per_image), "")
+        raise TopicsegError(f"Nothing was scored. {why or 'The true masks hold no class'}.")
+    return scores
+
+
+def _paired(
+    predicted: Path, truth: Path, exclude: Path | None, job: Job
+) -> tuple[list[Entry], list[Entry]]:
+    """The predictions to score, and the true mask of each."""
+    guesses, truths = find_masks(predicted, job), find_masks(truth, job)
+    if not guesses:
+        raise nothing_paired(predicted, [], "", [])
+    pairs, problems = pair([e.place for e in truths], [e.place for e in guesses])
+    if not pairs:
+        job.skipped.update({truths[n].stored.name: why for n, why in problems.items()})
+        reasons = [f"{name}: {why}" for name, why in job.skipped.items()]
+        raise nothing_paired(truth, truths, _image_name(guesses[0]), reasons)
+    painted = find_masks(exclude, job) if exclude else []
+    painted_truths, painted_guesses = _among(truths, painted), _among(guesses, painted)
+    for n, entry in enumerate(truths):
+        if n not in pairs and n not in painted_truths:
+            job.skipped[entry.stored.name] = problems.get(n, "it has no prediction")
+    kept = [
+        (t, g) for t, g in pairs.items() if t not in painted_truths and g not in painted_guesses
+    ]
+    if not kept:
+        raise TopicsegError(f"Every image has labels in {exclude}, so none is left to score.")
+    return [guesses[g] for _, g in kept], [truths[t] for t, _ in kept]
+
+
+def _among(entries: Sequence[Entry], painted: Sequence[Entry]) -> set[int]:
+    """The entries that are, or may be, of a painted image."""
+    pairs, problems = pair([e.place for e in entries], [e.place for e in painted])
+    return pairs.keys() | problems.keys()
+
+
+def _check_classes(truth: MaskReader, predicted: Legend, confirmed: bool) -> tuple[str, ...]:
+    """Stop if classes may be the same under different names, until the user has said."""
+    matching = match_classes(truth.legend, predicted)
+    if not matching.problem:
+        return ()
+    if confirmed and matching.shared:
+        return (matching.problem,)
+    spare = iter(
+        each.name for each in predicted if matching.predicted[each.value] not in matching.shared
+    )
+    proposal = dict(truth.meanings)
+    for text, value in zip(truth.meanings, truth.values.values(), strict=True):
+        if value and matching.true[value] not in matching.shared:
+            proposal[text] = next(spare, proposal[text])
+    raise AmbiguousMasks(f"{matching.problem} Which true value is which class?", proposal)
+
+
+def _compare(
+    true_reader: MaskReader, reader: MaskReader, task: tuple[str, StoredMask, StoredMask]
+) -> Confusion:
+    _, true, guess = task
+    truth, predicted = true_reader.read(true), reader.read(guess)
+    check_same_size(true.name, truth.shape, guess.name, predicted.shape)
+    return compare(truth, true_reader.legend, predicted, reader.legend)
+
+
+def _image_name(entry: Entry) -> str:
+    place = entry.place
+    return (
+        f"{place.relative} [{(place.plane or 0) + 1}]" if place.planes > 1 else str(place.relative)
+    )
+
+
+def _class_rows(confusion: Confusion) -> list[tuple[str, float, float, int]]:
+    figures = (confusion.iou.tolist(), confusion.accuracy.tolist(), confusion.true_pixels.tolist())
+    return [row for row in zip(confusion.names, *figures, strict=True) if row[3]]
+
+
+def _defined(figure: float) -> float | None:
+    return None if math.isnan(figure) else figure

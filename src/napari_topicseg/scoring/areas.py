@@ -1,0 +1,23 @@
+"""How much of an image each class covers, and in how many pieces."""
+
+import cv2
+import numpy as np
+
+from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.raster import PixelSize
+
+AREA_COLUMNS = ("image", "value", "class", "pixels", "fraction", "objects", "area", "unit")
+
+
+def area_rows(
+    image: str, mask: np.ndarray, legend: Legend, size: PixelSize | None
+) -> list[tuple[object, ...]]:
+    """A row of `AREA_COLUMNS` for each class. Pixels that touch at a corner are one object."""
+    rows: list[tuple[object, ...]] = []
+    for each in legend:
+        inside = (mask == each.value).view(np.uint8)
+        pixels = int(np.count_nonzero(inside))
+        objects = cv2.connectedComponents(inside, connectivity=8)[0] - 1 if pixels else 0
+        area = (pixels * size.height * size.width, f"{size.unit}²") if size else (None, None)
+        rows.append((image, each.value, each.name, pixels, pixels / mask.size, objects, *area))
+    return rows
