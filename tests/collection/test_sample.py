@@ -1,0 +1,66 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+import pytest
+from PIL import Image
+
+from napari_topicseg.collection.sample import SAMPLE, copy_sample
+from napari_topicseg.errors import TopicsegError
+
+
+def read(path):
+    with Image.open(path) as image:
+        return np.array(image)
+
+
+def files(root):
+    return {path.relative_to(root): path.read_bytes() for path in root.rglob("*.*")}
+
+
+def test_the_copy_is_whole_and_goes_to_the_users_data_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(platformdirs, "user_data_path", lambda name: tmp_path)
+    assert copy_sample() == tmp_path / "sample"
+    assert files(tmp_path / "sample") == files(SAMPLE)
+
+
+def test_an_earlier_copy_keeps_its_paint_and_is_completed(tmp_path):
+    copy_sample(tmp_path)
+    (tmp_path / "strokes/scene-01.png").write_bytes(b"repainted")
+    (tmp_path / "images/scene-02.jpg").unlink()
+    copy_sample(tmp_path)
+    assert files(tmp_path) == files(SAMPLE) | {Path("strokes/scene-01.png"): b"repainted"}
+
+
+def test_an_unwritable_destination_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(TopicsegError, match="can't be copied"):
+        copy_sample(tmp_path / "file")
+
+
+def test_every_scene_has_a_full_mask_within_four_megabytes():
+    images = list((SAMPLE / "images").iterdir())
+    assert len(images) == 40
+    for image in images:
+        mask = read(SAMPLE / "masks" / f"{image.stem}.png")
+        assert mask.shape == read(image).shape[:2]
+        assert mask.all()
+    assert sum(map(len, files(SAMPLE).values())) < 4e6
+
+
+def test_the_strokes_are_true_and_cover_every_class():
+    painted = set()
+    for path in (SAMPLE / "strokes").iterdir():
+        strokes, mask = read(path), read(SAMPLE / "masks" / path.name)
+        assert ((strokes == 0) | (strokes == mask)).all()
+        painted.update(np.unique(strokes).tolist())
+    assert painted == set(range(len((SAMPLE / "classes.txt").read_text().split()) + 1))
+
+
+def test_the_script_draws_the_shipped_scenes(tmp_path):
+    script = Path(__file__).parents[2] / "scripts" / "make_sample.py"
+    subprocess.run([sys.executable, script, tmp_path, "--scenes", "2"], check=True)
+    for name in ("masks/scene-01.png", "masks/scene-02.png"):
+        assert np.mean(read(tmp_path / name) == read(SAMPLE / name)) > 0.99
