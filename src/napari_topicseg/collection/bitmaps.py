@@ -3,6 +3,7 @@
 import io
 from pathlib import Path
 
+import cv2
 import numpy as np
 import PIL.Image
 from PIL.ExifTags import Base
@@ -32,16 +33,16 @@ def read_header(path: Path, plane: int) -> Header:
         return Header(height, width, PIL.Image.getmodebase(file.mode) != "L")
 
 
-def read_raster(path: Path, plane: int) -> Raster:
-    """Decode the whole picture, or raise: a truncated one is never filled in."""
+def read_raster(path: Path, plane: int, shrink: int = 1) -> Raster:
+    """Decode the whole picture, or raise. A JPEG may come out up to `shrink` times smaller."""
     with PIL.Image.open(path, formats=_FORMATS) as file:
         check_size(path.name, file.height, file.width)
         orientation = _orientation(file)
+        if shrink > 1:
+            file.draft(None, (max(1, file.width // shrink), max(1, file.height // shrink)))
         palette = None
         if file.format == "PNG" and file.mode in ("RGB", "RGBA") and _png_depth(path) == 16:
-            import imagecodecs  # Pillow would keep only the high byte.
-
-            values = imagecodecs.png_decode(path.read_bytes())
+            values = _deep_png(path)
         elif file.mode == "CMYK":
             values = to_srgb(file)
         else:
@@ -80,3 +81,11 @@ def _orientation(file: PIL.Image.Image) -> int:
 def _png_depth(path: Path) -> int:
     with path.open("rb") as file:
         return file.read(_PNG_DEPTH_OFFSET + 1)[-1]
+
+
+def _deep_png(path: Path) -> np.ndarray:
+    """16-bit colour, of which Pillow would keep only the high byte."""
+    values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise ValueError("its pixels can't be decoded")
+    return values[..., [2, 1, 0, 3][: values.shape[2]]]

@@ -51,6 +51,14 @@ def read_class_list(path: Path) -> ClassList:
     return listed
 
 
+def class_list_text(names: dict[int, str]) -> str:
+    """A `classes.txt` that reads back as these names, even if they look numbered: `1:1 mix`."""
+    lines = [names.get(value, "") for value in range(1, max(names, default=0) + 1)]
+    if _numbered(lines):
+        lines = [line and f"{value}: {line}" for value, line in enumerate(lines, 1)]
+    return "".join(f"{line}\n" for line in lines)
+
+
 def plain_name(label: str) -> str:
     """LabelMe's `_background_` as people write it."""
     return "background" if label == "_background_" else label
@@ -96,6 +104,9 @@ def _labelmap(path: Path, lines: list[str]) -> ClassList:
                 f"Line {number} of {path} is {line!r}, and should be like 'grass:0,128,0::'."
             )
         if match[2]:
-            colours[len(names)] = int(match[2]), int(match[3]), int(match[4])
+            colour = int(match[2]), int(match[3]), int(match[4])
+            if colour in colours.values():
+                raise TopicsegError(f"Line {number} of {path} repeats another class's colour.")
+            colours[len(names)] = colour
         names[len(names)] = match[1]
     return ClassList(str(path), {255: None} | names, colours)

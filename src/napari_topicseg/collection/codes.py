@@ -47,6 +47,8 @@ class Census:
     colours: dict[int, int]
     in_colour: bool
     palette_size: int
+    fringe: frozenset[int]
+    """The codes that mostly occur one pixel at a time, as those of a smoothed edge do."""
 
 
 def read_runs(stored: StoredMask) -> Runs:
@@ -95,6 +97,7 @@ def take_census(stored: StoredMask) -> Census:
         dict(zip(codes.tolist(), runs.as_colours(codes).tolist(), strict=True)),
         runs.in_colour,
         0 if runs.palette is None else len(runs.palette),
+        frozenset(codes[np.bincount(positions, np.where(runs.lengths == 1, 1, -1)) > 0].tolist()),
     )
 
 

@@ -14,7 +14,7 @@ import PIL.Image
 from napari_topicseg.collection import bitmaps
 from napari_topicseg.collection.image import READER_VERSION
 from napari_topicseg.collection.levels import Levels, find_levels, normalise, sample_of
-from napari_topicseg.collection.limits import MOST_PIXELS, check_size
+from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS, check_size
 from napari_topicseg.collection.raster import Header, PixelSize, Raster
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.cache import digest
@@ -43,13 +43,15 @@ class FileImage:
 
     def pixels(self) -> np.ndarray:
         """See `Image.pixels`. A stack's planes share their levels, so dim ones stay dim."""
-        picture = self.raster().picture()
-        shared = self.plane is not None and picture.values.dtype != np.uint8
+        return self._normalised(self.raster())
+
+    def preview(self, longest: int) -> np.ndarray:
+        """As `pixels`, but thinned out, and quicker. The longer side is `longest` or more."""
         with self._reading():
-            levels = _stack_levels(self.path, _version(self.path), self.planes) if shared else None
-        if levels and len(levels) != picture.values.shape[2]:
-            levels = None
-        return normalise(picture.values, picture.colour, levels)
+            shrink = max(self.shape()) // longest
+            raster = _decoder(self.path).read_raster(self.path, self.plane or 0, shrink)
+        stride = max(1, max(raster.values.shape[:2]) // longest)
+        return self._normalised(raster._replace(values=raster.values[::stride, ::stride]))
 
     def digest(self) -> str:
         """A hash of the file's bytes and the plane."""
@@ -77,6 +79,14 @@ class FileImage:
         """The physical size of a pixel, if the file gives one."""
         return self._header().pixel_size
 
+    def _normalised(self, raster: Raster) -> np.ndarray:
+        picture, levels = raster.picture(), None
+        if self.plane is not None and picture.values.dtype != np.uint8:
+            with self._reading():
+                levels = _stack_levels(self.path, _version(self.path), self.planes)
+        fits = levels and len(levels) == picture.values.shape[2]
+        return normalise(picture.values, picture.colour, levels if fits else None)
+
     def _header(self) -> Header:
         with self._reading():
             header = _decoder(self.path).read_header(self.path, self.plane or 0)
@@ -99,7 +109,8 @@ def planes_of(path: Path, relative: PurePosixPath) -> list[FileImage]:
         return [whole]
     try:
         with whole._reading():
-            count = _decoder(path).plane_count(path)
+            # One past the limit is enough for the folder to be refused.
+            count = min(_decoder(path).plane_count(path), MOST_IMAGES + 1)
     except UnusableFile:
         return [whole]
     return [whole] if count < 2 else [FileImage(path, relative, n, count) for n in range(count)]

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from napari_topicseg.collection.class_lists import read_class_list
+from napari_topicseg.collection.class_lists import class_list_text, read_class_list
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.collection.naming import fold
 from napari_topicseg.errors import TopicsegError
@@ -84,9 +84,11 @@ class Legend:
         return value in self.values
 
     def __getitem__(self, value: int) -> LabelClass:
-        return {each.value: each for each in self.classes}[value]
+        if value not in self.values:
+            raise KeyError(value)
+        return self.classes[self.values.index(value)]
 
-    @property
+    @functools.cached_property
     def values(self) -> tuple[int, ...]:
         return tuple(each.value for each in self.classes)
 
@@ -145,9 +147,8 @@ def read_legend(path: Path) -> Legend:
 def write_legend(path: Path, legend: Legend) -> None:
     """Write `classes.txt`. Line k names value k, and is blank if there is no such class."""
     names = {each.value: " ".join(each.name.split()) or default_name(each.value) for each in legend}
-    lines = (names.get(value, "") + "\n" for value in range(1, max(names, default=0) + 1))
     with atomic_write(path) as file:
-        file.write("".join(lines).encode())
+        file.write(class_list_text(names).encode())
 
 
 @functools.cache

@@ -10,7 +10,7 @@ Levels = tuple[float, float]
 _SAMPLED_PIXELS = 1 << 18
 _OUTLIER_SHARE = 0.001
 # What one grey level of an 8-bit picture becomes when it is saved at another depth.
-_EIGHT_BIT_STEPS = (1, 257, 256, 16)
+_EIGHT_BIT_STEPS = (1, 257, 256, 64, 16, 4)
 _FULL_SCALES = (1, 255, 4095, 65535)
 
 

@@ -12,6 +12,7 @@ from napari_topicseg.collection.folder import walk
 from napari_topicseg.collection.naming import (
     BY_PRODUCT_STEM,
     is_image_folder,
+    is_mask_folder,
     without_mask_suffix,
 )
 from napari_topicseg.collection.pairing import Place, mask_place
@@ -76,8 +77,10 @@ def class_list_for(folder: Path, entries: Sequence[Entry]) -> ClassList | None:
 
 
 def _holds_no_class_masks(folder: Path) -> bool:
-    name = folder.name.lower()
-    return is_image_folder(name) or name.startswith("segmentationobject")
+    """Results mirror the folders of their images, so `images` counts only beside `masks`."""
+    if is_image_folder(folder.name):
+        return any(is_mask_folder(other.name) for other in folder.parent.iterdir())
+    return folder.name.lower().startswith("segmentationobject")
 
 
 def _mask_files(files: list[PurePosixPath]) -> list[PurePosixPath]:

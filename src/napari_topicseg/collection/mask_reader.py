@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_topicseg.collection import meanings as rules
 from napari_topicseg.collection.annotations import Drawing, number_labels
+from napari_topicseg.collection.class_lists import ClassList
 from napari_topicseg.collection.codes import (
     code_text,
     pack,
@@ -38,6 +39,8 @@ from napari_topicseg.runtime.job import Job
 Meanings = Mapping[str, str | None]
 """A class name, or None or "ignore", for each value or colour written as text."""
 
+_MOST_SHOWN = 24
+
 
 class AmbiguousMasks(TopicsegError):
     """The files don't settle what their values mean.
@@ -51,7 +54,8 @@ class AmbiguousMasks(TopicsegError):
         self.proposal = dict(proposal)
 
     def __str__(self) -> str:
-        options = " ".join(f"--value {_quoted(*meaning)}" for meaning in self.proposal.items())
+        shown = list(self.proposal.items())[:_MOST_SHOWN]
+        options = " ".join(f"--value {_quoted(*meaning)}" for meaning in shown)
         return (
             f"{self.cause} Say what each means, with --value VALUE=CLASS or --value VALUE=ignore. "
             f"For example: {options}"
@@ -92,7 +96,7 @@ class Survey:
         # MSRC's colours speak for themselves, whatever list lies above them.
         if known and (not self.listed or (known is MSRC and in_colour)):
             self.listed = known
-        self.by_colour = in_colour or self._palettes_carry_the_classes()
+        self.by_colour = in_colour or self._colours_carry_the_classes()
         self.areas = total_areas(self._censuses, self.by_colour)
         if len(self.areas) > MOST_CLASSES + 1:
             raise _too_many(folder)
@@ -100,6 +104,8 @@ class Survey:
     def reader(self, purpose: Purpose, meanings: Meanings | None = None) -> MaskReader:
         """Settle what the codes mean, with `meanings` overriding the files, or raise."""
         reading = self._reading(purpose)
+        if purpose != "predicted" and not self.listed:
+            rules.doubt_smoothing(reading, self.areas, self._fringe())
         for text, name in (meanings or {}).items():
             code = parse_code(str(text), self.by_colour)
             if code in reading.names:
@@ -108,7 +114,7 @@ class Survey:
                 reading.doubts.pop(code, None)
         table = {code_text(code, self.by_colour): name for code, name in reading.names.items()}
         if reading.doubts:
-            causes = "; ".join(list(reading.doubts.values())[:3])
+            causes = "; ".join(list(dict.fromkeys(reading.doubts.values()))[:3])
             raise AmbiguousMasks(
                 f"The masks in {self.folder} can be read in more than one way: {causes}.",
                 table,
@@ -116,18 +122,31 @@ class Survey:
         legend, values = self._number(reading)
         return MaskReader(legend, table, self.by_colour, values)
 
-    def _palettes_carry_the_classes(self) -> bool:
-        """A paint program numbers each file's colours afresh, so its indices mean nothing."""
-        paletted = [census for census in self._censuses if census.palette_size]
-        shown = {pair for census in paletted for pair in census.colours.items()}
-        colours = {colour for _, colour in shown}
+    def _colours_carry_the_classes(self) -> bool:
+        """Whether masks that hold indices or greys are to be read by how they look."""
         if self.listed:
-            everywhere = len(paletted) == len(self._censuses) or self.listed is MSRC
-            listed = {int(pack(np.array(colour))) for colour in self.listed.colours.values()}
-            return bool(listed) and everywhere and colours <= listed and not self._drawn
-        if len(shown) == len({index for index, _ in shown}):
+            listed = set(self._colours_in_list())
+            shown = {colour for census in self._censuses for colour in census.colours.values()}
+            return bool(listed) and shown <= listed and not self._drawn
+        # A paint program numbers each file's colours afresh, so its indices mean nothing.
+        paletted = [census for census in self._censuses if census.palette_size]
+        pairs = {pair for census in paletted for pair in census.colours.items()}
+        if len(pairs) == len({index for index, _ in pairs}):
             return False
-        return len(shown) > len(colours) or any(census.palette_size < 256 for census in paletted)
+        repeated = len(pairs) > len({colour for _, colour in pairs})
+        return repeated or any(census.palette_size < 256 for census in paletted)
+
+    def _fringe(self) -> set[int]:
+        solid = {
+            census.colours[code] if self.by_colour else code
+            for census in self._censuses
+            for code in census.areas.keys() - census.fringe
+        }
+        return self.areas.keys() - solid
+
+    def _colours_in_list(self) -> dict[int, str | None]:
+        listed = self.listed or ClassList("", {})
+        return {int(pack(np.array(rgb))): listed.names[v] for v, rgb in listed.colours.items()}
 
     def _reading(self, purpose: Purpose) -> Reading:
         if self.listed and self._drawn:
@@ -144,7 +163,7 @@ class Survey:
             return {}
         names = self.listed.names
         if self.listed.colours:
-            return {int(pack(np.array(c))): names[v] for v, c in self.listed.colours.items()}
+            return self._colours_in_list()
         for colour in (default_colour, voc_colour):
             known = {int(pack(np.array(colour(v)))) if v else 0: name for v, name in names.items()}
             if known.keys() >= self.areas.keys():

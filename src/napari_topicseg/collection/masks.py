@@ -125,7 +125,7 @@ def nothing_paired(
     if not entries:
         return TopicsegError(
             f"There are no masks in {folder}. Masks are PNG, TIFF or BMP files, or LabelMe or COCO "
-            "JSON. JPEG is not read, as it changes the values."
+            "JSON, but not JPEG. One that lies beside its image needs a suffix such as _mask."
         )
     return TopicsegError(
         f"No mask in {folder} belongs to any of the images. A mask has its image's name and number "

@@ -11,6 +11,8 @@ from napari_topicseg.collection.legend import default_name, name_key
 Purpose = Literal["labels", "truth", "predicted"]
 
 _USUAL_VOIDS = (255, 65535)
+_GREY = 0x010101
+_MOST_FRINGE_CODES = 16
 _NAMES_OF_ZERO = {"background", "bg", "void", "unlabelled", "unlabeled", "ignore"}
 
 
@@ -88,8 +90,11 @@ def read_colours(
             if purpose != "predicted":
                 reading.doubts[code] = f"no class has the colour {code_text(code, True)}"
         return reading
+    if any(code % _GREY for code in unknown):
+        for code in (code for code in unknown if code % _GREY == 0 and 0 < code < 32 * _GREY):
+            reading.doubts[code] = f"some hold colours, and others numbers such as {code // _GREY}"
     blank = next((code for code in (TRANSPARENT, 0, WHITE) if code in areas), None)
-    if blank is None:
+    if blank is None or (blank == 0 and 0 in known):
         return reading
     if len(areas) == 2 and purpose != "labels":
         reading.names[blank] = "background"
@@ -114,6 +119,15 @@ def read_drawn(areas: Mapping[int, int], listed: ClassList, purpose: Purpose) ->
     if purpose == "truth" or (purpose == "labels" and len(classes) == 1):
         reading.doubts[0] = "0, outside every shape, could be the background or just unlabelled"
     return reading
+
+
+def doubt_smoothing(reading: Reading, areas: Mapping[int, int], fringe: set[int]) -> None:
+    """Many codes that only line the edges of a few others come from resizing or a soft brush."""
+    slight = 5 * sum(areas[code] for code in fringe) < sum(areas.values())
+    if slight and len(fringe) > _MOST_FRINGE_CODES:
+        cause = f"they look smoothed, as {len(fringe)} of their values occur only at edges"
+        reading.names.update(dict.fromkeys(fringe))
+        reading.doubts.update(dict.fromkeys(fringe, cause))
 
 
 def _is_binary(classes: list[int], purpose: Purpose) -> bool:

@@ -15,7 +15,7 @@ ILASTIK_STEM = re.compile(r".*[_ -]simple[_ ]segmentation", re.IGNORECASE)
 BY_PRODUCT_STEM = re.compile(r".*(\.overlay|[._]probabilities)", re.IGNORECASE)
 
 _MASK_WORDS = (
-    r"gt|(ground[_ -]?)?truths?|masks?|labels?|labell?ed|annotations?|strokes|scribbles?"
+    r"gt|(ground[_ -]?)?truths?|masks?|labels?|annotations?|strokes|scribbles?"
     r"|seg|segmentations?"
 )
 _MASK_SUFFIX = re.compile(rf"[_ .-](simple[_ ]segmentation|{_MASK_WORDS})$", re.IGNORECASE)

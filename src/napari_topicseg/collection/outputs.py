@@ -1,6 +1,6 @@
 """Folders that results go to. They are marked, so results and the user's files never mix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from napari_topicseg.collection.class_lists import CLASS_LIST_NAMES
@@ -12,32 +12,46 @@ from napari_topicseg.runtime.job import Job
 _MARKER_TEXT = (
     "napari-topicseg wrote this folder. It may replace files here, and reads no images.\n"
 )
+_SEAL = "Complete. Masks that are newer than this file are the user's, and are never replaced.\n"
 _ADVICE = "Choose a new or empty folder for the results."
 
 
 def claim_output(out: Path, job: Job, *, protected: Iterable[Path] = ()) -> None:
     """Make `out` a folder of results, or raise if writing there could replace the user's work.
 
-    It must be marked already, or hold no images, masks or class list. Even a marked one may not
-    be or contain any of the `protected` files and folders.
+    It may hold no images, masks or class list but those exported to it and not edited since. Nor
+    may it be or contain any of the `protected` files and folders.
     """
     real = out.resolve()
-    for path in {path if path.is_dir() else path.parent for path in protected}:
-        if path.resolve().is_relative_to(real):
-            raise TopicsegError(f"{out} holds images, masks or paint that are in use. {_ADVICE}")
+    if any(path.resolve().is_relative_to(real) for path in set(protected)):
+        raise TopicsegError(f"{out} holds images, masks or paint that are in use. {_ADVICE}")
     if any((parent / "project.json").is_file() for parent in _project_candidates(real)):
         raise TopicsegError(f"{out} is where a project keeps its paint. {_ADVICE}")
-    if (out / OUTPUT_MARKER).exists():
-        return
+    marker = out / OUTPUT_MARKER
+    try:
+        if not marker.exists():
+            for path in _work_in(out, job):
+                raise TopicsegError(f"{path} is not an exported result. {_ADVICE}")
+        elif marker.read_bytes().endswith(_SEAL.encode()):
+            sealed = marker.stat().st_mtime_ns
+            for path in (p for p in _work_in(out, job) if p.stat().st_mtime_ns > sealed):
+                raise TopicsegError(f"{path} was changed or added since the export. {_ADVICE}")
+        out.mkdir(parents=True, exist_ok=True)
+        marker.write_bytes(_MARKER_TEXT.encode())
+    except OSError as error:
+        raise TopicsegError(f"Nothing can be written in {out} ({error.strerror}).") from error
+
+
+def seal_output(out: Path) -> None:
+    """Note that the export is complete, so that masks corrected later are kept from the next."""
+    (out / OUTPUT_MARKER).write_bytes((_MARKER_TEXT + _SEAL).encode())
+
+
+def _work_in(out: Path, job: Job) -> Iterator[Path]:
     for here, _, names in walk(out, job) if out.exists() else ():
         for name in names:
             if Path(name).suffix.lower() in IMAGE_SUFFIXES or name.lower() in CLASS_LIST_NAMES:
-                raise TopicsegError(f"{here / name} is not an exported result. {_ADVICE}")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        (out / OUTPUT_MARKER).write_text(_MARKER_TEXT, encoding="utf-8")
-    except OSError as error:
-        raise TopicsegError(f"Nothing can be written in {out} ({error.strerror}).") from error
+                yield here / name
 
 
 def _project_candidates(out: Path) -> list[Path]:

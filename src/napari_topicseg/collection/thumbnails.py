@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from napari_topicseg.collection.display import to_rgb
+from napari_topicseg.collection.files import FileImage
 from napari_topicseg.collection.image import Image
 from napari_topicseg.runtime.cache import cached
 
@@ -15,7 +16,8 @@ def thumbnail(image: Image, size: int) -> np.ndarray:
 
 
 def _draw(image: Image, size: int) -> np.ndarray:
-    rgb = to_rgb(image.pixels())
-    scale = min(1, size / max(rgb.shape[:2]))
-    height, width = (max(1, round(side * scale)) for side in rgb.shape[:2])
+    # Four pixels a side go into each of the thumbnail's, which is enough to look smooth.
+    rgb = to_rgb(image.preview(4 * size) if isinstance(image, FileImage) else image.pixels())
+    scale = min(1, size / max(image.shape()))
+    height, width = (max(1, round(side * scale)) for side in image.shape())
     return cv2.resize(rgb, (width, height), interpolation=cv2.INTER_AREA)

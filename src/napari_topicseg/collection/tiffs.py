@@ -3,6 +3,7 @@
 import functools
 import math
 import re
+import struct
 import threading
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from napari_topicseg.errors import UnusableFile
 _PREVIEWS = {"thumbnail", "label", "macro"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_OME_FILE = re.compile(r'FileName="([^"]*)"')
 _MICRONS = {"micron", "microns", "um", "μm"}
 
 
@@ -44,14 +46,15 @@ class _Index:
     def __init__(self, path: Path) -> None:
         self.lock = threading.Lock()
         with tifffile.TiffFile(path) as self.tiff:
+            self.pixel_size = _pixel_size(self.tiff)
+            self.is_imagej = self.tiff.is_imagej
+            if self.tiff.is_ome and len(set(_OME_FILE.findall(self.tiff.ome_metadata))) > 1:
+                # Otherwise each file of the set would stand for all of them.
+                self.tiff.is_ome = self.tiff.is_mmstack = self.tiff.is_imagej = False
             first, *others = self.tiff.series
             kept = [first, *(series for series in others if not _is_preview(series))]
             self.series = [_Series(series, _axes(series)) for series in kept]
-            self.pixel_size = _pixel_size(self.tiff)
-            self.is_imagej = self.tiff.is_imagej
-            promised = (self.tiff.imagej_metadata or {}).get("images", 1)
-            if first.kind != "imagej" and promised > len(self.tiff.pages):
-                raise ValueError(f"it should hold {promised} images")
+            _check_whole(self.tiff)
 
     def locate(self, plane: int) -> tuple[_Series, int]:
         for series in self.series:
@@ -79,7 +82,7 @@ def read_header(path: Path, plane: int) -> Header:
     return Header(height, width, colour, size)
 
 
-def read_raster(path: Path, plane: int) -> Raster:
+def read_raster(path: Path, plane: int, shrink: int = 1) -> Raster:
     """Decode only the pages that hold this plane."""
     index = _index(path)
     series, plane = index.locate(plane)
@@ -108,6 +111,15 @@ def _index(path: Path) -> _Index:
 @functools.lru_cache(maxsize=8)
 def _remembered_index(path: Path, *version: int) -> _Index:
     return _Index(path)
+
+
+def _check_whole(tiff: Any) -> None:
+    """tifffile takes a truncated stack for a shorter one, and only logs it."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    (following,) = struct.unpack(tiff.tiff.offsetformat, tiff.filehandle.read(tiff.tiff.offsetsize))
+    promised = (tiff.imagej_metadata or {}).get("images", 1)
+    if following or (tiff.series[0].kind == "generic" and promised > len(tiff.pages)):
+        raise ValueError("some of its pages are missing")
 
 
 def _is_preview(series: Any) -> bool:

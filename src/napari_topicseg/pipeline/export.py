@@ -12,16 +12,17 @@ import numpy as np
 from napari_topicseg.collection.display import overlay, to_rgb
 from napari_topicseg.collection.files import FileImage
 from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.legend import Legend, write_legend
+from napari_topicseg.collection.legend import Legend, name_key, read_legend, write_legend
 from napari_topicseg.collection.mask_files import (
     write_mask,
     write_mask_tiff,
     write_picture,
     write_probabilities,
 )
+from napari_topicseg.collection.mask_folder import find_masks
 from napari_topicseg.collection.masks import FileMasks, Masks
 from napari_topicseg.collection.naming import mask_names, output_stems, place_of
-from napari_topicseg.collection.outputs import claim_output
+from napari_topicseg.collection.outputs import claim_output, seal_output
 from napari_topicseg.collection.raster import PixelSize
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
@@ -72,11 +73,13 @@ def export(
     claim_output(out, job, protected=sources.union(protected))
     writer = _Writer(model, legend, labels, paint_values, out.absolute(), products)
     with_masks = bool(products & {"masks", "tiff"})
+    tasks = _tasks(images, stacks=with_masks)
     areas: _Rows = []
     try:
         if with_masks or "probabilities" in products:
+            _check_leftovers(out, legend, writer.masks_of(tasks), job)
             write_legend(out / "classes.txt", legend)
-        results = job.map("Segmenting", writer, _tasks(images, stacks=with_masks))
+        results = job.map("Segmenting", writer, tasks)
         for stack, group in groupby(results, lambda done: done[0].stack):
             if stack:
                 writer.write_stack(stack, group, areas)
@@ -84,8 +87,22 @@ def export(
                 areas += (row for _, result in group for row in result.areas)
         if "areas" in products:
             write_csv(out / "areas.csv", AREA_COLUMNS, areas)
+        seal_output(out)
     except OSError as error:
         raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
+
+
+def _check_leftovers(out: Path, legend: Legend, replaced: set[Path], job: Job) -> None:
+    """A new class list must not give other names to the masks that an earlier export leaves."""
+    if not (out / "classes.txt").exists():
+        return
+    names = {each.value: name_key(each.name) for each in legend}
+    if any(names.get(e.value) != name_key(e.name) for e in read_legend(out / "classes.txt")):
+        for entry in (e for e in find_masks(out, job) if e.path not in replaced):
+            raise TopicsegError(
+                f"{entry.path} is from a model with other classes, and would be left among the "
+                "new masks. Choose a new or empty folder for the results."
+            )
 
 
 def _tasks(images: Sequence[Image], stacks: bool) -> list[_Task]:
@@ -134,6 +151,11 @@ class _Writer:
             write_picture(self.out / "overlays" / f"{task.stem}.overlay.png", picture)
         areas = area_rows(image.name, mask, self.legend, size) if "areas" in products else []
         return _Result(mask if task.stack else None, areas)
+
+    def masks_of(self, tasks: Iterable[_Task]) -> set[Path]:
+        """The mask files that these tasks write."""
+        ends = [end for kind, end in (("masks", "png"), ("tiff", "tif")) if kind in self.products]
+        return {self.out / (task.stack or f"{task.stem}.{end}") for task in tasks for end in ends}
 
     def write_stack(
         self, name: PurePosixPath, results: Iterator[tuple[_Task, _Result]], areas: _Rows

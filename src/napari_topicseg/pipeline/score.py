@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_topicseg.collection.legend import Legend
 from napari_topicseg.collection.mask_folder import Entry, StoredMask, find_masks
 from napari_topicseg.collection.mask_reader import AmbiguousMasks, MaskReader, Meanings, Survey
 from napari_topicseg.collection.masks import check_same_size, nothing_paired
@@ -76,7 +75,7 @@ def score(
     # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
     alike = not survey.listed and 0 in survey.areas and survey.by_colour == true_survey.by_colour
     reader = survey.reader("predicted", true_reader.meanings if alike else None)
-    notes = _check_classes(true_reader, reader.legend, confirmed=bool(meanings))
+    notes = _check_classes(true_reader, reader, confirmed=bool(meanings))
     tasks = [
         (_image_name(entry), true, guess)
         for entry, true, guess in zip(guesses, true_survey.stored, survey.stored, strict=True)
@@ -121,19 +120,21 @@ def _among(entries: Sequence[Entry], painted: Sequence[Entry]) -> set[int]:
     return pairs.keys() | problems.keys()
 
 
-def _check_classes(truth: MaskReader, predicted: Legend, confirmed: bool) -> tuple[str, ...]:
-    """Stop if classes may be the same under different names, until the user has said."""
-    matching = match_classes(truth.legend, predicted)
-    if not matching.problem:
+def _check_classes(truth: MaskReader, predicted: MaskReader, confirmed: bool) -> tuple[str, ...]:
+    """Stop if classes in use may be the same under different names, until the user has said."""
+    matching = match_classes(truth.legend, predicted.legend)
+    shared = matching.shared
+    alone = [v for v in truth.values.values() if v and matching.true[v] not in shared]
+    used = dict.fromkeys(filter(None, predicted.values.values()))
+    others = [predicted.legend[v].name for v in used if matching.predicted[v] not in shared]
+    if not (matching.problem and alone and others):
         return ()
-    if confirmed and matching.shared:
+    if confirmed and shared:
         return (matching.problem,)
-    spare = iter(
-        each.name for each in predicted if matching.predicted[each.value] not in matching.shared
-    )
+    spare = iter(others)
     proposal = dict(truth.meanings)
     for text, value in zip(truth.meanings, truth.values.values(), strict=True):
-        if value and matching.true[value] not in matching.shared:
+        if value in alone:
             proposal[text] = next(spare, proposal[text])
     raise AmbiguousMasks(f"{matching.problem} Which true value is which class?", proposal)
 

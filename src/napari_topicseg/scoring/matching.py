@@ -37,15 +37,13 @@ def match_classes(truth: Legend, predicted: Legend) -> Matching:
         return positions[name_key(name)]
 
     true = {each.value: place(each.name) for each in truth}
-    by_name = {each.value: positions.get(name_key(each.name)) for each in predicted}
+    named = {positions.get(name_key(each.name)) for each in predicted}
     guessed = {}
     for each in predicted:
-        if by_name[each.value] is None and _same_value(each, truth, predicted):
-            position = true[each.value]
-            if position not in by_name.values():
-                names[position] = each.name if unnamed_value(names[position]) else names[position]
-                guessed[each.value] = position
-                continue
+        new = name_key(each.name) not in positions
+        if new and _same_value(each, truth, predicted) and true[each.value] not in named:
+            position = positions[name_key(each.name)] = true[each.value]
+            names[position] = each.name if unnamed_value(names[position]) else names[position]
         guessed[each.value] = place(each.name)
     only_true = [names[n] for n in sorted(set(true.values()) - set(guessed.values()))]
     only_predicted = names[len(set(true.values())) :]
