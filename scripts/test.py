@@ -103,14 +103,14 @@ def make_environment(folder, requirements):
 
 
 def run_in(programs, binding, command):
-    """Run one of the environment's programs, on a virtual screen if this system has them."""
+    """Run one of the environment's programs. pytest gets a virtual screen where there is Xvfb."""
     variables = os.environ | {
         "PATH": f"{programs}{os.pathsep}{os.environ.get('PATH', '')}",
         "PYTEST_QT_API": binding,
         "QT_API": binding,
     }
     command = [shutil.which(command[0], path=programs), *command[1:]]
-    if sys.platform == "linux" and shutil.which("xvfb-run"):
+    if "pytest" in command and sys.platform == "linux" and shutil.which("xvfb-run"):
         # Also on a desktop: the tests move the mouse, and it shouldn't be the user's.
         screen = "--server-args=-screen 0 1920x1200x24 -noreset"
         command = ["xvfb-run", "--auto-servernum", screen, *command]
