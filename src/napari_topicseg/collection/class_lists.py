@@ -11,7 +11,7 @@ CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.tx
 IGNORED_LABEL = "__ignore__"
 
 _NUMBERED_LINE = re.compile(r"([0-9]+)\s*([:=,;\t ])\s*(\S.*)")
-_LABELMAP_LINE = re.compile(r"(.+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}")
+_LABELMAP_LINE = re.compile(r"([^:]+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}")
 
 
 @dataclass(frozen=True)

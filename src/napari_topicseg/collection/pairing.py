@@ -18,7 +18,7 @@ from napari_topicseg.collection.naming import (
 
 _IMAGE_WORD = re.compile(r"(\.ome|[_-](img|image|raw))$", re.IGNORECASE)
 
-_Rank = tuple[bool, int, bool]
+_Rank = tuple[int, bool, int, bool]
 
 
 class Place(NamedTuple):
@@ -114,7 +114,7 @@ def _edges(
             for mask, order, stem, extension in index.get((where, fold(own_stem), place.plane), ()):
                 stated = bool(extension and own_extension)
                 if not stated or extension == own_extension:
-                    edges.append((owner, mask, (not stated, own_order + order, stem != own_stem)))
+                    edges.append((owner, mask, (own_order, not stated, order, stem != own_stem)))
     return edges
 
 

@@ -1,0 +1,81 @@
+import pytest
+
+from napari_topicseg.collection.class_lists import find_class_list, read_class_list
+from napari_topicseg.collection.legend import Legend, default_colour, read_legend, write_legend
+from napari_topicseg.errors import TopicsegError
+
+LISTS = {
+    "classes.txt": ("ciel d'été\ngrass", {0: None, 1: "ciel d'été", 2: "grass"}),
+    "class_names.txt": ("_background_\nété", {0: "background", 1: "été", 255: None}),
+    "labels.txt": ("__ignore__\n_background_\nété", {0: "background", 1: "été", 255: None}),
+    "labelmap.txt": (
+        "# label:color_rgb:parts:actions\nbackground:0,0,0::\nété:1,2,3:head,foot:",
+        {0: "background", 1: "été", 255: None},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+@pytest.mark.parametrize(
+    ("start", "newline", "end"), [("", "\n", ""), ("\ufeff", "\r\n", "\r\n\r\n"), ("", " \r", "\t")]
+)
+def test_lists_as_editors_save_them(save, name, start, newline, end):
+    text, expected = LISTS[name]
+    path = save(name, start + text.replace("\n", newline) + end)
+    assert find_class_list(path.parent).names == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a\n\nc\n", {0: None, 1: "a", 3: "c"}),
+        ("5: a\n9: b\n", {0: None, 5: "a", 9: "b"}),
+        ("0 a\n1 b\n", {0: "a", 1: "b"}),
+        ("10 µm\n20 µm\n", {0: None, 1: "10 µm", 2: "20 µm"}),
+    ],
+)
+def test_gaps_and_numbers(save, text, expected):
+    assert read_class_list(save("classes.txt", text)).names == expected
+
+
+def test_the_nearest_list_within_two_folders_counts(tmp_path, save):
+    save("classes.txt", "far")
+    save("a/b/labels.txt", "another program's")
+    assert find_class_list(tmp_path / "a/b").names[1] == "far"
+    assert find_class_list(tmp_path / "a/b/c") is None
+    save("a/classes.txt", "near")
+    assert find_class_list(tmp_path / "a/b").names[1] == "near"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("classes.txt", "été".encode("cp1252"), "Save it as UTF-8"),
+        ("classes.txt", "sky".encode("utf-16"), "Save it as UTF-8"),
+        ("classes.txt", b"x\n" * 256, "limit of 255"),
+        ("labelmap.txt", b"a:0,0,0::\nb\n", "Line 2"),
+        ("labelmap.txt", b"a:0,0,0::\nb:1,2::\n", "Line 2"),
+        ("labelmap.txt", b"a:1,2,3::\nb:1,2,3::\n", "repeats"),
+    ],
+)
+def test_refusals_name_the_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(TopicsegError, match=message):
+        read_class_list(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "legend",
+    [
+        Legend.of_values([3, 255]),
+        Legend.of_names(["1:1 mix", "5:1 mix"]),
+        Legend.of_names(["=A1", "# of cells", "細胞, <b>"]),
+    ],
+)
+def test_a_legend_reads_back_as_written(tmp_path, legend):
+    write_legend(tmp_path / "classes.txt", legend)
+    assert read_legend(tmp_path / "classes.txt") == legend
+
+
+def test_default_colours_are_distinct_and_never_black():
+    assert len({(0, 0, 0), *map(default_colour, range(1, 256))}) == 256

@@ -1,0 +1,237 @@
+import pickle
+
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from napari_topicseg.collection.folder import list_images
+from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.collection.legend import LabelClass, Legend, write_legend
+from napari_topicseg.collection.mask_files import write_mask_tiff
+from napari_topicseg.collection.masks import (
+    AmbiguousMasks,
+    open_masks,
+    read_index_png,
+    write_mask,
+)
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.job import Job
+
+BLACK, WHITE, RED, GREEN = (0, 0, 0), (255, 255, 255), (255, 0, 0), (0, 255, 0)
+CVAT = "background:0,0,0::\nsnow:255,255,255::\nleaf:0,255,0::\n"
+
+
+def row(*values):
+    return np.array([values], np.uint8)
+
+
+def paletted(indices, colours):
+    picture = PIL.Image.fromarray(row(*indices))
+    picture.putpalette(np.array(colours, np.uint8).tobytes())
+    return picture
+
+
+@pytest.mark.parametrize(
+    ("purpose", "listed", "values", "expected"),
+    [
+        ("labels", None, [0, 1, 7], [None, "class 1", "class 7"]),
+        ("labels", None, [0, 1], [None, "class 1"]),
+        ("labels", None, [0, 128, 255], [None, "class 128", "class 255"]),
+        ("labels", None, [0, 255], ["background", "foreground"]),
+        ("labels", ("classes.txt", "a\nb"), [0, 2, 3], [None, "b", "class 3"]),
+        ("labels", None, [BLACK, RED, GREEN], [None, "#ff0000", "#00ff00"]),
+        ("labels", None, [(*BLACK, 255), (*RED, 0), (*RED, 255)], ["#000000", None, "#ff0000"]),
+        ("truth", None, [1, 2], ["class 1", "class 2"]),
+        ("truth", None, [0, 1], ["background", "foreground"]),
+        ("truth", None, [BLACK, WHITE], ["background", "foreground"]),
+        ("truth", ("classes.txt", "background\nb"), [0, 1, 2], [None, "background", "b"]),
+        ("truth", ("class_names.txt", "_background_\nb"), [0, 1, 255], ["background", "b", None]),
+        ("truth", ("labelmap.txt", CVAT), [BLACK, GREEN], ["background", "leaf"]),
+        ("truth", ("labelmap.txt", CVAT), [BLACK, WHITE], ["background", "snow"]),
+        ("truth", ("labelmap.txt", CVAT), [0, 1, 2], ["background", "snow", "leaf"]),
+        ("truth", ("class_names.txt", "bg\nb"), [BLACK, (128, 0, 0)], ["bg", "b"]),
+        ("predicted", None, [0, 1, 2], [None, "class 1", "class 2"]),
+    ],
+)
+def test_masks_whose_meaning_is_settled(save, classes_in, purpose, listed, values, expected):
+    save("masks/a.png", row(*values))
+    if listed:
+        save(*listed)
+    assert classes_in(purpose, len(values)) == expected
+
+
+@pytest.mark.parametrize(
+    ("purpose", "listed", "values", "proposed"),
+    [
+        ("truth", None, [0, 1, 2], ["background", "class 1", "class 2"]),
+        ("truth", None, [1, 2, 255], ["class 1", "class 2", None]),
+        ("labels", None, [0, 1, 255], ["background", "class 1", None]),
+        ("truth", "a\nb", [1, 2, 255], ["a", "b", None]),
+        ("truth", "a\nb", [1, 3], ["a", "class 3"]),
+        ("truth", "a\nb", [0, 255], ["a", "b"]),
+        ("labels", "a\nb", [127, 255], ["a", "b"]),
+        ("labels", "\na\nb", [0, 1, 2], [None, "class 1", "a"]),
+        ("truth", "background\nb\nc", [0, 0, 1, 2], ["background", "background", "b", "c"]),
+        ("truth", None, [BLACK, RED, GREEN], ["background", "#ff0000", "#00ff00"]),
+        ("labels", None, [WHITE, RED, GREEN], [None, "#ff0000", "#00ff00"]),
+    ],
+)
+def test_open_meanings_are_asked_for(save, classes_in, purpose, listed, values, proposed):
+    save("masks/a.png", row(*values))
+    if listed:
+        save("classes.txt", listed)
+    with pytest.raises(AmbiguousMasks, match="--value") as caught:
+        classes_in(purpose, len(values))
+    proposal = pickle.loads(pickle.dumps(caught.value)).proposal
+    assert classes_in(purpose, len(values), meanings=proposal) == proposed
+
+
+def test_meanings_may_be_partial_and_may_merge_classes(save, classes_in):
+    save("masks/a.png", row(0, 1, 2, 255))
+    with pytest.raises(AmbiguousMasks, match="255 could be"):
+        classes_in("truth", 4, meanings={"0": "sky"})
+    meanings = {"0": "sky", "1": "Sky", "255": "ignore"}
+    assert classes_in("truth", 4, meanings=meanings) == ["Sky", "Sky", "class 2", None]
+    with pytest.raises(TopicsegError, match="not a value"):
+        classes_in("truth", 4, meanings={"sky": "0"})
+
+
+@pytest.mark.parametrize(
+    ("stem", "name", "values", "expected"),
+    [
+        ("a", "a_Simple Segmentation.tif", [1, 2, 255], ["class 1", "class 2", "class 255"]),
+        ("1_9_s", "1_9_s_GT.bmp", [BLACK, (0, 0, 128)], [None, "cow"]),
+        ("1_9_s", "1_9_s_GT.bmp", [BLACK, (128, 128, 128)], [None, "sky"]),
+        ("2007_000032", "2007_000032.png", [0, 15, 255], ["background", "person", None]),
+    ],
+)
+def test_conventions_known_by_name(save, classes_in, stem, name, values, expected):
+    save(f"masks/{name}", row(*values))
+    assert classes_in("truth", len(values), stem) == expected
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.int32, np.float32])
+def test_wide_values_are_renumbered(save, classes_in, dtype):
+    save("masks/a.tif", np.array([[0, 1, 300]], dtype))
+    assert classes_in("labels", 3) == [None, "class 1", "class 300"]
+
+
+def test_palettes_that_disagree_are_read_by_colour(save, classes_in):
+    save("masks/a.png", paletted([0, 1, 2], [RED, GREEN, BLACK]))
+    save("masks/b.png", paletted([0, 1, 2], [BLACK, RED, GREEN]))
+    assert classes_in("labels", 3, others=["b"]) == ["#ff0000", "#00ff00", None]
+
+
+def test_a_recoloured_class_keeps_its_value(tmp_path, classes_in):
+    for stem, colour in [("a", RED), ("b", GREEN)]:
+        write_mask(tmp_path / f"masks/{stem}.png", row(0, 1), Legend([LabelClass(1, "x", colour)]))
+    assert classes_in("labels", 2, others=["b"]) == [None, "class 1"]
+
+
+def test_an_optimised_grey_mask_keeps_its_values(save, classes_in):
+    save("masks/a.png", paletted([0, 1, 2], [(3, 3, 3), BLACK, (1, 1, 1)]))
+    assert classes_in("labels", 3) == ["class 3", None, "class 1"]
+
+
+def test_numbers_among_colours_are_queried(save, classes_in):
+    save("masks/a.png", row(0, 1))
+    save("masks/b.png", row(RED, GREEN))
+    with pytest.raises(AmbiguousMasks, match="others numbers"):
+        classes_in("labels", 2, others=["b"])
+
+
+def test_a_smoothed_mask_is_not_taken_for_many_classes(save, classes_in):
+    disc = np.hypot(*np.ogrid[-20:21, -20:21])
+    save("masks/a.png", (np.clip(12.3 - disc, 0, 1) * 255).astype(np.uint8) * (disc < 15))
+    save("masks/b.png", (np.clip(17.3 - disc, 0, 1) * 255).astype(np.uint8))
+    with pytest.raises(AmbiguousMasks, match="smoothed"):
+        classes_in("labels", 41, height=41, others=["b"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (np.ones((3, 2), np.uint8), "its size is 2×3, but that of a.jpg is 3×2.*rotated"),
+        (np.full((2, 3), 0.5), "fractions"),
+        (np.arange(600, dtype=np.uint16).reshape(2, -1), "limit is 255 classes"),
+        ("not a picture", "damaged"),
+    ],
+)
+def test_a_mask_that_cannot_be_used_is_named(save, classes_in, content, message):
+    save("masks/a.tif", content)
+    with pytest.raises(UnusableFile, match=f"masks/a.tif: .*{message}"):
+        classes_in("labels", 3, height=2)
+
+
+def test_a_folder_with_no_masks_for_these_images(save, classes_in):
+    save("masks/a.jpg")
+    with pytest.raises(TopicsegError, match="no masks"):
+        classes_in("labels", 6)
+    save("masks/b.png")
+    with pytest.raises(TopicsegError, match=r"first mask is masks/b\.png"):
+        classes_in("labels", 6)
+
+
+def test_masks_beside_their_images(tmp_path, save, job):
+    save("a.bmp", row(9, 9))
+    save("b.bmp", row(9, 9))
+    save("a_GT.bmp", row(1, 2))
+    save("gone_GT.json", "{}")
+    first, second = list_images(tmp_path, job)
+    masks = open_masks(tmp_path, [first, second], job, purpose="truth")
+    assert masks.read(first).tolist() == [[1, 2]]
+    assert second not in masks
+    assert masks.unpaired == ()
+
+
+def test_a_projects_labels_mirror_any_subfolder(tmp_path, save, job):
+    save("images/a.png", row(9, 9))
+    save("topicseg-project/labels/images/a.png", row(0, 2))
+    (image,) = list_images(tmp_path, job)
+    masks = open_masks(tmp_path / "topicseg-project/labels", [image], job, purpose="labels")
+    assert masks.read(image).tolist() == [[0, 2]]
+
+
+def test_a_stack_pairs_plane_by_plane(tmp_path, save, job):
+    stack = np.arange(1, 6, dtype=np.uint8).repeat(24).reshape(5, 4, 6)
+    for name in ("images/a.tif", "images/b.tif", "images/c.tif", "masks/a.tif"):
+        save(name, stack)
+    save("masks/b.plane0002.png", stack[4])
+    save("masks/c.tif", stack[:2])
+    images = list_images(tmp_path / "images", job)
+    masks = open_masks(tmp_path / "masks", images, job, purpose="labels")
+    found = {image.name: masks.read(image)[0, 0] for image in images if image in masks}
+    assert found == {f"a.tif [{n}]": n for n in range(1, 6)} | {"b.tif [2]": 5}
+    assert "5 planes" in job.skipped["The mask of c.tif [1]"]
+
+
+NAME = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=8)
+COLOUR = st.tuples(st.integers(1, 255), st.integers(0, 255), st.integers(0, 255))
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(
+    st.dictionaries(st.integers(1, 255), st.tuples(NAME, COLOUR), min_size=1, max_size=6),
+    st.sampled_from(["labels", "predicted"]),
+    st.booleans(),
+    st.data(),
+)
+def test_masks_and_legends_survive_a_round_trip(tmp_path_factory, classes, purpose, tiff, data):
+    legend = Legend(LabelClass(value, *rest) for value, rest in classes.items())
+    values = st.sampled_from([0, *legend.values])
+    mask = data.draw(arrays(np.uint8, array_shapes(min_dims=2, max_dims=2), elements=values))
+    folder = tmp_path_factory.mktemp("masks")
+    write_legend(folder / "classes.txt", legend)
+    if tiff:
+        write_mask_tiff(folder / "a.tif", [mask], legend, None)
+    else:
+        write_mask(folder / "a.png", mask, legend, durable=False)
+        np.testing.assert_array_equal(read_index_png(folder / "a.png"), mask)
+    image = ArrayImage("a", mask)
+    masks = pickle.loads(pickle.dumps(open_masks(folder, [image], Job(workers=1), purpose=purpose)))
+    np.testing.assert_array_equal(masks.read(image), mask)
+    assert (masks.legend.values, masks.legend.names) == (legend.values, legend.names)
+    assert all(masks.legend[value] == legend[value] for value in np.unique(mask[mask > 0]))

@@ -1,0 +1,152 @@
+import csv
+import os
+from types import SimpleNamespace
+
+import numpy as np
+import PIL.Image
+import pytest
+import tifffile
+
+from napari_topicseg.collection.folder import list_images
+from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.masks import ArrayMasks, open_masks
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.pipeline import export as exporting
+from napari_topicseg.pipeline.score import score
+from napari_topicseg.runtime.job import Job
+
+PICTURE = np.array([[200, 0, 0, 0, 200], [0, 200, 0, 0, 0]], np.uint8)
+MASK = np.where(PICTURE, 2, 1)
+
+
+def threshold(model, image, paint=None, *, probabilities=False):
+    """Stands in for a model: bright pixels are class 2."""
+    if image.name in model.unusable:
+        raise UnusableFile(image.name, "it is damaged")
+    bright = image.pixels()[..., 0] > 0.5
+    labels = (bright + 1).astype(np.uint8)
+    chances = np.stack([~bright, bright]) * np.uint8(255) if probabilities else None
+    labels = labels if paint is None else np.where(paint, paint, labels)
+    return SimpleNamespace(labels=labels, probabilities=chances)
+
+
+@pytest.fixture
+def put(tmp_path):
+    def put(name, values=PICTURE):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        PIL.Image.fromarray(values).save(tmp_path / name)
+
+    put("images/a.png")
+    return put
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, put):
+    monkeypatch.setattr(exporting, "segment", threshold)
+
+    def run(out="out", names=("dark", "=bright"), unusable=(), only=slice(None), **options):
+        job = Job(workers=2)
+        model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable)
+        images = list_images(tmp_path / "images", job)[only]
+        exporting.export(model, images, tmp_path / out, job, **options)
+        return job.skipped
+
+    return run
+
+
+def files_in(folder):
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def test_masks_show_in_colour_and_read_as_numbers(tmp_path, put, run):
+    put("images/a.bmp")
+    put("images/sub/é #.png")
+    (tmp_path / "images/broken.png").write_text("no")
+    assert list(run()) == ["broken.png"]
+    written = files_in(tmp_path / "out")
+    assert set(written) == {"classes.txt", "a.bmp.png", "a.png.png", "sub/é #.png"}
+    assert written["classes.txt"] == b"dark\n=bright\n"
+    with PIL.Image.open(tmp_path / "out/sub/é #.png") as mask:
+        np.testing.assert_array_equal(mask, MASK)
+        np.testing.assert_array_equal(mask.convert("RGB"), Legend().palette()[MASK])
+
+
+def test_every_product(tmp_path, put, run):
+    calibration = {"resolution": (2, 4), "metadata": {"unit": "micron"}}
+    tifffile.imwrite(tmp_path / "images/b.tif", PICTURE, imagej=True, **calibration)
+    run(products=exporting.PRODUCTS)
+    out = tmp_path / "out"
+    with tifffile.TiffFile(out / "b.tif") as tiff:
+        np.testing.assert_array_equal(tiff.asarray(), MASK)
+        assert tiff.pages.first.resolution == (20000, 40000)
+    with tifffile.TiffFile(out / "probabilities/b.probabilities.tif") as tiff:
+        np.testing.assert_array_equal(tiff.asarray().argmax(axis=0) + 1, MASK)
+        assert tiff.imagej_metadata["Labels"] == ["dark", "=bright"]
+    with PIL.Image.open(out / "overlays/a.overlay.png") as picture:
+        expected = (Legend().palette()[MASK] / 2) + PICTURE[..., None] / 2
+        np.testing.assert_allclose(picture, expected, atol=1)
+    with (out / "areas.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.reader(file))
+    assert rows[1] == ["a.png", "1", "dark", "7", "0.7", "1", "", ""]
+    assert rows[4] == ["b.tif", "2", "'=bright", "3", "0.3", "2", "0.375", "µm²"]
+    job = Job(workers=1)
+    assert list(score(out, out, job).per_image) == ["a.png", "b.png"]
+    assert not job.skipped
+
+
+def test_a_stack_stays_in_step_when_planes_are_skipped(tmp_path, run):
+    stack = np.stack([np.roll(PICTURE, shift, axis=1) for shift in range(5)])
+    tifffile.imwrite(tmp_path / "images/s.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+    run(unusable=["s.tif [1]", "s.tif [3]", "s.tif [5]"], only=slice(None, None, -1))
+    expected = np.where(stack, 2, 1) * np.array([0, 1, 0, 1, 0])[:, None, None]
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out/s.tif"), expected)
+    run("part", only=slice(2, 3))
+    assert set(files_in(tmp_path / "part")) == {"classes.txt", "s.plane0002.png"}
+
+
+def test_paint_goes_on_top_by_class_name(tmp_path, run):
+    paint = np.array([[2, 1, 0, 0, 0], [0] * 5], np.uint8)
+    run(labels=ArrayMasks(Legend.of_names(["new", "dark"]), {"a.png": paint}))
+    with PIL.Image.open(tmp_path / "out/a.png") as mask:
+        assert np.asarray(mask)[0].tolist() == [1, 3, 1, 1, 2]
+    assert (tmp_path / "out/classes.txt").read_text().split() == ["dark", "=bright", "new"]
+
+
+@pytest.mark.parametrize("out", [".", "images", "out/../images", "truth", "project/labels"])
+def test_the_users_files_are_never_replaced(tmp_path, put, run, out):
+    put("truth/a.png")
+    (tmp_path / "project/labels").mkdir(parents=True)
+    (tmp_path / "project/project.json").write_text("{}")
+    before = files_in(tmp_path)
+    with pytest.raises(TopicsegError, match="new or empty folder"):
+        run(out)
+    assert files_in(tmp_path) == before
+
+
+def test_earlier_results_are_replaced_unless_in_use_or_corrected(tmp_path, run):
+    run("images/out")
+    run("images/out", names=["sky", "cow"])
+    out, job = tmp_path / "images/out", Job(workers=1)
+    assert set(files_in(out)) == {"classes.txt", "a.png"}
+    labels = open_masks(out, list_images(tmp_path / "images", job), job, purpose="labels")
+    for options in ({"labels": labels}, {"protected": [out]}):
+        with pytest.raises(TopicsegError, match="in use"):
+            run("images/out", **options)
+    later = (out / "a.png").stat().st_mtime + 60
+    os.utime(out / "a.png", (later, later))
+    with pytest.raises(TopicsegError, match=r"a\.png was changed"):
+        run("images/out")
+
+
+def test_old_masks_are_not_left_under_new_names(put, run):
+    put("images/b.png")
+    run()
+    run(only=slice(1))
+    with pytest.raises(TopicsegError, match=r"b\.png is from a model with other classes"):
+        run(only=slice(1), names=["sky", "cow"])
+
+
+def test_an_unknown_product(run):
+    with pytest.raises(TopicsegError, match="'movies' can't be exported"):
+        run(products=["movies"])
