@@ -6,10 +6,11 @@ start, and lets attention run in the order that suits a CPU.
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from math import isqrt
 from pathlib import Path
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -87,6 +88,8 @@ class Network:
 
     def __init__(self, folder: Path, device: str, dtype: torch.dtype) -> None:
         self.device, self.dtype = device, dtype
+        # Threads take turns on a GPU, which bounds its memory. Apple's can't be shared at all.
+        self._turn = nullcontext() if device == "cpu" else Lock()
         self._usual_threads = torch.get_num_threads()
         try:
             with self._one_thread():
@@ -121,7 +124,7 @@ class Network:
     def __call__(self, rgb: np.ndarray) -> np.ndarray:
         """Rows × columns × width float32 tokens of a picture in 0 to 1, made of whole patches."""
         rows, columns = rgb.shape[0] // self.patch, rgb.shape[1] // self.patch
-        with self._one_thread(), torch.inference_mode():
+        with self._turn, self._one_thread(), torch.inference_mode():
             state = self._embed(rgb, rows, columns)
             for block in self._blocks:
                 state += self._attention(self._normalise(state, block.attention_norm), block)
