@@ -51,6 +51,16 @@ def test_later_shapes_cover_earlier_ones(save, classes_in):
     assert classes_in("truth", 6) == ["background", "été", "b", None, "été", "background"]
 
 
+def test_a_remembered_table_holds_when_a_label_is_added(save, classes_in):
+    save("masks/a.json", labelme(box("cow", 0, 0), box("0", 1, 1)))
+    with pytest.raises(AmbiguousMasks) as caught:
+        classes_in("truth", 6)
+    assert caught.value.proposal == {"0": "background", "label 0": "0", "cow": "cow"}
+    save("masks/a.json", labelme(box("cow", 0, 0), box("0", 1, 1), box("ant", 2, 2)))
+    names = classes_in("truth", 6, meanings=caught.value.proposal | {"cow": "cattle"})
+    assert names[:4] == ["cattle", "0", "ant", "background"]
+
+
 def test_small_coco_objects_lie_on_top_whatever_their_ids(save, classes_in):
     small = {"segmentation": [[2, 0, 3, 0, 3, 1, 2, 1]], "area": 1, "category_id": 1000}
     save("masks/all.json", coco(small, {"segmentation": [[1, 0, 4, 0, 4, 1, 1, 1]], "area": 3}))
@@ -91,6 +101,8 @@ def test_a_broken_file_is_named(save, classes_in, text, message):
     ("text", "message"),
     [
         (labelme({"label": "x", "shape_type": "star", "points": [[1, 1]]}), "unknown shape"),
+        (labelme(box("x", 0, float("nan"))), "not a number"),
+        (coco({"segmentation": [[0, 0, 4, None, 4, 1]]}), "not a number"),
         (coco({"bbox": [0, 0, 1, 1]}), "boxes are not masks"),
         (coco({"segmentation": {"size": [1, 6], "counts": [1, 2]}}), "don't fit"),
     ],

@@ -10,7 +10,7 @@ import tifffile
 from napari_topicseg.collection.folder import list_images
 from napari_topicseg.collection.legend import Legend
 from napari_topicseg.collection.masks import ArrayMasks, open_masks
-from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.errors import Cancelled, TopicsegError, UnusableFile
 from napari_topicseg.pipeline import export as exporting
 from napari_topicseg.pipeline.score import score
 from napari_topicseg.runtime.job import Job
@@ -145,6 +145,24 @@ def test_old_masks_are_not_left_under_new_names(put, run):
     run(only=slice(1))
     with pytest.raises(TopicsegError, match=r"b\.png is from a model with other classes"):
         run(only=slice(1), names=["sky", "cow"])
+
+
+def test_a_cancelled_export_can_be_run_again(tmp_path, put, run):
+    for name in "bcdefg":
+        put(f"images/{name}.png")
+    images = list_images(tmp_path / "images", Job())
+    job = Job(workers=2, on_progress=lambda progress: progress.done == 1 and job.cancel())
+    model = SimpleNamespace(legend=Legend.of_values([1, 2]), unusable=())
+    with pytest.raises(Cancelled):
+        exporting.export(model, images, tmp_path / "out", job)
+    assert not (tmp_path / "out/g.png").exists()
+    run()
+    assert len(files_in(tmp_path / "out")) == 8
+
+
+def test_no_usable_image(run):
+    with pytest.raises(TopicsegError, match=r"Nothing was exported\. a\.png: it is damaged"):
+        run(unusable=["a.png"])
 
 
 def test_an_unknown_product(run):

@@ -94,7 +94,7 @@ def _numbered(lines: list[str]) -> dict[int, str]:
 def _labelmap(path: Path, lines: list[str]) -> ClassList:
     """Lines of `label:red,green,blue:parts:actions`, for values from 0 up."""
     names: dict[int, str | None] = {}
-    colours = {}
+    colours: dict[int, tuple[int, int, int]] = {}
     for number, line in enumerate(lines, 1):
         if not line or line.startswith("#"):
             continue

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_topicseg.collection import meanings as rules
 from napari_topicseg.collection.annotations import Drawing, number_labels
-from napari_topicseg.collection.class_lists import ClassList
+from napari_topicseg.collection.class_lists import IGNORED_LABEL, ClassList
 from napari_topicseg.collection.codes import (
     code_text,
     pack,
@@ -37,7 +37,7 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 
 Meanings = Mapping[str, str | None]
-"""A class name, or None or "ignore", for each value or colour written as text."""
+"""A class name, or None or "ignore", for each value, colour or shape label, written as text."""
 
 _MOST_SHOWN = 24
 
@@ -106,13 +106,14 @@ class Survey:
         reading = self._reading(purpose)
         if purpose != "predicted" and not self.listed:
             rules.doubt_smoothing(reading, self.areas, self._fringe())
+        codes = {self._text(code): code for code in self.areas}
         for text, name in (meanings or {}).items():
-            code = parse_code(str(text), self.by_colour)
+            code = codes.get(text) if self._drawn else parse_code(str(text), self.by_colour)
             if code in reading.names:
                 name = " ".join((name or "").split())
                 reading.names[code] = name if name.lower() not in ("", "ignore") else None
                 reading.doubts.pop(code, None)
-        table = {code_text(code, self.by_colour): name for code, name in reading.names.items()}
+        table = {self._text(code): name for code, name in reading.names.items()}
         if reading.doubts:
             causes = "; ".join(list(dict.fromkeys(reading.doubts.values()))[:3])
             raise AmbiguousMasks(
@@ -121,6 +122,13 @@ class Survey:
             )
         legend, values = self._number(reading)
         return MaskReader(legend, table, self.by_colour, values)
+
+    def _text(self, code: int) -> str:
+        """Shapes go by their labels, as their codes shift whenever a label is added."""
+        if not (self._drawn and self.listed and code):
+            return code_text(code, self.by_colour)
+        label = self.listed.names[code] or IGNORED_LABEL
+        return "label 0" if label == "0" else label
 
     def _colours_carry_the_classes(self) -> bool:
         """Whether masks that hold indices or greys are to be read by how they look."""

@@ -1,6 +1,7 @@
 """Folders that results go to. They are marked, so results and the user's files never mix."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from napari_topicseg.collection.class_lists import CLASS_LIST_NAMES
@@ -12,7 +13,7 @@ from napari_topicseg.runtime.job import Job
 _MARKER_TEXT = (
     "napari-topicseg wrote this folder. It may replace files here, and reads no images.\n"
 )
-_SEAL = "Complete. Masks that are newer than this file are the user's, and are never replaced.\n"
+_SEAL = "Masks that are newer than this file are the user's, and are never replaced.\n"
 _ADVICE = "Choose a new or empty folder for the results."
 
 
@@ -43,8 +44,9 @@ def claim_output(out: Path, job: Job, *, protected: Iterable[Path] = ()) -> None
 
 
 def seal_output(out: Path) -> None:
-    """Note that the export is complete, so that masks corrected later are kept from the next."""
-    (out / OUTPUT_MARKER).write_bytes((_MARKER_TEXT + _SEAL).encode())
+    """Note that the export has ended, so that masks corrected later are kept from the next."""
+    with suppress(OSError):
+        (out / OUTPUT_MARKER).write_bytes((_MARKER_TEXT + _SEAL).encode())
 
 
 def _work_in(out: Path, job: Job) -> Iterator[Path]:

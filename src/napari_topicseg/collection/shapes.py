@@ -18,7 +18,7 @@ _POINT_RADIUS = 5
 def draw_labelme(canvas: PIL.Image.Image, shape: Mapping[str, Any], code: int) -> None:
     """Draw one entry of a LabelMe file's `shapes`."""
     draw = PIL.ImageDraw.Draw(canvas)
-    points = [(float(x), float(y)) for x, y in shape["points"]]
+    points = [(x, y) for x, y in _corners(shape["points"]).tolist()]
     xs, ys = zip(*points, strict=True)
     match shape.get("shape_type") or "polygon":
         case "polygon" | "oriented_rectangle":
@@ -51,7 +51,14 @@ def draw_coco(canvas: PIL.Image.Image, annotation: Mapping[str, Any], code: int)
         canvas.paste(code, (0, 0), PIL.Image.fromarray(_from_runs(segmentation, canvas.size)))
         return
     for polygon in segmentation:
-        _fill_polygon(canvas, np.array(polygon, float).reshape(-1, 2), code)
+        _fill_polygon(canvas, _corners(polygon), code)
+
+
+def _corners(numbers: Any) -> np.ndarray:
+    corners = np.array(numbers, float).reshape(-1, 2)
+    if not np.isfinite(corners).all():
+        raise ValueError("a coordinate is not a number")
+    return corners
 
 
 def _fill_polygon(canvas: PIL.Image.Image, corners: np.ndarray, code: int) -> None:
@@ -77,8 +84,8 @@ def _fill_polygon(canvas: PIL.Image.Image, corners: np.ndarray, code: int) -> No
 def _from_runs(encoded: Mapping[str, Any], size: tuple[int, int]) -> np.ndarray:
     """Runs go down the columns, and the first is outside the object."""
     counts = encoded["counts"]
-    runs = _unpack_runs(counts) if isinstance(counts, str) else counts
-    if tuple(encoded["size"]) != size[::-1] or sum(runs) != size[0] * size[1]:
+    runs = _unpack_runs(counts) if isinstance(counts, str) else list(map(int, counts))
+    if tuple(map(int, encoded["size"])) != size[::-1] or sum(runs) != size[0] * size[1]:
         raise ValueError("an annotation's run lengths don't fit the image's size")
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size).T
 

@@ -45,12 +45,11 @@ class _Index:
 
     def __init__(self, path: Path) -> None:
         self.lock = threading.Lock()
-        with tifffile.TiffFile(path) as self.tiff:
+        self.tiff = tifffile.TiffFile(path)
+        with self.tiff:
             self.pixel_size = _pixel_size(self.tiff)
-            self.is_imagej = self.tiff.is_imagej
-            if self.tiff.is_ome and len(set(_OME_FILE.findall(self.tiff.ome_metadata))) > 1:
-                # Otherwise each file of the set would stand for all of them.
-                self.tiff.is_ome = self.tiff.is_mmstack = self.tiff.is_imagej = False
+            self.is_imagej = self.tiff.imagej_metadata is not None
+            _detach(self.tiff)
             first, *others = self.tiff.series
             kept = [first, *(series for series in others if not _is_preview(series))]
             self.series = [_Series(series, _axes(series)) for series in kept]
@@ -111,6 +110,12 @@ def _index(path: Path) -> _Index:
 @functools.lru_cache(maxsize=8)
 def _remembered_index(path: Path, *version: int) -> _Index:
     return _Index(path)
+
+
+def _detach(tiff: Any) -> None:
+    """Read one file of an OME set as plain pages, or each file would stand for the whole set."""
+    if tiff.is_ome and len(set(_OME_FILE.findall(tiff.ome_metadata))) > 1:
+        tiff.is_ome = tiff.is_mmstack = tiff.is_imagej = False
 
 
 def _check_whole(tiff: Any) -> None:

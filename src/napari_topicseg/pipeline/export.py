@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path, PurePosixPath
@@ -72,24 +73,28 @@ def export(
     legend, paint_values = merge_legends(model.legend, labels.legend if labels else Legend())
     claim_output(out, job, protected=sources.union(protected))
     writer = _Writer(model, legend, labels, paint_values, out.absolute(), products)
-    with_masks = bool(products & {"masks", "tiff"})
-    tasks = _tasks(images, stacks=with_masks)
-    areas: _Rows = []
     try:
-        if with_masks or "probabilities" in products:
-            _check_leftovers(out, legend, writer.masks_of(tasks), job)
-            write_legend(out / "classes.txt", legend)
-        results = job.map("Segmenting", writer, tasks)
-        for stack, group in groupby(results, lambda done: done[0].stack):
-            if stack:
-                writer.write_stack(stack, group, areas)
-            else:
-                areas += (row for _, result in group for row in result.areas)
-        if "areas" in products:
-            write_csv(out / "areas.csv", AREA_COLUMNS, areas)
-        seal_output(out)
+        _write_all(writer, images, job)
     except OSError as error:
         raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
+    finally:
+        seal_output(out)
+
+
+def _write_all(writer: "_Writer", images: Sequence[Image], job: Job) -> None:
+    with_masks = bool(writer.products & {"masks", "tiff"})
+    tasks = _tasks(images, stacks=with_masks)
+    if with_masks or "probabilities" in writer.products:
+        _check_leftovers(writer.out, writer.legend, writer.masks_of(tasks), job)
+        write_legend(writer.out / "classes.txt", writer.legend)
+    areas: _Rows = []
+    # Closing waits for the running tasks, so that none writes after the folder is sealed.
+    with closing(done for done in job.map("Segmenting", writer, tasks)) as results:
+        if not writer.collect(results, areas):
+            causes = [f"{name}: {reason}" for name, reason in job.skipped.items()]
+            raise TopicsegError(f"Nothing was exported. {(causes or ['There are no images'])[-1]}.")
+    if "areas" in writer.products:
+        write_csv(writer.out / "areas.csv", AREA_COLUMNS, areas)
 
 
 def _check_leftovers(out: Path, legend: Legend, replaced: set[Path], job: Job) -> None:
@@ -157,7 +162,18 @@ class _Writer:
         ends = [end for kind, end in (("masks", "png"), ("tiff", "tif")) if kind in self.products]
         return {self.out / (task.stack or f"{task.stem}.{end}") for task in tasks for end in ends}
 
-    def write_stack(
+    def collect(self, results: Iterator[tuple[_Task, _Result]], areas: _Rows) -> bool:
+        """Join planes into stacks and add to `areas`. False if there were no results."""
+        any_results = False
+        for stack, group in groupby(results, lambda done: done[0].stack):
+            any_results = True
+            if stack:
+                self._write_stack(stack, group, areas)
+            else:
+                areas.extend(row for _, result in group for row in result.areas)
+        return any_results
+
+    def _write_stack(
         self, name: PurePosixPath, results: Iterator[tuple[_Task, _Result]], areas: _Rows
     ) -> None:
         """Write the pages as they arrive. A plane that was skipped gets a page of zeros."""

@@ -72,9 +72,13 @@ def score(
     guesses, truths = _paired(predicted, truth, exclude, job)
     true_survey, survey = Survey(truth, truths, job), Survey(predicted, guesses, job)
     true_reader = true_survey.reader("truth", meanings)
-    # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
-    alike = not survey.listed and 0 in survey.areas and survey.by_colour == true_survey.by_colour
-    reader = survey.reader("predicted", true_reader.meanings if alike else None)
+    reader = survey.reader("predicted")
+    if not survey.listed and 0 in survey.areas:
+        # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
+        alike = {
+            text: name for text, name in true_reader.meanings.items() if text in reader.meanings
+        }
+        reader = survey.reader("predicted", alike)
     notes = _check_classes(true_reader, reader, confirmed=bool(meanings))
     tasks = [
         (_image_name(entry), true, guess)
