@@ -4,7 +4,9 @@ import cv2
 import numpy as np
 
 from napari_topicseg.features.angles import patch_histograms
+from napari_topicseg.features.channels import luminance
 from napari_topicseg.features.grid import Grid
+from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
 # A patch whose grey level changes by less than this per pixel is taken to be partly flat: its
@@ -42,3 +44,8 @@ def normalise_sift(descriptors: np.ndarray, least_length: float) -> None:
         scale = np.float32(min(1.0, length / least_length) / np.sqrt(total))
         for i in range(len(row)):
             row[i] *= scale
+
+
+def describe_sift(view: View) -> np.ndarray:
+    """The LDMRF paper's texture modality."""
+    return dense_sift(view.of_pixels(luminance), view.grid, view.patch)

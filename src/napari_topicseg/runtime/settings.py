@@ -1,12 +1,27 @@
 """What all settings have in common: frozen, checked, and started from a preset."""
 
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from napari_topicseg.errors import TopicsegError
 
 Preset = Literal["standard", "paper", "deep"]
+Item = TypeVar("Item")
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return value.replace(",", " ").split()
+    return (value,) if isinstance(value, int) else value
+
+
+Several = Annotated[
+    tuple[Item, ...],
+    BeforeValidator(_split),
+    AfterValidator(lambda items: tuple(sorted(set(items)))),
+]
+"""A set of values, in order. As text they are separated by commas."""
 
 
 class Settings(BaseModel):
@@ -31,9 +46,16 @@ class Settings(BaseModel):
         if unknown := sorted(changes.keys() - cls.model_fields.keys()):
             known = ", ".join(cls.model_fields)
             raise TopicsegError(f"There is no setting {unknown[0]!r}. The settings are: {known}.")
+        changes = {key: cls._choice(key, value) for key, value in changes.items()}
         try:
             return cls(**{**cls.PRESETS.get(name, {}), **changes})
         except ValidationError as error:
             problem = error.errors()[0]
             setting = problem["loc"][0] if problem["loc"] else "settings"
             raise TopicsegError(f"{setting}: {problem['msg']} (got {problem['input']}).") from error
+
+    @classmethod
+    def _choice(cls, field: str, value: object) -> object:
+        """pydantic reads numbers from text, except where they are a `Literal`'s choices."""
+        choices = get_args(cls.model_fields[field].annotation)
+        return next((each for each in choices if str(each) == value), value)

@@ -1,0 +1,108 @@
+"""Context: texture, colour and place at a site, and their averages over its surroundings.
+
+Every feature is the same for a mirrored image, so that paint teaches both sides at once.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from napari_topicseg.features.channels import luminance, perceptual
+from napari_topicseg.features.filters import blur, pool
+from napari_topicseg.features.grid import Grid
+from napari_topicseg.features.sift import dense_sift, gradients
+from napari_topicseg.features.view import View
+from napari_topicseg.runtime.kernel import kernel
+
+OCTAVES = 4
+_ENERGIES = 6
+
+
+def describe_context(view: View) -> list[np.ndarray]:
+    """Groups of features at each site. Each group gets the same say, however many it has."""
+    grid, grey, colours = view.grid, view.of_pixels(luminance), view.of_pixels(perceptual)
+    half = pool(grey, 2)[..., 0]
+    shapes = _shapes(grey, grid, view.patch)
+    larger_shapes = _shapes(half, Grid(half.shape, grid.step // 2), view.patch)
+    energies = _energies(grey, grid)
+    mean = pool(colours, grid.step)
+    spread = np.sqrt(np.maximum(pool(colours * colours, grid.step) - mean * mean, 0))
+    colour = np.dstack([mean, np.log(spread + 0.004)])
+    y, x = view.places()
+    texture = np.dstack([shapes, energies])
+    groups = [
+        shapes,
+        larger_shapes,
+        energies,
+        colour,
+        np.dstack([y, abs(x - 0.5)]),
+        blur(abs(texture[..., _SIGNED]), 2),
+        blur(np.dstack([texture, colour]), 3),
+    ]
+    return [group.reshape(grid.size, -1) for group in groups]
+
+
+def _sift_basis() -> tuple[np.ndarray, np.ndarray]:
+    """SIFT's lowest frequencies in space and in angle, and which change sign in a mirror."""
+    cells, angles = (np.arange(4) + 0.5) * np.pi / 4, np.arange(8) * np.pi / 4
+    waves = [(0, 0), (1, 0), (1, 1), (2, 0), (2, 1), (4, 0), (3, 0), (3, 1)]
+    vectors, odd = [], []
+    for down, across in product(range(3), repeat=2):
+        for turns, sine in waves[: (8, 6, 5, 0, 0)[down + across]]:
+            wave = np.sin(turns * angles) if sine else np.cos(turns * angles)
+            vector = np.einsum("i,j,k", np.cos(down * cells), np.cos(across * cells), wave).ravel()
+            vectors.append(vector / np.linalg.norm(vector))
+            odd.append((across + turns + sine) % 2 == 1)
+    return np.array(vectors, np.float32).T, np.array(odd)
+
+
+_BASIS, _ODD = _sift_basis()
+# The features whose size says something that their mean over an area doesn't.
+_SIGNED = np.flatnonzero(np.r_[False, ~_ODD[1:], False, np.ones(OCTAVES * (1 + _ENERGIES), bool)])
+
+
+def _shapes(grey: np.ndarray, grid: Grid, patch: int) -> np.ndarray:
+    shapes = np.sqrt(dense_sift(grey, grid, patch)) @ _BASIS
+    np.abs(shapes, out=shapes, where=_ODD)
+    return shapes.reshape(grid.rows, grid.columns, -1)
+
+
+def _energies(grey: np.ndarray, grid: Grid) -> np.ndarray:
+    """Log contrast: overall, by octave, and by direction or sign within each octave."""
+    sums = np.zeros((OCTAVES, grid.rows, grid.columns, _ENERGIES), np.float32)
+    for octave in range(OCTAVES):
+        _add_energies(*gradients(grey), grey - blur(grey, 1), grid.step / 2**octave, sums[octave])
+        grey = pool(blur(grey, 0.7), 2)[..., 0]
+    logs = np.log(np.stack([blur(octave, 0.7) for octave in sums], axis=2) + 0.001)
+    levels = logs.mean(axis=3)
+    slant = abs(logs[..., 2] - logs[..., 3])
+    logs[..., 2] = (logs[..., 2] + logs[..., 3]) / 2
+    logs -= levels[..., None]
+    logs[..., 3] = slant
+    overall = levels.mean(axis=2, keepdims=True)
+    return np.dstack([overall / 2, levels - overall, logs.reshape(grid.rows, grid.columns, -1)])
+
+
+@kernel
+def _add_energies(
+    along_x: np.ndarray, along_y: np.ndarray, spot: np.ndarray, step: float, sums: np.ndarray
+) -> None:
+    """Each cell's mean absolute slope in four directions, and mean bright and dark spots."""
+    height, width = spot.shape
+    for row in range(sums.shape[0]):
+        top = min(int(row * step), height - 1)
+        bottom = min(max(int((row + 1) * step), top + 1), height)
+        for column in range(sums.shape[1]):
+            left = min(int(column * step), width - 1)
+            right = min(max(int((column + 1) * step), left + 1), width)
+            a = b = c = d = e = f = np.float32(0)
+            for y in range(np.uint64(top), np.uint64(bottom)):
+                for x in range(np.uint64(left), np.uint64(right)):
+                    dx, dy = along_x[y, x], along_y[y, x]
+                    a, b, c, d = a + abs(dx), b + abs(dy), c + abs(dx + dy), d + abs(dx - dy)
+                    e, f = e + abs(spot[y, x]), f + spot[y, x]
+            area = (bottom - top) * (right - left)
+            for n, total in enumerate(
+                (a * 1.0, b * 1.0, c * 0.707, d * 0.707, (e + f) / 2, (e - f) / 2)
+            ):
+                sums[row, column, n] = max(total, 0) / area

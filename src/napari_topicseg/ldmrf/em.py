@@ -1,0 +1,98 @@
+"""Semi-supervised variational EM."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.ldmrf.dirichlet import fit_alpha
+from napari_topicseg.ldmrf.evidence import Evidence, Lesson
+from napari_topicseg.ldmrf.examples import Sites
+from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
+from napari_topicseg.ldmrf.samples import Samples
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.runtime.job import Job
+
+FIRST_STEPS, LATER_STEPS = 300, 200
+SWEEPS = 6
+# Networks learn from about this many inferred sites in a round. Words are counted at all sites.
+_INFERRED_SITES = 24_000
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """The sites of an image or a tile. `classes` has each painted one's class index, or else -1."""
+
+    sites: Sites
+    classes: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """What EM learns: the evidence, and the Dirichlet prior α on class proportions."""
+
+    evidence: Evidence
+    alpha: np.ndarray
+    settings: TrainSettings
+
+    def field(self, colours: np.ndarray, strength: float = 1) -> Field:
+        settings = self.settings
+        coupling, appearance = settings.coupling * strength, settings.edge_appearance
+        return Field.over(colours, settings.neighbours, coupling, appearance, settings.follow_edges)
+
+    def site_field(self, sites: Sites) -> Field:
+        """Sites are too far apart to smooth evidence that lies in fine detail."""
+        return self.field(sites.colours, 1 - self.evidence.fine_share)
+
+    def infer(self, document: Document) -> Posterior:
+        """The E-step for one document."""
+        potential = potential_of(self.evidence(document.sites.codes))
+        if document.classes is not None:
+            clamp(potential, document.classes)
+        return self.site_field(document.sites).infer(potential, self.alpha, SWEEPS)
+
+
+def expect(
+    parameters: Parameters, documents: Sequence[Document], seed: int, job: Job
+) -> tuple[Samples, np.ndarray]:
+    """The E-step: the beliefs at sites that aren't painted, and each document's γ."""
+    counted = any(MODALITIES[name].words for name in parameters.evidence.weights)
+    most = None if counted else -(-_INFERRED_SITES // len(documents))
+    task = partial(_expect_one, parameters, most, seed)
+    batches = [documents[start : start + 8] for start in range(0, len(documents), 8)]
+    done = job.map(None, lambda batch: [task(each) for each in batch], batches, local=True)
+    samples, gammas = zip(*(each for _, batch in done for each in batch), strict=True)
+    return Samples.join(samples), np.array(gammas)
+
+
+def _expect_one(
+    parameters: Parameters, most: int | None, seed: int, document: Document
+) -> tuple[Samples, np.ndarray]:
+    beliefs, gamma = parameters.infer(document)
+    rows, _, columns = beliefs.shape
+    free = (
+        np.arange(rows * columns)
+        if document.classes is None
+        else np.flatnonzero(document.classes < 0)
+    )
+    if most is not None and most < len(free):
+        free = np.random.default_rng(seed).choice(free, most, replace=False)
+    y, x = np.divmod(free, columns)
+    codes = {name: document.sites.codes[name][y, x] for name in parameters.evidence.weights}
+    return Samples(codes, beliefs[y, :, x]), gamma
+
+
+def run_em(
+    parameters: Parameters, painted: Samples, documents: Sequence[Document], trust: float, job: Job
+) -> tuple[Parameters, Samples | None]:
+    """Improve parameters that were fitted to the paint. Also returns the last inferred samples."""
+    settings, inferred = parameters.settings, None
+    for n in job.steps("Learning from unpainted images", settings.rounds if trust else 0):
+        seed, evidence = settings.seed + 1 + n, parameters.evidence
+        inferred, gammas = expect(parameters, documents, seed, job)
+        lesson = Lesson(painted, LATER_STEPS, seed, inferred, trust, evidence)
+        alpha = fit_alpha(gammas, parameters.alpha) if settings.learn_alpha else parameters.alpha
+        parameters = Parameters(lesson.learn(evidence.weights, job), alpha, settings)
+    return parameters, inferred

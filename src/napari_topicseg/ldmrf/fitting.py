@@ -1,0 +1,98 @@
+"""A whole fit at one scale: tune on the paint, fit it, then learn from the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_topicseg.collection.legend import Legend
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.features.scene import Lens
+from napari_topicseg.ldmrf.em import FIRST_STEPS, Document, Parameters, run_em
+from napari_topicseg.ldmrf.evidence import Lesson
+from napari_topicseg.ldmrf.examples import Example, Sites
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.prediction import class_indices
+from napari_topicseg.ldmrf.samples import Samples
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.ldmrf.tuning import TOTAL_WEIGHT, Trial
+from napari_topicseg.runtime.job import Job
+
+_QUICK_STEPS = 80
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A model, and what its last E-step believed, from which a quick refit can go on."""
+
+    model: Model
+    inferred: Samples | None = None
+
+
+class Paint:
+    """The examples from all painted images at one scale, by image name."""
+
+    def __init__(
+        self, examples: Mapping[str, Example], legend: Legend, lens: Lens, settings: TrainSettings
+    ) -> None:
+        values = sorted({int(v) for each in examples.values() for v in np.unique(each.values)})
+        legend = legend.covering(values)
+        if len(values) < 2:
+            found = f"only “{legend[values[0]].name}” is" if values else "none is"
+            raise TopicsegError(
+                f"Training needs at least two painted classes, and {found} painted."
+            )
+        self.examples, self.lens, self.settings = examples, lens, settings
+        self.legend = Legend((legend[v] for v in values), legend.renumbered.intersection(values))
+        self.images = [example.samples(values) for example in examples.values()]
+        self.samples = Samples.join(self.images)
+
+    def tune(self, job: Job) -> tuple[dict[str, float], float]:
+        """The modalities' weights, and the mean IoU that they reach on held-out paint."""
+        trial = Trial.run(self.images, self.settings.seed, job)
+        weights = trial.best_weights() if self.settings.tune else self.equal_weights()
+        return weights, trial.mean_iou(weights)
+
+    def equal_weights(self) -> dict[str, float]:
+        names = self.settings.modalities
+        return dict.fromkeys(names, TOTAL_WEIGHT / len(names) if self.settings.tune else 1.0)
+
+    def fit(
+        self, weights: dict[str, float], estimate: float | None, pool: Mapping[str, Sites], job: Job
+    ) -> Fit:
+        """Fit the paint, and run EM over `pool`."""
+        job.report("Learning from the paint", 0, 1)
+        start = self._parameters(
+            Lesson(self.samples, FIRST_STEPS, self.settings.seed), weights, job
+        )
+        documents = [self._document(name, sites) for name, sites in pool.items()]
+        trust = 1.0 if self.settings.rounds and documents else 0.0
+        parameters, inferred = run_em(start, self.samples, documents, trust, job)
+        return Fit(Model(self.legend, self.lens, parameters, trust, estimate), inferred)
+
+    def refit(self, last: Fit | None, job: Job) -> Model:
+        """One short M-step, which goes on from the last fit if that had the same classes."""
+        seed = self.settings.seed
+        if last is None or last.model.legend.values != self.legend.values:
+            weights = last.model.parameters.evidence.weights if last else self.equal_weights()
+            parameters = self._parameters(
+                Lesson(self.samples, 2 * _QUICK_STEPS, seed), weights, job
+            )
+        else:
+            before, trust = last.model.parameters, last.model.trust
+            lesson = Lesson(self.samples, _QUICK_STEPS, seed, last.inferred, trust, before.evidence)
+            evidence = lesson.learn(before.evidence.weights, job)
+            parameters = Parameters(evidence, before.alpha, self.settings)
+        return Model(self.legend, self.lens, parameters)
+
+    def _parameters(self, lesson: Lesson, weights: Mapping[str, float], job: Job) -> Parameters:
+        alpha = np.full(len(self.legend), float(self.settings.alpha))
+        return Parameters(lesson.learn(weights, job), alpha, self.settings)
+
+    def _document(self, name: str, sites: Sites) -> Document:
+        if name not in self.examples:
+            return Document(sites)
+        top, left = (side.start // self.lens.step for side in sites.tile.outer)
+        rows, columns = sites.colours.shape[:2]
+        patches = self.examples[name].patches[top : top + rows, left : left + columns]
+        return Document(sites, class_indices(patches, np.array(self.legend.values)))

@@ -1,0 +1,82 @@
+"""A trained model: all that is needed to segment an image."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_topicseg.collection.legend import Legend
+from napari_topicseg.features.coding import Coder
+from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.scene import Lens
+from napari_topicseg.ldmrf.em import Parameters
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.runtime.archive import Arrays
+from napari_topicseg.runtime.cache import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`legend` has the classes that were painted, in the order of the evidence.
+
+    `trust` is the weight that unpainted images were given, and `estimate` is the mean IoU on
+    paint that was held out of training.
+    """
+
+    legend: Legend
+    lens: Lens
+    parameters: Parameters
+    trust: float = 0
+    estimate: float | None = None
+
+    @property
+    def settings(self) -> TrainSettings:
+        return self.parameters.settings
+
+    def with_legend(self, legend: Legend) -> "Model":
+        """The same model, with the names and colours that `legend` has for its values."""
+        classes = (legend[own.value] if own.value in legend else own for own in self.legend)
+        return replace(self, legend=Legend(classes, self.legend.renumbered))
+
+    def explain(self) -> list[str]:
+        """What training chose, in plain words."""
+        weights, reduction = self.parameters.evidence.weights, self.lens.reduction
+        shares = ", ".join(
+            f"{MODALITIES[name].title} {weights[name] / sum(weights.values()):.0%}"
+            for name in sorted(weights, key=lambda name: -weights[name])
+        )
+        size = "at full size" if reduction == 1 else f"{reduction} times smaller"
+        if self.trust >= 1:
+            trust = "Learns from unpainted images as much as from paint."
+        elif self.trust:
+            trust = f"Learns from unpainted images {self.trust:.0%} as much as from paint."
+        else:
+            trust = "Learns from the paint alone."
+        return [f"Looks at images {size}.", f"Decides by {shares}.", trust]
+
+    def arrays(self) -> Arrays:
+        """Everything that was learned, by name."""
+        parts = {"coder": self.lens.coders, "evidence": self.parameters.evidence.parts}
+        return {"alpha": self.parameters.alpha} | {
+            f"{role}/{name}/{key}": np.asarray(array)
+            for role, table in parts.items()
+            for name in self.parameters.evidence.weights
+            for key, array in vars(table[name]).items()
+        }
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for models that give the same masks."""
+        scale = self.lens.channels, self.lens.reduction
+        weights = dict(self.parameters.evidence.weights)
+        return digest(self.legend.values, self.settings, scale, weights, *self.arrays().values())
+
+
+def make_lens(
+    settings: TrainSettings, channels: int, reduction: int, coders: Mapping[str, Coder]
+) -> Lens:
+    """The lens that these settings ask for."""
+    return Lens(
+        channels, reduction, settings.step, settings.location_cells, settings.backbone, coders
+    )

@@ -1,0 +1,63 @@
+"""The model file, as docs/formats.md describes it."""
+
+from pathlib import Path
+from typing import Any
+
+from napari_topicseg.collection.legend import LabelClass, Legend
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.features.coding import Codebook, Coder, Scaler
+from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.ldmrf.em import Parameters
+from napari_topicseg.ldmrf.evidence import Evidence, Likelihood
+from napari_topicseg.ldmrf.model import Model, make_lens
+from napari_topicseg.ldmrf.multinomial import Multinomial
+from napari_topicseg.ldmrf.network import Network
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.runtime.archive import Arrays, read_archive, write_archive
+
+FORMAT = 1
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Write the model as one file, which takes the place of an older one only when it is whole."""
+    header = {
+        "classes": [vars(each) for each in model.legend],
+        "renumbered": sorted(model.legend.renumbered),
+        "settings": model.settings.model_dump(mode="json"),
+        "channels": model.lens.channels,
+        "reduction": model.lens.reduction,
+        "weights": dict(model.parameters.evidence.weights),
+        "trust": model.trust,
+        "estimate": model.estimate,
+    }
+    write_archive(path, "model", FORMAT, header, model.arrays())
+
+
+def load_model(path: Path) -> Model:
+    """Raises `TopicsegError` for a damaged file, or one of a newer format."""
+    header, arrays = read_archive(path, "model", FORMAT)
+    try:
+        return _build(header, arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        raise TopicsegError(f"{path} is damaged: it lacks a part of the model.") from error
+
+
+def _build(header: dict[str, Any], arrays: Arrays) -> Model:
+    def under(folder: str) -> Arrays:
+        return {k.removeprefix(folder): a for k, a in arrays.items() if k.startswith(folder)}
+
+    coders: dict[str, Coder] = {}
+    parts: dict[str, Likelihood] = {}
+    for name in header["weights"]:
+        coder, part = (Codebook, Multinomial) if MODALITIES[name].words else (Scaler, Network)
+        coders[name] = coder(**under(f"coder/{name}/"))
+        parts[name] = part(**under(f"evidence/{name}/"))
+    settings = TrainSettings(**header["settings"])
+    classes = (LabelClass(c["value"], c["name"], tuple(c["colour"])) for c in header["classes"])
+    return Model(
+        Legend(classes, header["renumbered"]),
+        make_lens(settings, header["channels"], header["reduction"], coders),
+        Parameters(Evidence(parts, header["weights"]), arrays["alpha"], settings),
+        header["trust"],
+        header["estimate"],
+    )

@@ -1,0 +1,33 @@
+"""What evidence is learned from: coded points, each with a distribution over the classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from napari_topicseg.features.scene import Codes
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """`targets` is points × classes, and each row adds up to 1."""
+
+    codes: Codes
+    targets: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Samples":
+        return Samples({n: codes[chosen] for n, codes in self.codes.items()}, self.targets[chosen])
+
+    @classmethod
+    def join(cls, parts: Sequence["Samples"]) -> "Samples":
+        codes = {name: np.concatenate([p.codes[name] for p in parts]) for name in parts[0].codes}
+        return cls(codes, np.concatenate([part.targets for part in parts]))
+
+    def balance(self) -> np.ndarray:
+        """Weights that add up to 1, with as much for each class that is present."""
+        totals = self.targets.sum(axis=0, dtype=np.float64)
+        weights = self.targets @ (1 / np.maximum(totals, 1e-9))
+        return weights / weights.sum()

@@ -1,0 +1,126 @@
+"""The part of training that needs no labels: channels, vocabularies, and a pool of sites."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.image import Image
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.features.channels import COLOUR, GREY, shared_channels
+from napari_topicseg.features.coding import Codebook, Coder, Scaler
+from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.scene import Lens, Scene
+from napari_topicseg.features.vocabulary import learn_vocabulary
+from napari_topicseg.ldmrf.examples import Sites
+from napari_topicseg.ldmrf.model import make_lens
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.seeds import image_rng
+
+_SAMPLES_PER_WORD = 40
+_SCALER_SAMPLES = 6000
+# How many images, and how many pixels, are read for scalers and for vocabularies.
+_FOR_SCALERS, _FOR_WORDS = (24, 8e6), (240, 100e6)
+_POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
+
+
+class Survey:
+    """A collection in a seeded random order, from which bounded samples are taken."""
+
+    def __init__(self, images: Sequence[Image], settings: TrainSettings, job: Job) -> None:
+        self.settings = settings
+        order = np.random.default_rng(settings.seed).permutation(len(images))
+        self._images = [images[n] for n in order]
+        sample = self._first(*_FOR_SCALERS, job)
+        counts = [count for _, count in job.map("Reading images", _channels_of, sample)]
+        if not counts:
+            why = "".join(f" {name}: {why}." for name, why in list(job.skipped.items())[:1])
+            raise TopicsegError(f"There is no usable image to train on.{why}")
+        shapes = sorted((image.shape() for image in sample), key=np.prod)
+        self.usual_shape = shapes[len(shapes) // 2]
+        self.channels = shared_channels(counts)
+        if self.channels == GREY and self._any_colour(job):
+            self.channels = COLOUR
+
+    def lens(self, reduction: int, job: Job) -> Lens:
+        """Learn each modality's vocabulary or scaler at this scale."""
+        settings = self.settings
+        most_words = max(MODALITIES[name].words for name in settings.modalities)
+        sample = self._first(*(_FOR_WORDS if most_words else _FOR_SCALERS), job)
+        count = -(-max(_SCALER_SAMPLES, _SAMPLES_PER_WORD * most_words) // len(sample))
+        blank = make_lens(settings, self.channels, reduction, {})
+        draw = partial(_draw_descriptors, blank, settings, count)
+        drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
+        coders = {
+            name: _learn_coder(name, [each[name] for each in drawn], settings.seed, job)
+            for name in settings.modalities
+        }
+        return make_lens(settings, self.channels, reduction, coders)
+
+    def pool(self, lens: Lens, job: Job) -> dict[str, Sites]:
+        """The sites of as many images as fit in a bounded pool, by name: one tile of each."""
+        width = sum(len(c.mean) if isinstance(c, Scaler) else 1 for c in lens.coders.values())
+        sites = min(_POOL_SITES, _POOL_BYTES / (2 * width))
+        pixels = min(_POOL_PIXELS, sites * (lens.step * lens.reduction) ** 2)
+        images = self._first(len(self._images), pixels, job)
+        describe = partial(_sites_of, lens, self.settings.seed)
+        return {
+            image.name: found for image, found in job.map("Describing images", describe, images)
+        }
+
+    def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
+        """The first images with sound headers, up to `count` or, after three, `pixels` in all."""
+        chosen: list[Image] = []
+        for image in self._images:
+            job.check()
+            if len(chosen) == count or (pixels <= 0 and len(chosen) >= 3):
+                break
+            try:
+                pixels -= np.prod(image.shape())
+            except UnusableFile as error:
+                job.skipped[error.name] = error.reason
+            else:
+                chosen.append(image)
+        return chosen
+
+    def _any_colour(self, job: Job) -> bool:
+        found = job.map("Looking for colour", _is_colour, self._images)
+        return any(colour for _, colour in found)
+
+
+def _channels_of(image: Image) -> int:
+    return image.pixels().shape[2]
+
+
+def _is_colour(image: Image) -> bool:
+    maybe = not isinstance(image, FileImage) or image.is_colour()
+    return maybe and _channels_of(image) == COLOUR
+
+
+def _draw_descriptors(
+    lens: Lens, settings: TrainSettings, count: int, image: Image
+) -> dict[str, list[np.ndarray]]:
+    scene = Scene(lens, image)
+    rng = image_rng(settings.seed, scene.pixels)
+    tile = scene.tiles[rng.integers(len(scene.tiles))]
+    sites = rng.permutation(scene.view(tile).grid.size)[:count]
+    return {name: [g[sites] for g in scene.groups(name, tile)] for name in settings.modalities}
+
+
+def _learn_coder(name: str, images: list[list[np.ndarray]], seed: int, job: Job) -> Coder:
+    modality, joined = MODALITIES[name], [np.hstack(groups) for groups in images]
+    if not modality.words:
+        return Scaler.fit(joined, [group.shape[1] for group in images[0]], within=modality.relative)
+    samples, rng = np.concatenate(joined), np.random.default_rng(seed)
+    if samples.dtype.kind == "i":
+        return Codebook(np.empty((0, 1), np.float32))
+    samples = rng.permutation(samples)[: max(_SCALER_SAMPLES, _SAMPLES_PER_WORD * modality.words)]
+    return Codebook(learn_vocabulary(samples, modality.words, rng, job))
+
+
+def _sites_of(lens: Lens, seed: int, image: Image) -> Sites:
+    scene = Scene(lens, image)
+    tile = scene.tiles[image_rng(seed, scene.pixels).integers(len(scene.tiles))]
+    return Sites.of(scene, tile, list(lens.coders))

@@ -1,0 +1,158 @@
+"""Training a model on a collection, once or again and again as the paint changes."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.masks import Masks, check_same_size
+from napari_topicseg.features.dinov2 import prepare_backbone
+from napari_topicseg.features.scene import Lens, Scene
+from napari_topicseg.ldmrf.examples import Example, Sites
+from napari_topicseg.ldmrf.fitting import Fit, Paint
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.prediction import Segmentation, predict
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.pipeline.survey import Survey
+from napari_topicseg.runtime.cache import digest
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.seeds import image_rng
+from napari_topicseg.runtime.threads import single_threaded
+
+Kept = TypeVar("Kept")
+
+# Reduced images keep at least this many pixels across.
+_SMALLEST_SIDE = 256
+# The scale that is taken unless held-out paint shows another to be better is the finest at which
+# an image has at most this many pixels. Each halving or doubling away must gain `_SCALE_MARGIN`.
+_EASY_PIXELS = 1.6e6
+_SCALE_MARGIN = 0.03
+_PIXELS_PER_CLASS = 512
+
+
+def train(images: Sequence[Image], labels: Masks, settings: TrainSettings, job: Job) -> Model:
+    """Fit LDMRF to the images that have labels and those that don't.
+
+    Files that can't be used are noted in `job.skipped`.
+    """
+    return Trainer(images, settings).fit(labels, job)
+
+
+class Trainer:
+    """Keeps what doesn't depend on the paint between fits. Several threads may use it at once."""
+
+    def __init__(self, images: Sequence[Image], settings: TrainSettings) -> None:
+        self.images, self.settings = list(images), settings
+        self._kept: dict[object, Any] = {}
+        self._locks: dict[object, threading.Lock] = {}
+        self._examples: dict[tuple[int, str], tuple[str, Example]] = {}
+        self._last: Fit | None = None
+        self._scene: Scene | None = None
+        self._scene_key: object = None
+        self._previewing = threading.Lock()
+
+    def prepare(self, job: Job) -> None:
+        """Get ready for the first preview and fit, before there is any paint."""
+        with single_threaded():
+            self.pool(self.lens(self._reductions(job)[0], job), job)
+
+    def fit(self, labels: Masks, job: Job) -> Model:
+        """Raises `TopicsegError` if fewer than two classes are painted."""
+        with single_threaded():
+            reductions, tried = self._reductions(job), []
+            for reduction in reductions:
+                paint = self.paint(labels, self.lens(reduction, job), job)
+                job.report("Testing on held-out paint", len(tried), len(reductions))
+                weights, estimate = paint.tune(job)
+                handicap = _SCALE_MARGIN * abs(np.log2(reduction / reductions[0]))
+                tried.append((estimate - handicap, paint, weights, estimate))
+            _, paint, weights, estimate = max(tried, key=lambda trial: trial[0])
+            pool = self.pool(paint.lens, job) if self.settings.rounds else {}
+            self._last = fit = paint.fit(weights, estimate, pool, job)
+        return fit.model
+
+    def preview(self, labels: Masks, image: Image, job: Job) -> Segmentation:
+        """Segment one image after a quick refit, with the last full fit's choices."""
+        with self._previewing, single_threaded():
+            last = self._last
+            lens = last.model.lens if last else self.lens(self._reductions(job)[0], job)
+            if self._scene is None or self._scene_key != (lens, image.name, image.digest()):
+                self._scene, self._scene_key = (
+                    Scene(lens, image),
+                    (lens, image.name, image.digest()),
+                )
+            model = self.paint(labels, lens, job, {image.name: self._scene}).refit(last, job)
+            job.check()
+            return predict(model, self._scene, labels.read(image) if image in labels else None)
+
+    def lens(self, reduction: int, job: Job) -> Lens:
+        return self._once(reduction, lambda: self._survey(job).lens(reduction, job), job)
+
+    def pool(self, lens: Lens, job: Job) -> dict[str, Sites]:
+        """The sites that EM runs on. Only one scale's are kept."""
+        for other in [key for key in list(self._kept) if isinstance(key, Lens) and key != lens]:
+            self._kept.pop(other, None)
+        return self._once(lens, lambda: self._survey(job).pool(lens, job), job)
+
+    def paint(
+        self, labels: Masks, lens: Lens, job: Job, scenes: dict[str, Scene] | None = None
+    ) -> Paint:
+        """The examples in `labels`. Only images whose paint has changed are described again."""
+        painted = [image for image in self.images if image in labels]
+        keys = job.map(None, lambda i: _paint_key(i, labels), painted, local=True)
+        current = {image: key for image, key in keys if key}
+        known = {image: self._examples.get((lens.reduction, image.name)) for image in current}
+        found = {i: kept[1] for i, kept in known.items() if kept and kept[0] == current[i]}
+        describe = partial(_example_of, lens, labels, self.settings.seed, scenes or {})
+        stale = [image for image in current if image not in found]
+        for image, example in job.map("Reading the paint", describe, stale, local=bool(scenes)):
+            self._examples[lens.reduction, image.name] = current[image], example
+            found[image] = example
+        examples = {image.name: found[image] for image in current if image in found}
+        return Paint(examples, labels.legend, lens, self.settings)
+
+    def _survey(self, job: Job) -> Survey:
+        def survey() -> Survey:
+            if "dinov2" in self.settings.modalities:
+                prepare_backbone(self.settings.backbone, job)
+            return Survey(self.images, self.settings, job)
+
+        return self._once("survey", survey, job)
+
+    def _reductions(self, job: Job) -> list[int]:
+        """The scales to try, with the one to beat first."""
+        if self.settings.reduction or not self.settings.tune:
+            return [self.settings.reduction or 1]
+        height, width = self._survey(job).usual_shape
+        possible = [2**n for n in range(7) if n == 0 or max(height, width) >> n >= _SMALLEST_SIDE]
+        easy = next((r for r in possible if height * width <= _EASY_PIXELS * r * r), possible[-1])
+        return [easy, *(reduction for reduction in possible if reduction != easy)]
+
+    def _once(self, key: object, compute: Callable[[], Kept], job: Job) -> Kept:
+        """Compute a thing on first use. A thread that waits for another can still be cancelled."""
+        lock = self._locks.setdefault(key, threading.Lock())
+        while not lock.acquire(timeout=0.05):
+            job.check()
+        try:
+            if (kept := self._kept.get(key)) is None:
+                kept = self._kept[key] = compute()
+            return kept
+        finally:
+            lock.release()
+
+
+def _paint_key(image: Image, labels: Masks) -> str | None:
+    """Changes with the image or its paint, and is None if the paint is blank."""
+    mask = labels.read(image)
+    check_same_size(f"The mask of {image.name}", mask.shape, image.name, image.shape())
+    return digest(image.digest(), mask) if mask.any() else None
+
+
+def _example_of(
+    lens: Lens, labels: Masks, seed: int, scenes: dict[str, Scene], image: Image
+) -> Example:
+    scene = scenes.get(image.name) or Scene(lens, image)
+    return Example.of(scene, labels.read(image), _PIXELS_PER_CLASS, image_rng(seed, scene.pixels))
