@@ -47,6 +47,18 @@ class Corpus(NamedTuple):
         starts = self.starts[first : last + 1] - entries.start
         return type(self)(starts, self.words[entries], self.counts[entries], self.vocabulary_size)
 
+    def dense(self, documents: np.ndarray) -> np.ndarray:
+        """These documents' counts, as a float32 matrix."""
+        matrix = np.zeros((len(documents), self.vocabulary_size), np.float32)
+        for row, document in zip(matrix, documents, strict=True):
+            entries = slice(self.starts[document], self.starts[document + 1])
+            row[self.words[entries]] = self.counts[entries]
+        return matrix
+
+    def damped(self) -> Self:
+        """With each count's square root, so that plain areas don't drown the rest in one word."""
+        return self._replace(counts=np.rint(np.sqrt(self.counts)).astype(np.uint16))
+
     def blocks(self, count: int) -> list[slice]:
         """Runs of documents that cover the corpus, with about as many entries in each."""
         inner = np.searchsorted(self.starts, np.arange(1, count) * len(self.words) // count)

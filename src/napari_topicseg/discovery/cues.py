@@ -42,3 +42,8 @@ def oriented_energy(plane: np.ndarray) -> np.ndarray:
 def blur(planes: np.ndarray, sigma: float) -> np.ndarray:
     """A Gaussian blur that keeps the array's shape."""
     return cv2.GaussianBlur(planes, (0, 0), sigma).reshape(planes.shape)
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Scale to length 1 along the last axis. Zeros stay zeros."""
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)

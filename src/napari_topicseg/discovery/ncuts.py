@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_topicseg.discovery.cues import unit_rows
 from napari_topicseg.runtime.kernel import kernel
 
 # Affinities reach this many pixels, at the scale of the cut.
@@ -55,7 +56,7 @@ def normalized_cuts(affinity: np.ndarray, counts: Sequence[int]) -> list[np.ndar
 
 def _discretise(vectors: np.ndarray, degree: np.ndarray) -> np.ndarray:
     """Rotate the eigenvectors as near as they go to a partition's indicators (Yu and Shi, 2003)."""
-    rows = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
+    rows = unit_rows(vectors)
     axes = np.empty((rows.shape[1],) * 2)
     likeness = -degree / degree.sum() * 1e-6
     for axis in axes:

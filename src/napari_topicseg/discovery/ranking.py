@@ -3,12 +3,24 @@
 import numpy as np
 
 from napari_topicseg.discovery.corpus import Corpus
+from napari_topicseg.discovery.soup import Soup
 from napari_topicseg.runtime.kernel import kernel
 
 
 def divergences(corpus: Corpus, word_topic: np.ndarray) -> np.ndarray:
     """KL(document's words ‖ topic's words), documents × topics. Infinite where there are none."""
     return _divergences(*corpus[:3], np.log(word_topic))
+
+
+def completeness(soup: Soup, doc_topic: np.ndarray) -> np.ndarray:
+    """The share of each topic's area in one image that each segment holds: segments × topics.
+
+    An atom's topics are the mean of its segments' topics, in which small segments count for more.
+    """
+    members, atom_areas = soup.members(), soup.atom_areas()
+    votes = members.T / np.sqrt(members @ atom_areas)
+    topic_areas = (votes @ doc_topic) * (atom_areas / votes.sum(axis=1))[:, None]
+    return members @ topic_areas / topic_areas.sum(axis=0)
 
 
 @kernel

@@ -6,7 +6,9 @@ from pydantic import Field, field_validator
 
 from napari_topicseg.runtime.settings import Settings
 
-WordKind = Literal["regions", "sift", "coarse_sift", "colour", "texture", "dinov2"]
+WordKind = Literal[
+    "regions", "sift", "wide_sift", "widest_sift", "colour", "texture", "context", "dinov2"
+]
 
 
 class Cut(NamedTuple):
@@ -23,11 +25,19 @@ class DiscoverSettings(Settings):
         "paper": {
             "segments": (3, 5, 7, 9),
             "words": ("regions",),
+            "vocabulary_size": 2000,
+            "damp_repeats": False,
             "solver": "gibbs",
+            "sweeps": 100,
             "spare_topics": 0,
             "wholeness": 0,
         },
-        "deep": {"words": ("dinov2",), "deep_boundaries": True},
+        "deep": {
+            "deep_boundaries": True,
+            "words": ("dinov2",),
+            "vocabulary_size": 300,
+            "doc_topic_prior": 2,
+        },
     }
 
     topics: int = Field(
@@ -39,7 +49,7 @@ class DiscoverSettings(Settings):
         description="The baselines use only the middle segmentation, or whole images.",
     )
     segments: tuple[Annotated[int, Field(ge=2, le=100)], ...] = Field(
-        (3, 5, 7, 9),
+        (3, 5, 9, 16),
         min_length=1,
         max_length=16,
         title="Segments (K)",
@@ -63,13 +73,13 @@ class DiscoverSettings(Settings):
         False, title="Deep boundaries", description="Find boundaries with DINOv2 features too."
     )
     words: tuple[WordKind, ...] = Field(
-        ("sift", "coarse_sift", "colour", "texture"),
+        ("colour", "context", "sift", "texture", "wide_sift", "widest_sift"),
         min_length=1,
         title="Words",
         description="The kinds of visual word. Regions are affine-covariant, and the rest dense.",
     )
     vocabulary_size: int = Field(
-        2000,
+        4000,
         ge=10,
         le=10000,
         title="Vocabulary size",
@@ -78,7 +88,10 @@ class DiscoverSettings(Settings):
     vocabulary: str = Field(
         "",
         title="Vocabulary file",
-        description="Reuse the vocabulary that an earlier discovery saved, instead of learning one.",
+        description="Reuse the vocabulary that an earlier discovery saved, and learn none.",
+    )
+    damp_repeats: bool = Field(
+        True, title="Damp repeats", description="Count a word by the square root of its number."
     )
     solver: Literal["variational", "gibbs", "plsa"] = Field(
         "variational",
@@ -92,24 +105,24 @@ class DiscoverSettings(Settings):
         0.5, ge=1e-3, le=100, title="β", description="Higher spreads a topic over more words."
     )
     sweeps: int = Field(
-        100, ge=1, le=10000, title="Sweeps", description="Passes of the solver over the segments."
+        45, ge=1, le=10000, title="Sweeps", description="Passes of the solver over the segments."
     )
     restarts: int = Field(
         1, ge=1, le=100, title="Restarts", description="Fit this often, and keep the likeliest fit."
     )
     spare_topics: float = Field(
-        0,
+        0.3,
         ge=0,
         le=3,
         title="Spare topics",
         description="Fit this share more topics than asked for, and then merge the duplicates.",
     )
     wholeness: float = Field(
-        0,
+        0.3,
         ge=0,
         le=10,
         title="Wholeness",
-        description="How strongly whole objects are ranked above fragments. 0 ranks by words alone.",
+        description="How far whole objects are ranked above fragments. 0 goes by words alone.",
     )
     backbone: str = Field(
         "facebook/dinov2-small",

@@ -16,12 +16,16 @@ from napari_topicseg.discovery.boundaries import (
     cue_bins,
     histograms,
 )
-from napari_topicseg.discovery.cues import blur, oriented_energy, tones
+from napari_topicseg.discovery.cues import blur, oriented_energy, tones, unit_rows
 from napari_topicseg.discovery.ncuts import intervening_contour, normalized_cuts
 from napari_topicseg.discovery.settings import Cut
 
 # Affinity falls by a factor of e across a border of this strength, in units of the image's mean.
-SOFTNESS = 0.25
+SOFTNESS = 0.2
+# Likeness falls by a factor of e over this cosine distance between deep features.
+DEEP_SOFTNESS = 0.15
+# The weight of the links between distant atoms that are alike, beside that of the local links.
+FAR_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -67,13 +71,18 @@ def cut_image(pixels: np.ndarray, cuts: Sequence[Cut], deep: np.ndarray | None =
     bins = cue_bins(planes)
     contrast = contrasts(histograms(bins, atoms, count))
     lengths = border_sums(atoms, np.ones(atoms.shape, np.float32), count)
+    likeness = None if deep is None else _likeness(atoms, count, deep)
     partitions = []
     for scale, group in groupby(cuts, key=lambda cut: cut.scale):
         along = border_sums(atoms, boundary_map(bins, scale), count) / np.maximum(lengths, 1)
         # The map's ridges are wide. Only a border between unlike atoms is on the crest.
         strength = _relative(np.sqrt(along * contrast), lengths)
         openness = np.exp(-strength / SOFTNESS) + 1e-4
-        affinity = intervening_contour(atoms, openness, scale) + 1e-3 * lengths + 1e-6
+        affinity = intervening_contour(atoms, openness, scale)
+        if likeness is not None:
+            affinity = _with_likeness(affinity, likeness, atoms)
+        # The faint links keep the graph in one piece, and cut a blank image into compact parts.
+        affinity += 1e-3 * lengths + 1e-6
         partitions += normalized_cuts(affinity, [cut.k for cut in group])
     return Soup.of(atoms, partitions)
 
@@ -87,3 +96,21 @@ def _find_atoms(planes: np.ndarray) -> np.ndarray:
 
 def _relative(strength: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return strength / ((strength * lengths).sum() / max(lengths.sum(), 1) + 1e-3)
+
+
+def _likeness(atoms: np.ndarray, count: int, deep: np.ndarray) -> np.ndarray:
+    """How alike each two atoms' mean deep features are, in 0 to 1."""
+    rows, columns, depth = deep.shape
+    cells = np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
+    cells = np.asarray(cv2.resize(cells, atoms.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT))
+    shared = np.bincount((cells * count + atoms).ravel(), minlength=rows * columns * count)
+    means = unit_rows(shared.reshape(-1, count).T.astype(np.float32) @ deep.reshape(-1, depth))
+    return np.exp((means @ means.T - 1) / DEEP_SOFTNESS)
+
+
+def _with_likeness(affinity: np.ndarray, likeness: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+    """Weaken the links between unlike atoms, and join the parts of an object across its edges."""
+    areas = np.bincount(atoms.ravel())
+    near, far = affinity * likeness, likeness * np.outer(areas, areas)
+    np.fill_diagonal(far, 0)
+    return near + far * (FAR_SHARE * near.sum() / (far.sum() + 1e-9))

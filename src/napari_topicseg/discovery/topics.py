@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.gibbs import sample_topics
+from napari_topicseg.discovery.seeding import seed_topics
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.variational import update_topics
 from napari_topicseg.runtime.job import Job
@@ -32,16 +33,53 @@ def _fit_once(
     corpus: Corpus, settings: DiscoverSettings, rng: np.random.Generator, job: Job
 ) -> Topics:
     priors = (settings.doc_topic_prior, settings.topic_word_prior)
-    count = settings.topics
+    count = settings.topics + round(settings.topics * settings.spare_topics)
     if settings.solver == "gibbs":
-        doc_topic, word_topic = sample_topics(corpus, count, priors, settings.sweeps, rng, job)
+        counts = sample_topics(corpus, count, priors, settings.sweeps, rng, job)
+        counts = merge_duplicates(*counts, settings.topics)
     else:
-        start = np.ones((corpus.documents, count)), rng.gamma(2, 5, (corpus.vocabulary_size, count))
-        bayes = priors if settings.solver == "variational" else None
-        doc_topic, word_topic = update_topics(corpus, *start, bayes, settings.sweeps, job)
+        counts = _fit_counts(corpus, count, settings, rng, job)
     alpha, beta = (1e-9, 1e-9) if settings.solver == "plsa" else priors
-    order = np.argsort(-word_topic.sum(axis=0), kind="stable")
-    return Topics(_shares(doc_topic[:, order] + alpha, 1), _shares(word_topic[:, order] + beta, 0))
+    order = np.argsort(-counts[1].sum(axis=0), kind="stable")
+    return Topics(_shares(counts[0][:, order] + alpha, 1), _shares(counts[1][:, order] + beta, 0))
+
+
+def _fit_counts(
+    corpus: Corpus, count: int, settings: DiscoverSettings, rng: np.random.Generator, job: Job
+) -> tuple[np.ndarray, np.ndarray]:
+    if settings.solver == "plsa":
+        priors, word_topic = None, rng.uniform(0.5, 1.5, (corpus.vocabulary_size, count))
+    else:
+        priors = (settings.doc_topic_prior, settings.topic_word_prior)
+        word_topic = seed_topics(corpus, count, rng)
+    counts = np.ones((corpus.documents, count), np.float32), word_topic
+    for sweep in job.steps("Finding topics", settings.sweeps):
+        counts = update_topics(corpus, *counts, priors, job)
+        if sweep == settings.sweeps // 3:
+            counts = merge_duplicates(*counts, settings.topics)
+    return counts
+
+
+def merge_duplicates(
+    doc_topic: np.ndarray, word_topic: np.ndarray, topics: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add together the counts of topics that occur in the same documents, until `topics` are left.
+
+    Such topics are two copies of one thing, or two parts of it. Likeness of words is no guide: by
+    that, all busy objects are closer to each other than two shades of sky.
+    """
+    usage = doc_topic / np.sqrt(doc_topic.sum(axis=1, keepdims=True) + 1e-6)
+    together = (usage.T @ usage).astype(np.float64)
+    groups = np.eye(len(together))
+    while len(groups) > topics:
+        shared = groups @ together @ groups.T
+        lengths = np.sqrt(shared.diagonal()) + 1e-12
+        cosine = shared / lengths / lengths[:, None] - 2 * np.eye(len(groups))
+        kept, gone = divmod(cosine.argmax(), len(groups))
+        groups[kept] += groups[gone]
+        groups = np.delete(groups, gone, axis=0)
+    sums = groups.T.astype(np.float32)
+    return doc_topic @ sums, word_topic @ sums
 
 
 def _shares(counts: np.ndarray, axis: int) -> np.ndarray:

@@ -20,22 +20,19 @@ def update_topics(
     doc_topic: np.ndarray,
     word_topic: np.ndarray,
     priors: tuple[float, float] | None,
-    sweeps: int,
     job: Job,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Improve the expected counts, documents × topics and words × topics. No priors is pLSA."""
     topics = doc_topic.shape[1]
     # Padding lets the loops over topics vectorise. Spare columns get no weight.
     padding = ((0, 0), (0, -topics % _LANES))
-    doc_topic = np.pad(doc_topic.astype(np.float32), padding)
+    doc_topic = np.pad(doc_topic.astype(np.float32, copy=False), padding)
     alpha, beta = priors or (0, 0)
+    weights = np.pad(_word_weights(word_topic, beta), padding)
     blocks = corpus.blocks(int(np.clip(len(corpus.words) >> 20, 1, 64)))
-    for _ in job.steps("Finding topics", sweeps):
-        weights = np.pad(_word_weights(word_topic, beta), padding)
-        step = partial(_update_block, corpus, doc_topic, weights, alpha)
-        found = job.map(None, step, blocks, local=True)
-        word_topic = (weights * sum(part for _, part in found))[:, :topics]
-    return doc_topic[:, :topics], word_topic
+    step = partial(_update_block, corpus, doc_topic, weights, alpha)
+    gathered = sum(part for _, part in job.map(None, step, blocks, local=True))
+    return doc_topic[:, :topics], (weights * gathered)[:, :topics]
 
 
 def _update_block(
@@ -55,7 +52,7 @@ def _word_weights(word_topic: np.ndarray, beta: float) -> np.ndarray:
 
 @kernel
 def _weigh(counts: np.ndarray, prior: np.float32) -> None:
-    """In place, exp ψ(count + prior); with no prior, the count. None gets slowly, denormally small."""
+    """In place, exp ψ(count + prior); with no prior, the count."""
     if prior > 0:
         for i in range(len(counts)):
             # ψ(x) = ψ(x + 2) − 1/x − 1/(x + 1), and exp ψ(y + ½) ≈ y + 1/(24y).
@@ -63,6 +60,7 @@ def _weigh(counts: np.ndarray, prior: np.float32) -> None:
             y = x + np.float32(1.5)
             fall = np.exp(-(x + x + np.float32(1)) / (x * x + x))
             counts[i] = (y + np.float32(1 / 24) / y) * fall
+    # Denormal numbers would slow the sweep many times over.
     for i in range(len(counts)):
         counts[i] = max(counts[i], np.float32(1e-8))
 

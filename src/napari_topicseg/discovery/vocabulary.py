@@ -48,6 +48,19 @@ class Vocabulary:
     def digest(self) -> str:
         return digest(self.channels, *self.centres, *self.centres.values())
 
+    def with_synonyms(self, word_topic: np.ndarray) -> np.ndarray:
+        """Share each word's probability with the words near it, if its kind has a spread."""
+        shared, first = word_topic.copy(), 0
+        for kind, centres in self.centres.items():
+            if KINDS[kind].spread:
+                squares = (centres**2).sum(axis=1)
+                distance = np.maximum(squares + squares[:, None] - 2 * centres @ centres.T, 0)
+                near = np.exp(-distance / (KINDS[kind].spread * distance.mean() + 1e-6))
+                rows = shared[first : first + len(centres)]
+                rows[:] = near / near.sum(axis=0) @ rows
+            first += len(centres)
+        return shared
+
     def read(self, view: View) -> Words:
         """Describe the image, and name each descriptor by its nearest word."""
         ids, places, first = [np.empty(0)], [np.empty((0, 2))], 0

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.discovery.cues import blur, oriented_energy
+from napari_topicseg.discovery.cues import blur, oriented_energy, unit_rows
 from napari_topicseg.discovery.settings import DiscoverSettings, WordKind
-from napari_topicseg.features.channels import luminance, perceptual, resize, shrink
+from napari_topicseg.features.channels import COLOUR, luminance, perceptual, resize, shrink
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.sift import dense_sift
 from napari_topicseg.runtime.cache import cached, digest
@@ -35,22 +35,39 @@ class View:
     def grey(self) -> np.ndarray:
         return np.ascontiguousarray(luminance(self.small))
 
+    @cached_property
+    def colour(self) -> np.ndarray:
+        """Each channel's mean at each site, and then each one's spread."""
+        planes = perceptual(self.small)
+        if planes.shape[2] == COLOUR:
+            planes = planes * np.array([1, 3, 3], np.float32)
+        mean = self._site_means(planes)
+        return np.dstack([mean, np.sqrt(np.maximum(self._site_means(planes**2) - mean**2, 0))])
+
+    @cached_property
+    def texture(self) -> np.ndarray:
+        """The logarithm of oriented energy at each site, at three scales."""
+        planes = [self.grey, blur(self.grey, 1.5) * 1.5, blur(self.grey, 3) * 3]
+        energy = np.dstack([self._site_means(oriented_energy(plane)) for plane in planes])
+        return np.log(blur(energy, 0.5) + 0.002)
+
     def tokens(self) -> np.ndarray:
-        """The DINOv2 features, rows × columns × depth."""
+        """The DINOv2 features, rows × columns × depth, each of length 1."""
         from napari_topicseg.features.dinov2 import tokens
 
-        return tokens(self.digest, self.pixels, self.settings.backbone).astype(np.float32)
+        return unit_rows(
+            tokens(self.digest, self.pixels, self.settings.backbone).astype(np.float32)
+        )
 
     def at_sites(self, descriptors: np.ndarray) -> Described:
         places = _lattice(self.grid.centres_y + 0.5, self.grid.centres_x + 0.5) / self.grid.shape
         return Described(places, descriptors.reshape(self.grid.size, -1))
 
-    def site_means(self, planes: np.ndarray) -> np.ndarray:
+    def _site_means(self, planes: np.ndarray) -> np.ndarray:
         """The mean of H × W × C planes over each site's cell: rows × columns × C."""
         rows, columns = self.grid.rows, self.grid.columns
-        short = (0, rows * STEP - planes.shape[0], 0, columns * STEP - planes.shape[1])
-        padded = np.pad(planes, (short[:2], short[2:], (0, 0)), mode="symmetric")
-        return resize(padded, (rows, columns))
+        short = (0, rows * STEP - planes.shape[0]), (0, columns * STEP - planes.shape[1]), (0, 0)
+        return resize(np.pad(planes, short, mode="symmetric"), (rows, columns))
 
 
 def _lattice(ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
@@ -74,45 +91,38 @@ def _sift(view: View, patch: int) -> Described:
     return view.at_sites(np.sqrt(dense_sift(view.grey, view.grid, patch)))
 
 
-def _colour(view: View) -> Described:
-    planes = perceptual(view.small)
-    mean = view.site_means(planes)
-    spread = np.sqrt(np.maximum(view.site_means(planes**2) - mean**2, 0))
-    descriptors = np.dstack([mean, spread])
-    if planes.shape[2] == 3:
-        descriptors *= np.array([1, 3, 3, 1, 3, 3], np.float32)
-    return view.at_sites(descriptors)
-
-
-def _texture(view: View) -> Described:
-    energies = [
-        view.site_means(oriented_energy(blur(view.grey, sigma) if sigma else view.grey))
-        * max(1, sigma)
-        for sigma in (0, 1.5, 3)
-    ]
-    return view.at_sites(np.log(blur(np.dstack(energies), 0.5) + 0.002))
+def _context(view: View) -> Described:
+    """Colour and texture together, over the neighbourhood of a site."""
+    means = view.colour[..., : view.small.shape[2]]
+    return view.at_sites(blur(np.dstack([means * 5, view.texture * 0.4]), 1.5))
 
 
 def _dinov2(view: View) -> Described:
     tokens = view.tokens()
     rows, columns, depth = tokens.shape
     places = _lattice((np.arange(rows) + 0.5) / rows, (np.arange(columns) + 0.5) / columns)
-    flat = tokens.reshape(-1, depth)
-    return Described(places, flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6))
+    return Described(places, tokens.reshape(-1, depth))
 
 
 class Kind(NamedTuple):
-    """How to describe an image, and the kind's weight when the vocabulary is shared out."""
+    """How to describe an image, and the kind's weight when the vocabulary is shared out.
+
+    With a `spread`, nearby words count as synonyms when segments are ranked.
+    """
 
     describe: Callable[[View], Described]
     share: int
+    spread: float = 0
 
 
 KINDS: dict[WordKind, Kind] = {
-    "regions": Kind(_regions, 4),
-    "sift": Kind(partial(_sift, patch=16), 3),
-    "coarse_sift": Kind(partial(_sift, patch=32), 3),
-    "colour": Kind(_colour, 1),
-    "texture": Kind(_texture, 1),
-    "dinov2": Kind(_dinov2, 4),
+    "regions": Kind(_regions, 2),
+    "sift": Kind(partial(_sift, patch=16), 2),
+    "wide_sift": Kind(partial(_sift, patch=48), 2),
+    "widest_sift": Kind(partial(_sift, patch=96), 2),
+    "colour": Kind(lambda view: view.at_sites(view.colour), 1),
+    "texture": Kind(lambda view: view.at_sites(view.texture), 1),
+    "context": Kind(_context, 2),
+    # These features also tell of the scene, so one thing has other words in other company.
+    "dinov2": Kind(_dinov2, 2, spread=0.1),
 }

@@ -9,7 +9,7 @@ import numpy as np
 from napari_topicseg.collection.image import Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.extent import word_extents
-from napari_topicseg.discovery.ranking import divergences
+from napari_topicseg.discovery.ranking import completeness, divergences
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup
@@ -42,14 +42,13 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
         vocabulary = saved or _learn_vocabulary(entries, settings, job)
         entries, words, corpus = _count_words(entries, vocabulary, settings, job)
         topics = fit_topics(corpus, settings, job)
-        divergence = divergences(corpus, topics.word_topic)
         soups = [entry.soup for entry in entries]
+        divergence = divergences(corpus, vocabulary.with_synonyms(topics.word_topic))
         if settings.segmentation == "none":
             soups, divergence = _extents(soups, words, topics, divergence, job)
-        area = [
-            soups[index].members() @ soups[index].atom_areas()
-            for index in job.steps("Ranking segments", len(soups))
-        ]
+        elif settings.wholeness:
+            divergence -= settings.wholeness * np.log(_completeness(soups, topics, job))
+        area = [soup.members() @ soup.atom_areas() for soup in soups]
     return Discovery(
         settings,
         vocabulary,
@@ -93,6 +92,12 @@ def _count_words(
     _require(counted, job)
     kept, words, parts = zip(*counted, strict=True)
     return list(kept), list(words), Corpus.join(parts)
+
+
+def _completeness(soups: list[Soup], topics: Topics, job: Job) -> np.ndarray:
+    thetas = np.split(topics.doc_topic, np.cumsum([soup.sizes.sum() for soup in soups]))
+    steps = job.steps("Ranking segments", len(soups))
+    return np.concatenate([completeness(soups[i], thetas[i]) for i in steps], dtype=np.float32)
 
 
 def _extents(

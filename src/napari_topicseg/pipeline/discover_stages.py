@@ -76,4 +76,5 @@ def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> t
     words = Words(**cached("discovery-words-1", key, compute))
     atoms = entry.soup.atoms()
     segments = entry.soup.table[:, atoms[words.pixels(atoms.shape)]]
-    return words, Corpus.count(segments, words.ids, (entry.soup.sizes.sum(), vocabulary.size))
+    corpus = Corpus.count(segments, words.ids, (entry.soup.sizes.sum(), vocabulary.size))
+    return words, corpus.damped() if settings.damp_repeats else corpus
