@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.ldmrf.dirichlet import fit_alpha
+from napari_topicseg.ldmrf.dirichlet import class_prior, fit_alpha
 from napari_topicseg.ldmrf.evidence import Evidence, Lesson
 from napari_topicseg.ldmrf.examples import Sites
 from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
@@ -48,10 +48,19 @@ class Parameters:
 
     def infer(self, document: Document) -> Posterior:
         """The E-step for one document."""
+        return self.site_field(document.sites).infer(self._potential(document), self.alpha, SWEEPS)
+
+    def max_marginals(self, document: Document) -> np.ndarray:
+        """The E-step, and then max-product under the class proportions that it found."""
+        field, potential = self.site_field(document.sites), self._potential(document)
+        prior = class_prior(field.infer(potential, self.alpha, SWEEPS).gamma)
+        return field.propagate(potential, prior, 2 * SWEEPS, maximise=True)
+
+    def _potential(self, document: Document) -> np.ndarray:
         potential = potential_of(self.evidence(document.sites.codes))
         if document.classes is not None:
             clamp(potential, document.classes)
-        return self.site_field(document.sites).infer(potential, self.alpha, SWEEPS)
+        return potential
 
 
 def expect(

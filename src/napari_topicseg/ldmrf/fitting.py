@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from napari_topicseg.ldmrf.tuning import TOTAL_WEIGHT, Trial
 from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 80
+
+
+class Tuning(NamedTuple):
+    """The modalities' weights, and the mean IoU that they reach on held-out paint."""
+
+    weights: dict[str, float]
+    estimate: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,20 +55,18 @@ class Paint:
         self.images = [example.samples(values) for example in examples.values()]
         self.samples = Samples.join(self.images)
 
-    def tune(self, job: Job) -> tuple[dict[str, float], float]:
-        """The modalities' weights, and the mean IoU that they reach on held-out paint."""
-        trial = Trial.run(self.images, self.settings.seed, job)
+    def tune(self, job: Job) -> Tuning:
+        trial = Trial.run(self.images, self.settings.modalities, self.settings.seed, job)
         weights = trial.best_weights() if self.settings.tune else self.equal_weights()
-        return weights, trial.mean_iou(weights)
+        return Tuning(weights, trial.mean_iou(weights))
 
     def equal_weights(self) -> dict[str, float]:
         names = self.settings.modalities
         return dict.fromkeys(names, TOTAL_WEIGHT / len(names) if self.settings.tune else 1.0)
 
-    def fit(
-        self, weights: dict[str, float], estimate: float | None, pool: Mapping[str, Sites], job: Job
-    ) -> Fit:
+    def fit(self, tuning: Tuning | None, pool: Mapping[str, Sites], job: Job) -> Fit:
         """Fit the paint, and run EM over `pool`."""
+        weights, estimate = tuning or (self.equal_weights(), None)
         job.report("Learning from the paint", 0, 1)
         start = self._parameters(
             Lesson(self.samples, FIRST_STEPS, self.settings.seed), weights, job

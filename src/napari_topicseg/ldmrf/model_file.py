@@ -13,7 +13,7 @@ from napari_topicseg.ldmrf.model import Model, make_lens
 from napari_topicseg.ldmrf.multinomial import Multinomial
 from napari_topicseg.ldmrf.network import Network
 from napari_topicseg.ldmrf.settings import TrainSettings
-from napari_topicseg.runtime.archive import Arrays, read_archive, write_archive
+from napari_topicseg.runtime.archive import Arrays, holds_archive, read_archive, write_archive
 
 FORMAT = 1
 
@@ -31,6 +31,14 @@ def save_model(model: Model, path: Path) -> None:
         "estimate": model.estimate,
     }
     write_archive(path, "model", FORMAT, header, model.arrays())
+
+
+def check_model_path(path: Path) -> None:
+    """Refuse a path where a model would replace anything but another model."""
+    if path.exists() and not (path.is_file() and holds_archive(path)):
+        raise TopicsegError(
+            f"{path} exists, and is not a model. Choose another name for the model."
+        )
 
 
 def load_model(path: Path) -> Model:

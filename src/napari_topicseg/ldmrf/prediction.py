@@ -8,7 +8,7 @@ from napari_topicseg.features.filters import enlarge
 from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.scene import Scene
 from napari_topicseg.ldmrf.dirichlet import class_prior
-from napari_topicseg.ldmrf.em import SWEEPS, Parameters
+from napari_topicseg.ldmrf.em import Document, Parameters
 from napari_topicseg.ldmrf.examples import Sites, patch_labels
 from napari_topicseg.ldmrf.field import clamp, potential_of
 from napari_topicseg.ldmrf.model import Model
@@ -57,6 +57,12 @@ def predict(
     return result
 
 
+def label_sites(model: Model, sites: Sites) -> np.ndarray:
+    """The mask value of each site, in the likeliest labelling of them all."""
+    best = model.parameters.max_marginals(Document(sites)).argmax(axis=1)
+    return np.array(model.legend.values, np.uint8)[best]
+
+
 class _Marks(NamedTuple):
     paint: np.ndarray
     values: np.ndarray
@@ -77,22 +83,16 @@ def class_indices(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _infer(parameters: Parameters, scene: Scene, tile: Tile, marks: _Marks | None) -> Lattice:
     evidence, step = parameters.evidence, scene.lens.step
     sites = Sites.of(scene, tile, list(evidence.weights))
-    parts = {name: evidence.of(name, codes) for name, codes in sites.codes.items()}
-    potential = potential_of(np.add.reduce(list(parts.values())))
-    if marks:
-        clamp(potential, marks.classes(step))
-    field = parameters.site_field(sites)
-    posterior = field.infer(potential, parameters.alpha, SWEEPS)
-    prior = class_prior(posterior.gamma)
+    document = Document(sites, marks.classes(step) if marks else None)
     if not parameters.settings.follow_edges:
-        likeliest = field.propagate(potential, prior, 2 * SWEEPS, maximise=True)
-        return Lattice(likeliest, step, follow_edges=False)
+        return Lattice(parameters.max_marginals(document), step, follow_edges=False)
+    prior = class_prior(parameters.infer(document).gamma)
     # The finest structures need every pixel. Otherwise every other one does.
     stride = 1 if evidence.fine_share > 0.6 else 2
     colours = scene.colours(tile, stride)
     coarse = np.zeros((*sites.colours.shape[:2], len(prior)), np.float32)
-    for name in (name for name in parts if not MODALITIES[name].describe_pixels):
-        coarse += parts[name]
+    for name in (name for name in evidence.weights if not MODALITIES[name].describe_pixels):
+        coarse += evidence.of(name, sites.codes[name])
     fine = enlarge(coarse, step // stride, colours.shape)
     fine = fine + _pixel_evidence(parameters, scene, tile, stride, fine.shape)
     potential = potential_of(fine)

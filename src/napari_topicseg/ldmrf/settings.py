@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from napari_topicseg.runtime.settings import Several, Settings
+from napari_topicseg.runtime.settings import Settings, Several
 
 ModalityName = Literal[
     "sift", "hue", "opponent", "location", "context", "detail", "contrast", "dinov2"

@@ -6,8 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.ldmrf.evidence import Evidence, Lesson, Likelihood
+from napari_topicseg.ldmrf.evidence import Lesson
 from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.runtime.job import Job
 
@@ -30,9 +29,8 @@ class Trial:
     evidence: Mapping[str, np.ndarray]
 
     @classmethod
-    def run(cls, images: Sequence[Samples], seed: int, job: Job) -> "Trial":
+    def run(cls, images: Sequence[Samples], names: Sequence[str], seed: int, job: Job) -> "Trial":
         painted, folds = Samples.join(images), assign_folds(images)
-        names = list(painted.codes)
         lessons = [Lesson(painted[folds != fold], _STEPS, seed) for fold in range(FOLDS)]
         tested = np.arange(0, len(painted), -(-len(painted) // _MOST_POINTS))
         held, folds = painted[tested], folds[tested]

@@ -27,11 +27,10 @@ from napari_topicseg.collection.outputs import claim_output, seal_output
 from napari_topicseg.collection.raster import PixelSize
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.pipeline.apply import segment
+from napari_topicseg.pipeline.apply import Segmenter
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.areas import AREA_COLUMNS, area_rows
 from napari_topicseg.scoring.csv_text import write_csv
-from napari_topicseg.scoring.matching import merge_legends
 
 PRODUCTS = ("masks", "tiff", "overlays", "probabilities", "areas")
 
@@ -70,9 +69,10 @@ def export(
         raise TopicsegError(f"{unknown[0]!r} can't be exported. Use {', '.join(PRODUCTS)}.")
     sources = {image.path.parent for image in images if isinstance(image, FileImage)}
     sources |= {labels.folder} if isinstance(labels, FileMasks) else set()
-    legend, paint_values = merge_legends(model.legend, labels.legend if labels else Legend())
+    segmenter = Segmenter.of(model, labels)
+    legend = segmenter.legend
     claim_output(out, job, protected=sources.union(protected))
-    writer = _Writer(model, legend, labels, paint_values, out.absolute(), products)
+    writer = _Writer(segmenter, legend, out.absolute(), products)
     try:
         _write_all(writer, images, job)
     except OSError as error:
@@ -128,19 +128,14 @@ def _tasks(images: Sequence[Image], stacks: bool) -> list[_Task]:
 class _Writer:
     """The task for one image. It writes its own files, so that little has to travel back."""
 
-    model: Model
+    segmenter: Segmenter
     legend: Legend
-    labels: Masks | None
-    paint_values: np.ndarray
     out: Path
     products: frozenset[str]
 
     def __call__(self, task: _Task) -> _Result:
         image, products = task.image, self.products
-        paint = None
-        if self.labels is not None and image in self.labels:
-            paint = self.paint_values[self.labels.read(image)]
-        result = segment(self.model, image, paint, probabilities="probabilities" in products)
+        result = self.segmenter(image, probabilities="probabilities" in products)
         mask = result.labels
         size = _pixel_size(image) if products & {"tiff", "probabilities", "areas"} else None
         if "masks" in products and not task.stack:
@@ -149,7 +144,7 @@ class _Writer:
             write_mask_tiff(self.out / f"{task.stem}.tif", [mask], self.legend, size)
         if result.probabilities is not None:
             path = self.out / "probabilities" / f"{task.stem}.probabilities.tif"
-            write_probabilities(path, result.probabilities, self.model.legend, size)
+            write_probabilities(path, result.probabilities, self.segmenter.model.legend, size)
         del result
         if "overlays" in products:
             picture = overlay(to_rgb(image.pixels()), mask, self.legend.palette())

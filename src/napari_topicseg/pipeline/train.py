@@ -57,7 +57,7 @@ class Trainer:
     def prepare(self, job: Job) -> None:
         """Get ready for the first preview and fit, before there is any paint."""
         with single_threaded():
-            self.pool(self.lens(self._reductions(job)[0], job), job)
+            self.pool(self.usual_lens(job), job)
 
     def fit(self, labels: Masks, job: Job) -> Model:
         """Raises `TopicsegError` if fewer than two classes are painted."""
@@ -66,19 +66,19 @@ class Trainer:
             for reduction in reductions:
                 paint = self.paint(labels, self.lens(reduction, job), job)
                 job.report("Testing on held-out paint", len(tried), len(reductions))
-                weights, estimate = paint.tune(job)
+                tuning = paint.tune(job)
                 handicap = _SCALE_MARGIN * abs(np.log2(reduction / reductions[0]))
-                tried.append((estimate - handicap, paint, weights, estimate))
-            _, paint, weights, estimate = max(tried, key=lambda trial: trial[0])
+                tried.append((tuning.estimate - handicap, paint, tuning))
+            _, paint, tuning = max(tried, key=lambda trial: trial[0])
             pool = self.pool(paint.lens, job) if self.settings.rounds else {}
-            self._last = fit = paint.fit(weights, estimate, pool, job)
+            self._last = fit = paint.fit(tuning, pool, job)
         return fit.model
 
     def preview(self, labels: Masks, image: Image, job: Job) -> Segmentation:
         """Segment one image after a quick refit, with the last full fit's choices."""
         with self._previewing, single_threaded():
             last = self._last
-            lens = last.model.lens if last else self.lens(self._reductions(job)[0], job)
+            lens = last.model.lens if last else self.usual_lens(job)
             if self._scene is None or self._scene_key != (lens, image.name, image.digest()):
                 self._scene, self._scene_key = (
                     Scene(lens, image),
@@ -87,6 +87,10 @@ class Trainer:
             model = self.paint(labels, lens, job, {image.name: self._scene}).refit(last, job)
             job.check()
             return predict(model, self._scene, labels.read(image) if image in labels else None)
+
+    def usual_lens(self, job: Job) -> Lens:
+        """The lens at the scale that is used unless paint shows another to be better."""
+        return self.lens(self._reductions(job)[0], job)
 
     def lens(self, reduction: int, job: Job) -> Lens:
         return self._once(reduction, lambda: self._survey(job).lens(reduction, job), job)

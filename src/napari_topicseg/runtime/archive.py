@@ -24,6 +24,8 @@ DAMAGE = (
     zlib.error,
 )
 _HEADER = "header.json"
+# Where a zip file has the name of its first member.
+_NAME_OFFSET = 30
 
 
 def write_archive(
@@ -59,6 +61,13 @@ def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], A
             }
     except (*DAMAGE, TypeError) as error:
         raise TopicsegError(f"{path} is damaged, or is not a {kind} file ({error}).") from error
+
+
+def holds_archive(path: Path) -> bool:
+    """Whether a file is empty, or starts as one of ours does, even if the rest is damaged."""
+    with path.open("rb") as file:
+        start = file.read(_NAME_OFFSET + len(_HEADER))
+    return not start or start[_NAME_OFFSET:] == _HEADER.encode()
 
 
 def _member(name: str) -> zipfile.ZipInfo:

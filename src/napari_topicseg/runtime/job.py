@@ -28,12 +28,13 @@ class Progress(NamedTuple):
 class Job:
     """Runs tasks for a verb, and is the verb's only link to whoever started it.
 
-    Per-image tasks go to `executor`, or to `workers` threads if there is none. `on_progress` is
-    called on the verb's thread. `skipped` gives the reason for each file that was left out.
+    Per-image tasks go to `executor`, which runs `width` at a time, or else to `workers` threads.
+    `on_progress` is called on the verb's thread. `skipped` tells why each file was left out.
     """
 
     executor: Executor | None = None
     workers: int = field(default_factory=core_count)
+    width: int = 0
     on_progress: Callable[[Progress], None] | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     _cancelled: threading.Event = field(default_factory=threading.Event, init=False, repr=False)
@@ -82,7 +83,7 @@ class Job:
             tasks = ((item, executor.submit(_run, function, item)) for item in items)
             for _ in self.steps(stage, len(items)) if stage else range(len(items)):
                 self.check()
-                pending.extend(islice(tasks, 2 * self.workers - len(pending)))
+                pending.extend(islice(tasks, 2 * max(self.workers, self.width) - len(pending)))
                 item, future = pending[0]
                 while not wait([future], timeout=0.1).done:
                     self.check()

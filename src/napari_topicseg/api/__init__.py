@@ -1,0 +1,1 @@
+"""The verbs on folders and on arrays, which the top level of the package offers."""

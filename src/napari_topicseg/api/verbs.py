@@ -1,0 +1,187 @@
+"""The verbs. Each takes a folder, a list of arrays, or a dict of arrays by name.
+
+Images are H × W or H × W × C. Masks are H × W, with 0 for unlabelled and 1 to 255 for classes.
+`values` says what the values of mask files mean, where the files don't. `client` is a Dask client
+to run the per-image work on. `job` gives progress and cancelling, and notes skipped files.
+Each verb imports its own pipeline, so that a command loads no more than it runs.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_topicseg.api import inputs
+from napari_topicseg.api.inputs import Location, Source, Values, as_path, is_path, running
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.job import Job
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from napari_topicseg.discovery.result import Discovery
+    from napari_topicseg.ldmrf.model import Model
+    from napari_topicseg.pipeline.score import Scores
+
+
+def discover(
+    images: Source,
+    out: Location | None = None,
+    *,
+    top: int = 20,
+    preset: str = "standard",
+    client: Any = None,
+    job: Job | None = None,
+    **settings: Any,
+) -> "Discovery":
+    """Find recurring things with no labels. `out` gets the ranking and each topic's `top` masks.
+
+    `settings`, such as `topics` and `seed`, change the preset.
+    """
+    from napari_topicseg.collection.outputs import claim_output
+    from napari_topicseg.discovery.settings import DiscoverSettings
+    from napari_topicseg.pipeline.discover import discover as run
+    from napari_topicseg.pipeline.discover_export import write_discovery
+
+    chosen = DiscoverSettings.preset(preset, **settings)
+    with running(job, client) as job:
+        found = inputs.images_from(images, job)
+        if out is not None:
+            claim_output(as_path(out), job, protected=inputs.folders_among(images))
+        discovery = run(found, chosen, job)
+        if out is not None:
+            write_discovery(discovery, found, as_path(out), job, top=top)
+        return discovery
+
+
+def train(
+    images: Source,
+    labels: Source,
+    out: Location | None = None,
+    *,
+    classes: Sequence[str] = (),
+    values: Values | None = None,
+    preset: str = "standard",
+    client: Any = None,
+    job: Job | None = None,
+    **settings: Any,
+) -> "Model":
+    """Train on images of which some have labels, and save the model as `out` if that is given.
+
+    `classes` names values 1, 2, … of labels that are arrays. `settings` change the preset.
+    """
+    from napari_topicseg.ldmrf.model_file import check_model_path, save_model
+    from napari_topicseg.ldmrf.settings import TrainSettings
+    from napari_topicseg.pipeline.train import train as run
+
+    chosen = TrainSettings.preset(preset, **settings)
+    if out is not None:
+        check_model_path(as_path(out))
+    with running(job, client) as job:
+        found = inputs.images_from(images, job, labels)
+        masks = inputs.masks_from(labels, found, job, "labels", values, classes)
+        model = run(found, masks, chosen, job)
+        if out is not None:
+            save_model(model, as_path(out))
+        return model
+
+
+def apply(
+    model: "Model | Location",
+    images: Source,
+    out: Location | None = None,
+    *,
+    labels: Source | None = None,
+    values: Values | None = None,
+    export: Iterable[str] = ("masks",),
+    client: Any = None,
+    job: Job | None = None,
+) -> Any:
+    """Segment images, with `labels` on top, and write the products in `export` to `out`.
+
+    With no `out`, return the masks: a list for a list of images, with None for one that was
+    skipped, and otherwise a dict by name.
+    """
+    from napari_topicseg.ldmrf.model_file import load_model
+    from napari_topicseg.pipeline.apply import Segmenter
+    from napari_topicseg.pipeline.export import export as write
+
+    loaded: Any = load_model(as_path(model)) if is_path(model) else model
+    with running(job, client) as job:
+        found, masks = inputs.images_from(images, job, labels), None
+        if labels is not None:
+            masks = inputs.masks_from(labels, found, job, "labels", values)
+        if out is not None:
+            return write(loaded, found, as_path(out), job, labels=masks, products=export)
+        results = job.map("Segmenting", partial(_mask_of, Segmenter.of(loaded, masks)), found)
+        named = {image.name: mask for image, mask in results}
+    if is_path(images) or isinstance(images, Mapping):
+        return named
+    return [named.get(image.name) for image in found]
+
+
+def _mask_of(segmenter: Any, image: Any) -> np.ndarray:
+    return segmenter(image).labels
+
+
+def score(
+    predicted: Source,
+    truth: Source,
+    *,
+    exclude: Source | None = None,
+    classes: Sequence[str] = (),
+    values: Values | None = None,
+    job: Job | None = None,
+) -> "Scores":
+    """Compare predicted masks with true ones, leaving out the images with labels in `exclude`."""
+    from napari_topicseg.pipeline.score import Scores
+    from napari_topicseg.pipeline.score import score as run
+    from napari_topicseg.scoring.confusion import compare
+
+    given = [source for source in (predicted, truth, exclude) if source is not None]
+    if folders := inputs.folders_among(*given):
+        if len(folders) < len(given):
+            raise TopicsegError("Give all the masks as folders, or all as arrays.")
+        with running(job) as job:
+            painted = folders[2] if exclude is not None else None
+            return run(*folders[:2], job, exclude=painted, meanings=inputs.meanings(values))
+    guesses, truths = inputs.mask_arrays(predicted), inputs.mask_arrays(truth)
+    painted_masks = {} if exclude is None else inputs.mask_arrays(exclude)
+    names = [name for name in truths if name not in painted_masks]
+    if missing := [name for name in names if name not in guesses]:
+        raise TopicsegError(f"The true mask {missing[0]} has no prediction.")
+    if not names:
+        raise TopicsegError("There is no true mask of an unpainted image to score against.")
+    legend = inputs.legend_for({}, classes)
+    return Scores({name: compare(truths[name], legend, guesses[name], legend) for name in names})
+
+
+def experiment(
+    images: Source,
+    truth: Source,
+    out: Location,
+    *,
+    only: Iterable[str] = (),
+    splits: int = 20,
+    shares: Sequence[int] = (),
+    objects: Location | None = None,
+    classes: Sequence[str] = (),
+    values: Values | None = None,
+    preset: str = "paper",
+    job: Job | None = None,
+    **settings: Any,
+) -> "list[Path]":
+    """Run the papers' experiments, or `only` some, and return the CSV files and plots in `out`.
+
+    `shares` are the labelled percentages to try, and `objects` a folder of instance masks.
+    """
+    from napari_topicseg.experiments.plan import Plan, run_experiments
+
+    plan = Plan.of(only, preset, settings, splits, shares)
+    with running(job) as job:
+        found = inputs.images_from(images, job, truth, objects)
+        masks = inputs.masks_from(truth, found, job, "truth", values, classes)
+        protected = inputs.folders_among(images, truth, objects)
+        instances = None if objects is None else as_path(objects)
+        return run_experiments(plan, found, masks, instances, as_path(out), protected, job)

@@ -1,0 +1,217 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import napari_topicseg as topicseg
+from napari_topicseg.cli import options as o
+from napari_topicseg.cli.running import cluster, command
+
+app = typer.Typer(
+    help="Turn a folder of images into segmentations. With no command, open napari on the last "
+    "folder, or on the sample.",
+    epilog="Exit status: 0 done, 1 done but some files were skipped, 2 nothing done.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback(invoke_without_command=True)
+def start(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        _launch(None, None, None)
+
+
+@app.command("open")
+def open_folder(
+    folder: Annotated[
+        Path, typer.Argument(help="A folder of images.", exists=True, file_okay=False)
+    ],
+    truth: Annotated[Path | None, typer.Option(metavar="DIR", help="True masks.")] = None,
+    project: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep paint and results here.")
+    ] = None,
+) -> None:
+    """Open a folder in napari."""
+    _launch(folder, truth, project)
+
+
+def _launch(folder: Path | None, truth: Path | None, project: Path | None) -> None:
+    from napari_topicseg.gui.launch import launch
+
+    with command():
+        launch(folder, truth, project)
+
+
+@app.command()
+def discover(
+    images: o.Images,
+    out: o.Out,
+    topics: Annotated[int, typer.Option(help="How many kinds of thing to look for.")] = 25,
+    top: Annotated[int, typer.Option(min=1, help="Masks to write for each topic.")] = 20,
+    preset: o.Preset = "standard",
+    seed: o.Seed = 0,
+    changes: o.Changes = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Find recurring things with no labels, and rank the segments that show them."""
+    with command(workers) as job, cluster(scheduler) as client:
+        settings = o.settings_in(changes, topics=topics, seed=seed)
+        found = topicseg.discover(
+            images, out, top=top, preset=preset, client=client, job=job, **settings
+        )
+        typer.echo(f"Found {found.topics} topics in {len(found.names)} images. See {out}.")
+
+
+@app.command()
+def train(
+    images: o.Images,
+    labels: Annotated[Path, typer.Option(metavar="DIR", help="Strokes or masks for some images.")],
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    preset: o.Preset = "standard",
+    seed: o.Seed = 0,
+    changes: o.Changes = None,
+    values: o.Values = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Train a model on painted and unpainted images together."""
+    with command(workers) as job, cluster(scheduler) as client:
+        settings = o.settings_in(changes, seed=seed)
+        model = topicseg.train(
+            images,
+            labels,
+            out,
+            values=o.values_in(values),
+            preset=preset,
+            client=client,
+            job=job,
+            **settings,
+        )
+        typer.echo(
+            "\n".join([f"Wrote {out}, for {', '.join(model.legend.names)}.", *model.explain()])
+        )
+
+
+@app.command()
+def apply(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
+    images: o.Images,
+    out: o.Out,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Paint, which overrides the prediction.")
+    ] = None,
+    export: Annotated[
+        str, typer.Option(help="Some of masks, tiff, overlays, probabilities and areas.")
+    ] = "masks",
+    values: o.Values = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+) -> None:
+    """Segment a folder, and write a mask for each image."""
+    with command(workers) as job, cluster(scheduler) as client:
+        topicseg.apply(
+            model,
+            images,
+            out,
+            labels=labels,
+            values=o.values_in(values),
+            export=export.replace(",", " ").split(),
+            client=client,
+            job=job,
+        )
+        typer.echo(f"Wrote the results to {out}.")
+
+
+@app.command()
+def score(
+    predicted: Annotated[Path, typer.Argument(metavar="PREDICTED", help="A folder of masks.")],
+    truth: o.Truth,
+    exclude: Annotated[
+        Path | None, typer.Option(metavar="LABELS", help="Leave out the images with labels here.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write each image's scores here.")
+    ] = None,
+    values: o.Values = None,
+) -> None:
+    """Compare predicted masks with true ones."""
+    from napari_topicseg.cli.tables import score_table
+
+    with command() as job:
+        scores = topicseg.score(
+            predicted, truth, exclude=exclude, values=o.values_in(values), job=job
+        )
+        if csv:
+            scores.write_csv(csv)
+        typer.echo(json.dumps(scores.as_dict()) if as_json else score_table(scores.as_dict()))
+
+
+@app.command()
+def experiment(
+    images: o.Images,
+    truth: o.Truth,
+    out: o.Out,
+    only: Annotated[
+        str, typer.Option(help="Some of modalities, labelled, unlabelled and discovery.")
+    ] = "",
+    splits: Annotated[int, typer.Option(min=1, help="Random 90/10 splits to average over.")] = 20,
+    share: Annotated[
+        list[int] | None,
+        typer.Option(min=1, max=100, help="A labelled percentage to try, in place of 99 to 30."),
+    ] = None,
+    objects: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Masks that number each image's objects.")
+    ] = None,
+    preset: o.Preset = "paper",
+    seed: o.Seed = 0,
+    changes: o.Changes = None,
+    values: o.Values = None,
+    workers: o.Workers = None,
+) -> None:
+    """Run the papers' experiments on a labelled folder, with a CSV file and a plot for each."""
+    with command(workers) as job:
+        written = topicseg.experiment(
+            images,
+            truth,
+            out,
+            only=only.replace(",", " ").split(),
+            splits=splits,
+            shares=share or (),
+            objects=objects,
+            values=o.values_in(values),
+            preset=preset,
+            job=job,
+            **o.settings_in(changes, seed=seed),
+        )
+        typer.echo("\n".join(map(str, written)))
+
+
+@app.command()
+def settings(preset: o.Preset = "standard") -> None:
+    """List what --set can change, with a preset's values."""
+    from napari_topicseg.cli.tables import settings_table
+    from napari_topicseg.discovery.settings import DiscoverSettings
+    from napari_topicseg.ldmrf.settings import TrainSettings
+
+    typer.echo(settings_table("train", TrainSettings.preset(preset)))
+    typer.echo(settings_table("discover", DiscoverSettings.preset(preset)))
+
+
+@app.command()
+def sample(folder: Annotated[Path, typer.Argument(help="Where to put the copy.")]) -> None:
+    """Copy the sample: synthetic scenes, with true masks and starter strokes."""
+    from napari_topicseg.collection.sample import copy_sample
+
+    with command():
+        typer.echo(copy_sample(folder))
+
+
+def main() -> None:
+    app(prog_name="topicseg")

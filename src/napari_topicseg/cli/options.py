@@ -1,0 +1,55 @@
+"""The arguments and options that the commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from napari_topicseg.errors import TopicsegError
+
+Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="A folder for the results.")]
+Truth = Annotated[Path, typer.Option(metavar="DIR", help="A folder of true masks.")]
+Preset = Annotated[
+    Literal["standard", "paper", "deep"],
+    typer.Option(help="The best with no download, the methods as published, or with DINOv2."),
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Change a setting. 'topicseg settings' lists them."
+    ),
+]
+Values = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--value",
+        metavar="VALUE=CLASS",
+        help="What a value or colour in the masks means, such as 0=background or 255=ignore.",
+    ),
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Threads to use. The default is one for each core.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run the per-image work on this Dask scheduler."),
+]
+
+
+def settings_in(changes: list[str] | None, **named: int) -> dict[str, Any]:
+    """The settings that have options of their own, and those of `--set`, whose values may hold "="."""
+    pairs = [_pair(text, "--set", text.partition("=")) for text in changes or ()]
+    return named | {name.replace("-", "_"): value for name, value in pairs}
+
+
+def values_in(values: list[str] | None) -> dict[str, str]:
+    """An annotation's label may have "=" in it."""
+    return dict(_pair(text, "--value", text.rpartition("=")) for text in values or ())
+
+
+def _pair(text: str, option: str, parts: tuple[str, str, str]) -> tuple[str, str]:
+    if not (parts[0] and parts[1]):
+        raise TopicsegError(f"{option} takes two things joined by '=', and got {text!r}.")
+    return parts[0], parts[2]

@@ -1,0 +1,78 @@
+"""Which experiments to run, and with what settings."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.masks import Masks
+from napari_topicseg.collection.outputs import claim_output, seal_output
+from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.experiments.ldmrf import run_ldmrf_experiment
+from napari_topicseg.experiments.splits import Splits
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.threads import single_threaded
+
+EXPERIMENTS = ("modalities", "labelled", "unlabelled", "discovery")
+# The discovery paper keeps the likeliest of this many runs of each method.
+RESTARTS = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    names: tuple[str, ...]
+    training: TrainSettings
+    discovery: DiscoverSettings
+    splits: int
+    shares: tuple[int, ...]
+
+    @classmethod
+    def of(
+        cls,
+        only: Iterable[str],
+        preset: str,
+        changes: Mapping[str, Any],
+        splits: int,
+        shares: Sequence[int],
+    ) -> "Plan":
+        """Each of `changes` goes to whichever of training and discovery has such a setting."""
+        names = tuple(dict.fromkeys([only] if isinstance(only, str) else only)) or EXPERIMENTS
+        if unknown := [name for name in names if name not in EXPERIMENTS]:
+            raise TopicsegError(
+                f"There is no experiment {unknown[0]!r}. Use {', '.join(EXPERIMENTS)}."
+            )
+        if splits < 1 or not all(1 <= share <= 100 for share in shares):
+            raise TopicsegError("There must be a split or more, and shares run from 1 to 100.")
+        of_discovery = {k: v for k, v in changes.items() if k in DiscoverSettings.model_fields}
+        of_training = {
+            k: v
+            for k, v in changes.items()
+            if k in TrainSettings.model_fields or k not in of_discovery
+        }
+        training = TrainSettings.preset(preset, **of_training)
+        discovery = DiscoverSettings.preset(preset, **{"restarts": RESTARTS} | of_discovery)
+        return cls(names, training, discovery, splits, tuple(shares))
+
+
+def run_experiments(
+    plan: Plan,
+    images: Sequence[Image],
+    truth: Masks,
+    objects: Path | None,
+    out: Path,
+    protected: Iterable[Path],
+    job: Job,
+) -> list[Path]:
+    """Write each experiment's tables and plots in `out`, and return their paths."""
+    claim_output(out, job, protected=protected)
+    written = []
+    with single_threaded():
+        if names := [name for name in plan.names if name != "discovery"]:
+            splits = Splits(images, truth, plan.training, plan.splits, job)
+            for name in names:
+                written += run_ldmrf_experiment(name, splits, plan.training, plan.shares, out, job)
+    seal_output(out)
+    return written

@@ -1,0 +1,91 @@
+"""The LDMRF paper's protocol: random 90/10 splits, scored by patch accuracy for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.masks import Masks
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.features.grid import Grid
+from napari_topicseg.features.scene import Scene
+from napari_topicseg.ldmrf.examples import patch_labels
+from napari_topicseg.ldmrf.fitting import Paint
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.prediction import label_sites, predict
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.pipeline.train import Trainer
+from napari_topicseg.runtime.job import Job
+
+TEST_SHARE = 0.1
+# Whatever the model's own lattice, it is scored on the paper's patches.
+STEP, PATCH = 10, 20
+
+
+@dataclass(frozen=True)
+class Condition:
+    """Of the training images, the share with labels, and of the rest, the share that EM sees."""
+
+    settings: TrainSettings
+    labelled: float
+    unlabelled: float = 1
+
+
+class Splits:
+    """Describes a labelled collection once, for any number of conditions and splits."""
+
+    def __init__(
+        self, images: Sequence[Image], truth: Masks, settings: TrainSettings, count: int, job: Job
+    ) -> None:
+        trainer = Trainer([image for image in images if image in truth], settings)
+        self._lens = trainer.usual_lens(job)
+        self._paint = trainer.paint(truth, self._lens, job)
+        self._pool = trainer.pool(self._lens, job)
+        usable = [image for image in trainer.images if image.name in self._paint.examples]
+        self._patches = dict(job.map("Reading the truth", partial(_true_patches, truth), usable))
+        if len(self._patches) < 3:
+            raise TopicsegError("The experiments need at least three images with true masks.")
+        rng, kept = np.random.default_rng(settings.seed), list(self._patches)
+        self._orders = [[kept[n] for n in rng.permutation(len(kept))] for _ in range(count)]
+        self.legend = self._paint.legend
+
+    def accuracy(self, condition: Condition, stage: str, job: Job) -> np.ndarray:
+        """Splits × classes. NaN stands for a class that is in none of a split's test images."""
+        run = partial(self._run, condition)
+        return np.array([found for _, found in job.map(stage, run, self._orders, local=True)])
+
+    def divide(self, order: list[Image], condition: Condition) -> tuple[list[Image], ...]:
+        """The labelled, unlabelled and test images. A larger share holds a smaller one."""
+        tested = max(1, round(TEST_SHARE * len(order)))
+        training = order[tested:]
+        labelled = max(1, round(condition.labelled * len(training)))
+        unlabelled = round(condition.unlabelled * (len(training) - labelled))
+        return training[:labelled], training[labelled : labelled + unlabelled], order[:tested]
+
+    def _run(self, condition: Condition, order: list[Image]) -> np.ndarray:
+        labelled, unlabelled, test = self.divide(order, condition)
+        examples = {image.name: self._paint.examples[image.name] for image in labelled}
+        pool = {i.name: self._pool[i.name] for i in labelled + unlabelled if i.name in self._pool}
+        paint, job = Paint(examples, self.legend, self._lens, condition.settings), Job(workers=1)
+        model = paint.fit(paint.tune(job) if condition.settings.tune else None, pool, job).model
+        true = np.concatenate([self._patches[image].ravel() for image in test])
+        found = np.concatenate([self._predict(model, image).ravel() for image in test])
+        hits, totals = (np.bincount(t, minlength=256) for t in (true[true == found], true))
+        values = list(self.legend.values)
+        return np.where(totals[values] > 0, hits[values] / np.maximum(totals[values], 1), np.nan)
+
+    def _predict(self, model: Model, image: Image) -> np.ndarray:
+        """The label of the pixel at the centre of each of the paper's patches."""
+        sites, lens = self._pool.get(image.name), self._lens
+        same_lattice = (lens.step, lens.reduction) == (STEP, 1) and not model.settings.follow_edges
+        if same_lattice and sites and sites.tile.core == sites.tile.outer:
+            return label_sites(model, sites)
+        labels = predict(model, Scene(lens, image)).labels
+        grid = Grid(labels.shape, STEP)
+        return labels[np.ix_(grid.centres_y, grid.centres_x)]
+
+
+def _true_patches(truth: Masks, image: Image) -> np.ndarray:
+    return patch_labels(truth.read(image), STEP, PATCH, void_votes=True)
