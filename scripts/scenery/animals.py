@@ -6,8 +6,8 @@ from skimage import data
 
 from scenery.paints import Cutout, between, blur, mix, noise, rgb, texture
 
-COATS = rgb(66, 44, 36), rgb(116, 64, 38), rgb(164, 96, 48), rgb(190, 146, 92)
-FLEECES = rgb(188, 174, 148), rgb(226, 216, 192), rgb(232, 230, 222)
+COATS = rgb(98, 60, 34), rgb(132, 80, 42), rgb(168, 108, 54)
+FLEECES = rgb(200, 186, 160), rgb(228, 216, 192), rgb(236, 228, 210)
 FACES = rgb(38, 34, 34), rgb(92, 76, 66)
 
 

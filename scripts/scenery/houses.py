@@ -4,8 +4,8 @@ import numpy as np
 
 from scenery.paints import Cutout, between, mix, noise, rgb
 
-BRICKS = rgb(120, 58, 48), rgb(172, 84, 60), rgb(190, 118, 80), rgb(196, 160, 116)
-ROOFS = rgb(62, 66, 78), rgb(104, 98, 100), rgb(112, 72, 60), rgb(170, 88, 58)
+BRICKS = rgb(132, 56, 54), rgb(168, 72, 62), rgb(186, 96, 82)
+ROOFS = rgb(62, 66, 78), rgb(100, 96, 104), rgb(124, 70, 66)
 DOORS = rgb(30, 70, 50), rgb(30, 50, 100), rgb(90, 50, 30)
 FRAME = rgb(232, 228, 218)
 

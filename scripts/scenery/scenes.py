@@ -15,7 +15,7 @@ from scenery.trees import tree
 # Scenes are drawn this much larger and scaled down, which smooths their edges.
 FINENESS = 2
 SHAPES = (240, 320), (240, 320), (213, 320), (213, 320), (280, 280)
-DAYLIGHTS = rgb(232, 246, 270), rgb(255, 255, 255), rgb(276, 250, 218)
+DAYLIGHTS = rgb(246, 252, 264), rgb(255, 255, 255), rgb(264, 253, 236)
 DRAW = {Class.house: house, Class.tree: tree, Class.horse: horse, Class.sheep: sheep}
 
 
@@ -39,12 +39,12 @@ class Kind(NamedTuple):
 
 houses, trees, horses, flock = (partial(Group, value) for value in DRAW)
 KINDS = (
-    Kind(3.6, 1, [houses(1, 1, 0.28, 0.38), trees(1, 2, 0.22, 0.4), horses(1, 1, 0.8, 0.94)]),
-    Kind(1.7, 0.2, [trees(1, 3, 0.1, 0.2), flock(2, 4, 0.4, 0.92)]),
-    Kind(4.5, 1, [houses(2, 3, 0.28, 0.62), trees(1, 2, 0.2, 0.45)]),
-    Kind(2.0, 0.3, [trees(0, 2, 0.12, 0.22), horses(1, 2, 0.5, 0.92)]),
-    Kind(3.6, 0.7, [trees(3, 5, 0.2, 0.55), flock(0, 2, 0.7, 0.95)]),
-    Kind(2.4, 0.4, [houses(1, 1, 0.2, 0.3), trees(0, 2, 0.15, 0.25), flock(1, 3, 0.6, 0.95)]),
+    Kind(3.6, 1, [houses(1, 1, 0.28, 0.38), trees(1, 2, 0.3, 0.45), horses(1, 1, 0.8, 0.94)]),
+    Kind(1.5, 0.2, [trees(1, 2, 0.14, 0.24), flock(3, 4, 0.45, 0.92)]),
+    Kind(4.5, 1, [houses(2, 3, 0.28, 0.62), trees(1, 2, 0.35, 0.55)]),
+    Kind(1.9, 0.3, [trees(0, 2, 0.18, 0.28), horses(2, 2, 0.55, 0.92)]),
+    Kind(2.8, 0.7, [trees(3, 5, 0.18, 0.42), horses(0, 1, 0.8, 0.95)]),
+    Kind(2.0, 0.4, [houses(1, 1, 0.18, 0.26), trees(0, 2, 0.16, 0.24), flock(2, 3, 0.65, 0.95)]),
 )
 
 
@@ -56,7 +56,7 @@ def scene(rng, kind):
     stage = Stage(rng, shape, rng.uniform(0.3, 0.55), eye * rng.uniform(0.85, 1.2))
     if rng.random() < road_chance:
         stage.lay_road()
-    woods = [trees(6, 14, 0.012 * eye, 0.022 * eye)] if rng.random() < 0.6 else []
+    woods = [trees(6, 14, 0.012 * eye, 0.022 * eye)] if rng.random() < 0.3 else []
     things = [
         (rng.uniform(far, near), value)
         for value, fewest, most, far, near in woods + groups

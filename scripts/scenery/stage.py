@@ -11,8 +11,10 @@ Class = IntEnum("Class", "sky grass road house tree horse sheep")
 
 ZENITHS = rgb(58, 112, 200), rgb(104, 158, 222), rgb(150, 172, 200), rgb(168, 172, 184)
 HAZES = rgb(196, 220, 242), rgb(222, 228, 232), rgb(246, 220, 186)
-GRASSES = rgb(62, 116, 50), rgb(94, 138, 52), rgb(128, 146, 60), rgb(160, 152, 78)
+GRASSES = rgb(92, 134, 52), rgb(108, 142, 52), rgb(130, 148, 62)
 GRAVELS = rgb(118, 118, 122), rgb(156, 150, 142), rgb(180, 160, 128)
+FLOWERS = rgb(244, 242, 230), rgb(240, 222, 120)
+EARTH, WEEDS = rgb(142, 112, 72), rgb(54, 106, 56)
 
 
 class Stage:
@@ -49,18 +51,27 @@ class Stage:
         zoom = coarseness * (0.25 + self.nearness)
         down = np.cumsum(1.5 / zoom, axis=0)
         grain = texture(self.rng, name, down, (self.x - self.shape[1] / 2) / zoom)
-        return 1 + (grain - 1) * (0.35 + 0.75 * self.nearness)
+        return 1 + (grain - 1) * (0.55 + 0.55 * self.nearness)
 
     def _lay_grass(self):
         rng = self.rng
         hills = noise(rng, (1, self.shape[1]), 220, octaves=3)
-        land = self.y > self.horizon - rng.uniform(2, 12) * (hills - hills.min())
+        land = self.y > self.horizon - rng.uniform(1, 7) * (hills - hills.min())
         green = between(rng, *GRASSES)
-        patches = noise(rng, self.shape, 40, stretch=5)
-        colour = mix(green, green * (1.25, 1.08, 1.05), 0.4 + 0.3 * patches)
+        patches = noise(rng, self.shape, 28, stretch=4)
+        colour = mix(green, green * (1.36, 1.08, 1.2), 0.35 + 0.4 * patches)
         light = self._ground("grass", 3 / self.eye**0.5 * rng.uniform(0.3, 0.5))
         light *= 1 + 0.07 * noise(rng, self.shape, 50, stretch=6)
-        self._cover(land, colour * light[..., None], Class.grass)
+        colour = mix(colour, EARTH, 2.5 * (self._blotches() - 1.3))
+        colour = mix(colour, WEEDS, 2.5 * (self._blotches() - 1)) * light[..., None]
+        petals = (noise(rng, self.shape, 3, octaves=1) > 1.1) * self.nearness**0.5
+        colour = mix(colour, between(rng, *FLOWERS), 4 * petals * (self._blotches() - 1.2))
+        self._cover(land, colour, Class.grass)
+
+    def _blotches(self):
+        """Noise that peaks in patches. Such clutter is what a classifier needs neighbours for."""
+        peaks = noise(self.rng, self.shape, 34, octaves=3, stretch=1.8)
+        return peaks * (0.5 + 0.6 * self.nearness**0.5)
 
     def lay_road(self):
         rng, near = self.rng, self.nearness
@@ -72,7 +83,9 @@ class Stage:
         ruts = 0.12 * np.exp(-(((sideways - 0.45) / 0.18) ** 2))
         light = self._ground("gravel", rng.uniform(0.35, 0.7))
         light *= 0.95 + ruts + 0.04 * noise(rng, self.shape, 30, stretch=3)
-        self._cover(road, between(rng, *GRAVELS) * light[..., None], Class.road)
+        colour = mix(between(rng, *GRAVELS), EARTH, 0.9 * (self._blotches() - 0.8))
+        colour = mix(colour, GRASSES[0], 2 * (self._blotches() - 1.3))
+        self._cover(road, colour * light[..., None], Class.road)
 
     def _cover(self, where, colour, value):
         self.picture[where] = mix(colour, self.haze, _haziness(self.nearness))[where]
@@ -100,4 +113,4 @@ class Stage:
 
 
 def _haziness(nearness):
-    return 0.3 * np.exp(-9 * nearness)
+    return 0.2 * np.exp(-9 * nearness)

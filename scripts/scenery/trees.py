@@ -5,8 +5,8 @@ import numpy as np
 
 from scenery.paints import Cutout, between, mix, noise, rgb
 
-LEAVES = rgb(44, 88, 50), rgb(66, 112, 42), rgb(104, 134, 48), rgb(140, 132, 50)
-NEEDLES = rgb(36, 78, 58), rgb(62, 100, 54)
+LEAVES = rgb(44, 92, 58), rgb(52, 108, 52), rgb(66, 120, 56)
+NEEDLES = rgb(38, 82, 58), rgb(48, 96, 54)
 BARK = rgb(84, 66, 50)
 
 
@@ -58,7 +58,7 @@ def foliage(rng, drawing, clumps, green, leaf):
         spots = np.sqrt(rng.random(count)) * np.exp(2j * np.pi * rng.random(count))
         light = 0.85 - 0.3 * spots.imag - 0.12 * spots.real - 0.4 * (x - 0.5) - 0.45 * (y - 0.45)
         light = light * rng.normal(1, 0.08) + rng.normal(0, 0.16, count)
-        colours = mix(green, green * (1.35, 1.2, 0.9), light - 0.7) * light.clip(0.2)[:, None]
+        colours = mix(green, green * (1.4, 1.22, 1), light - 0.7) * light.clip(0.2)[:, None]
         places = (np.c_[x + across * spots.real, y + down * spots.imag] * size).astype(int)
         axes = round(1.6 * leaf), round(leaf)
         for place, colour in zip(places.tolist(), colours.tolist(), strict=True):

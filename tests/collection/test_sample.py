@@ -7,8 +7,15 @@ import platformdirs
 import pytest
 from PIL import Image
 
+from napari_topicseg.collection.folder import list_images
+from napari_topicseg.collection.masks import open_masks
 from napari_topicseg.collection.sample import SAMPLE, copy_sample
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.pipeline.apply import segment
+from napari_topicseg.pipeline.train import train
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.scoring.confusion import compare
 
 
 def read(path):
@@ -64,3 +71,22 @@ def test_the_script_draws_the_shipped_scenes(tmp_path):
     subprocess.run([sys.executable, script, tmp_path, "--scenes", "2"], check=True)
     for name in ("masks/scene-01.png", "masks/scene-02.png"):
         assert np.mean(read(tmp_path / name) == read(SAMPLE / name)) > 0.99
+
+
+def test_the_field_and_the_unpainted_scenes_each_help_the_papers_model():
+    job = Job()
+    images = list_images(SAMPLE / "images", job)
+    strokes = open_masks(SAMPLE / "strokes", images, job, purpose="labels")
+    truth = open_masks(SAMPLE / "masks", images, job, purpose="truth")
+
+    def mean_iou(seen, **changes):
+        model = train(seen, strokes, TrainSettings.preset("paper", **changes), job)
+        return sum(
+            compare(truth.read(image), truth.legend, segment(model, image).labels, model.legend)
+            for image in images
+            if image not in strokes
+        ).mean_iou
+
+    whole = mean_iou(images)
+    assert whole > mean_iou(images, coupling=0) + 0.015
+    assert whole > mean_iou([image for image in images if image in strokes]) + 0.015
