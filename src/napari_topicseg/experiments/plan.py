@@ -10,6 +10,7 @@ from napari_topicseg.collection.masks import Masks
 from napari_topicseg.collection.outputs import claim_output, seal_output
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.experiments.discovery import run_discovery_experiment
 from napari_topicseg.experiments.ldmrf import run_ldmrf_experiment
 from napari_topicseg.experiments.splits import Splits
 from napari_topicseg.ldmrf.settings import TrainSettings
@@ -74,5 +75,9 @@ def run_experiments(
             splits = Splits(images, truth, plan.training, plan.splits, job)
             for name in names:
                 written += run_ldmrf_experiment(name, splits, plan.training, plan.shares, out, job)
+        if "discovery" in plan.names:
+            written += run_discovery_experiment(
+                images, truth, plan.discovery, out, job, objects=objects
+            )
     seal_output(out)
     return written

@@ -69,7 +69,8 @@ class Splits:
         examples = {image.name: self._paint.examples[image.name] for image in labelled}
         pool = {i.name: self._pool[i.name] for i in labelled + unlabelled if i.name in self._pool}
         paint, job = Paint(examples, self.legend, self._lens, condition.settings), Job(workers=1)
-        model = paint.fit(paint.tune(job) if condition.settings.tune else None, pool, job).model
+        tuning = paint.tune(job) if condition.settings.tune else None
+        model = paint.fit(tuning, pool, job, complete=True).model
         true = np.concatenate([self._patches[image].ravel() for image in test])
         found = np.concatenate([self._predict(model, image).ravel() for image in test])
         hits, totals = (np.bincount(t, minlength=256) for t in (true[true == found], true))

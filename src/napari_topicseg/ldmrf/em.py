@@ -23,10 +23,20 @@ _INFERRED_SITES = 24_000
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """The sites of an image or a tile. `classes` has each painted one's class index, or else -1."""
+    """The sites of an image or a tile. `classes` has each painted one's class index, or else -1.
+
+    In a `complete` document, the sites with no class are void, and nothing is learned from them.
+    """
 
     sites: Sites
     classes: np.ndarray | None = None
+    complete: bool = False
+
+    def free_sites(self) -> np.ndarray:
+        """The flat indices of the sites whose classes are to be inferred."""
+        if self.classes is None:
+            return np.arange(self.sites.colours[..., 0].size)
+        return np.flatnonzero((self.classes < 0) & (not self.complete))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +90,10 @@ def _expect_one(
     parameters: Parameters, most: int | None, seed: int, document: Document
 ) -> tuple[Samples, np.ndarray]:
     beliefs, gamma = parameters.infer(document)
-    rows, _, columns = beliefs.shape
-    free = (
-        np.arange(rows * columns)
-        if document.classes is None
-        else np.flatnonzero(document.classes < 0)
-    )
+    free = document.free_sites()
     if most is not None and most < len(free):
         free = np.random.default_rng(seed).choice(free, most, replace=False)
-    y, x = np.divmod(free, columns)
+    y, x = np.divmod(free, beliefs.shape[2])
     codes = {name: document.sites.codes[name][y, x] for name in parameters.evidence.weights}
     return Samples(codes, beliefs[y, :, x]), gamma
 

@@ -64,14 +64,16 @@ class Paint:
         names = self.settings.modalities
         return dict.fromkeys(names, TOTAL_WEIGHT / len(names) if self.settings.tune else 1.0)
 
-    def fit(self, tuning: Tuning | None, pool: Mapping[str, Sites], job: Job) -> Fit:
-        """Fit the paint, and run EM over `pool`."""
+    def fit(
+        self, tuning: Tuning | None, pool: Mapping[str, Sites], job: Job, *, complete: bool = False
+    ) -> Fit:
+        """Fit the paint, and run EM over `pool`. In `complete` masks, 0 is void, not unlabelled."""
         weights, estimate = tuning or (self.equal_weights(), None)
         job.report("Learning from the paint", 0, 1)
         start = self._parameters(
             Lesson(self.samples, FIRST_STEPS, self.settings.seed), weights, job
         )
-        documents = [self._document(name, sites) for name, sites in pool.items()]
+        documents = [self._document(name, sites, complete) for name, sites in pool.items()]
         trust = 1.0 if self.settings.rounds and documents else 0.0
         parameters, inferred = run_em(start, self.samples, documents, trust, job)
         return Fit(Model(self.legend, self.lens, parameters, trust, estimate), inferred)
@@ -95,10 +97,10 @@ class Paint:
         alpha = np.full(len(self.legend), float(self.settings.alpha))
         return Parameters(lesson.learn(weights, job), alpha, self.settings)
 
-    def _document(self, name: str, sites: Sites) -> Document:
+    def _document(self, name: str, sites: Sites, complete: bool) -> Document:
         if name not in self.examples:
             return Document(sites)
         top, left = (side.start // self.lens.step for side in sites.tile.outer)
         rows, columns = sites.colours.shape[:2]
         patches = self.examples[name].patches[top : top + rows, left : left + columns]
-        return Document(sites, class_indices(patches, np.array(self.legend.values)))
+        return Document(sites, class_indices(patches, np.array(self.legend.values)), complete)

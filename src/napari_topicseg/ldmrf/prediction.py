@@ -16,7 +16,8 @@ from napari_topicseg.ldmrf.upsampling import Lattice
 from napari_topicseg.runtime.tiles import Tile
 
 FINE_SWEEPS = 4
-_FINE_COUPLING = 1.0
+_FINE_COUPLING = 0.7
+_PRIOR_WEIGHT = 0.65
 _PIXELS_AT_ONCE = 4096
 
 
@@ -86,7 +87,7 @@ def _infer(parameters: Parameters, scene: Scene, tile: Tile, marks: _Marks | Non
     document = Document(sites, marks.classes(step) if marks else None)
     if not parameters.settings.follow_edges:
         return Lattice(parameters.max_marginals(document), step, follow_edges=False)
-    prior = class_prior(parameters.infer(document).gamma)
+    prior = class_prior(parameters.infer(document).gamma) ** np.float32(_PRIOR_WEIGHT)
     # The finest structures need every pixel. Otherwise every other one does.
     stride = 1 if evidence.fine_share > 0.6 else 2
     colours = scene.colours(tile, stride)

@@ -30,7 +30,7 @@ _SMALLEST_SIDE = 256
 # an image has at most this many pixels. Each halving or doubling away must gain `_SCALE_MARGIN`.
 _EASY_PIXELS = 1.6e6
 _SCALE_MARGIN = 0.03
-_PIXELS_PER_CLASS = 512
+_PIXELS_PER_CLASS = 1500
 
 
 def train(images: Sequence[Image], labels: Masks, settings: TrainSettings, job: Job) -> Model:
