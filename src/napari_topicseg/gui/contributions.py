@@ -1,0 +1,65 @@
+"""The folder reader and the sample. napari imports this for every folder, so it stays light."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+_NO_LAYERS: list[Any] = [(None,)]
+
+
+def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
+    """Takes one folder of images, or a project's `project.json`."""
+    return _read if _folder(path) else None
+
+
+def open_sample() -> list[Any]:
+    from napari_topicseg.collection.sample import SAMPLE
+
+    return _open(lambda desk: desk.open_sample()) or _first_image(SAMPLE / "images")
+
+
+def _folder(path: str | list[str]) -> Path | None:
+    paths = [Path(each) for each in (path if isinstance(path, list) else [path])]
+    if len(paths) != 1 or paths[0].suffix == ".zarr":
+        return None
+    if paths[0].name == "project.json":
+        return paths[0].parent
+    return paths[0] if paths[0].is_dir() else None
+
+
+def _read(path: str | list[str]) -> list[Any]:
+    folder = _folder(path)
+    assert folder
+    return _open(lambda desk: desk.open(folder)) or _first_image(folder)
+
+
+def _open(start: Callable[[Any], None]) -> list[Any] | None:
+    """Returns once the first image is on show, as callers expect of a reader. None if no window."""
+    import napari
+
+    viewer = napari.current_viewer()
+    if viewer is None:
+        return None
+    from qtpy.QtCore import QEventLoop
+    from qtpy.QtWidgets import QApplication
+
+    from napari_topicseg.gui.launch import lay_out
+
+    desk = lay_out(viewer).desk
+    start(desk)
+
+    def shown() -> bool:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        return not desk.activity.busy and not (desk.workspace and not desk.workspace.current.image)
+
+    desk.wait(shown, float("inf"))
+    return _NO_LAYERS
+
+
+def _first_image(folder: Path) -> list[Any]:
+    from napari_topicseg.collection.display import to_rgb
+    from napari_topicseg.collection.folder import iter_images
+    from napari_topicseg.runtime.job import Job
+
+    image = next(iter_images(folder, Job()))
+    return [(to_rgb(image.pixels()), {"name": "image", "rgb": True}, "image")]

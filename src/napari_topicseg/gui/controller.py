@@ -1,0 +1,135 @@
+"""What one viewer has: a desk, our layers, and the link between Qt's event loop and both."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtWidgets import QApplication, QWidget
+
+from napari_topicseg.gui import dialogs
+from napari_topicseg.gui.layers.brush import Brush
+from napari_topicseg.gui.layers.display import Display
+from napari_topicseg.gui.layers.inputs import Inputs
+from napari_topicseg.gui.layers.stack import LayerStack
+from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.mask_folders import Question
+from napari_topicseg.workspace.workspace import Workspace
+
+TICK_MILLISECONDS = 100
+
+_controllers: dict[int, "Controller"] = {}
+
+
+def controller_for(viewer: Any) -> "Controller":
+    """Widgets are each handed a proxy of their own, so the viewer behind it is what counts."""
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    if id(viewer) not in _controllers:
+        _controllers[id(viewer)] = Controller(viewer)
+    return _controllers[id(viewer)]
+
+
+class Stage:
+    """One workspace as it appears in the viewer."""
+
+    def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
+        self.workspace, self.stack = workspace, stack
+        self.brush = Brush(viewer, stack, workspace)
+        self.display = Display(viewer, stack, workspace)
+        self.inputs = Inputs(viewer, stack, workspace, self.brush)
+
+    def close(self) -> None:
+        for part in (self.inputs, self.brush, self.display):
+            part.close()
+
+
+class Controller(QObject):
+    """Dock widgets hear nothing of closing, so this watches the window that they are in."""
+
+    staged = Signal()
+    _woken = Signal()
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self.stage: Stage | None = None
+        self.window: QWidget | None = None
+        self.desk = Desk(self._wake)
+        self.desk.changed.connect(self._restage)
+        self.desk.glimpsed.connect(self._glimpse)
+        self._stack: LayerStack | None = None
+        self._closing = False
+        self._woken.connect(self._pump, Qt.ConnectionType.QueuedConnection)
+        self._ticker = QTimer(self)
+        self._ticker.timeout.connect(self._tick)
+        self._ticker.start(TICK_MILLISECONDS)
+        QApplication.instance().aboutToQuit.connect(self.close)
+        self.desk.warm_up.start()
+
+    def watch(self, window: QWidget) -> None:
+        if self.window is None:
+            self.window = window
+            window.installEventFilter(self)
+
+    def close(self) -> None:
+        """Save the paint and stop all work. The layers are left as they are."""
+        if _controllers.pop(id(self.viewer), None):
+            self._ticker.stop()
+            if self._stack:
+                self._stack.guarded = False
+            self.desk.close()
+
+    def eventFilter(self, window: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.Close:
+            workspace = self.desk.workspace
+            problem = "" if not workspace or workspace.flush() else workspace.saver.problem
+            if problem and event.spontaneous() and not dialogs.confirm_loss(window, problem):
+                event.ignore()
+                return True
+            # napari may yet ask the user, who may say no. A close by a script is final.
+            self._closing = True
+            if not event.spontaneous():
+                self.close()
+        elif event.type() == QEvent.Type.Hide and self._closing and not event.spontaneous():
+            self.close()
+        return False
+
+    def _wake(self) -> None:
+        with suppress(RuntimeError):  # A job can outlive Qt at exit.
+            self._woken.emit()
+
+    def _pump(self) -> None:
+        self.desk.pump()
+
+    def _tick(self) -> None:
+        if self.stage:
+            self.stage.brush.check()
+        self.desk.pump()
+
+    def _layers(self) -> LayerStack:
+        self._stack = self._stack or LayerStack(self.viewer)
+        self._stack.guarded = True
+        self._stack.restore()
+        return self._stack
+
+    def _glimpse(self, rgb: np.ndarray) -> None:
+        if self.stage is None:
+            stack = self._layers()
+            stack.show("image", rgb)
+            stack.guarded = False
+            self.viewer.reset_view()
+
+    def _restage(self) -> None:
+        if self.stage:
+            self.stage.stack.guarded = False
+            self.stage.close()
+            self.stage = None
+        if workspace := self.desk.workspace:
+            self.stage = Stage(self.viewer, self._layers(), workspace)
+            workspace.mask_folders.asked.connect(self._ask)
+        self.staged.emit()
+
+    def _ask(self, question: Question) -> None:
+        self.question = dialogs.MeaningsDialog(self.window, question)
+        self.question.open()

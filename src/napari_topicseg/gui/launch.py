@@ -1,0 +1,52 @@
+"""Opening napari with the four widgets laid out."""
+
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication
+
+from napari_topicseg.gui.controller import Controller, controller_for
+
+PLUGIN = "napari-topicseg"
+TABS = ("Discover", "Label", "Score")
+TABS_WIDTH, STRIP_HEIGHT = 340, 156
+
+
+def launch(folder: Path | None, truth: Path | None = None, project: Path | None = None) -> None:
+    """Open a window, and return when it closes. With no folder: the last one, or the sample."""
+    viewer = napari.Viewer(title="TopicSeg")
+    controller = lay_out(viewer)
+    assert controller.window
+    controller.window.showMaximized()
+    if folder:
+        controller.desk.open(folder, truth, project)
+    else:
+        controller.desk.open_last()
+    napari.run()
+    controller.close()
+
+
+def lay_out(viewer: Any) -> Controller:
+    """Thumbnails go under the canvas, and the rest as tabs beside it. Open widgets stay put."""
+    present = {getattr(widget, "TITLE", None) for widget in viewer.window.dock_widgets.values()}
+    added = {}
+    for name in ("Images", *TABS):
+        if name not in present:
+            added[name], widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
+            widget.settle_in()
+    tabs = [added[name] for name in TABS if name in added]
+    window: Any = controller_for(viewer).window
+    if strip := added.get("Images"):
+        window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+        window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, strip)
+        window.resizeDocks([strip], [STRIP_HEIGHT], Qt.Orientation.Vertical)
+    for dock in tabs[1:]:
+        window.tabifyDockWidget(tabs[0], dock)
+    if "Label" in added:
+        window.resizeDocks([added["Label"]], [TABS_WIDTH], Qt.Orientation.Horizontal)
+        QApplication.processEvents()
+        added["Label"].raise_()
+    return controller_for(viewer)

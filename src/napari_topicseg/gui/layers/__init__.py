@@ -1,0 +1,1 @@
+"""Our layers in the viewer, and the mouse and keys that act on them."""

@@ -1,0 +1,148 @@
+"""The `paint` layer, which edits the canvas's own array, and the tools that go with it."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from napari.components import ViewerModel
+
+from napari_topicseg.gui.layers.stack import LayerStack
+from napari_topicseg.workspace.workspace import Workspace
+
+SEGMENT = "segment"
+
+
+class Brush:
+    """A tool is one of napari's modes for a Labels layer, or `SEGMENT`."""
+
+    def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
+        self.stroking = False
+        self._viewer, self._stack, self._workspace = viewer, stack, workspace
+        self._layer = layer = stack["paint"]
+        self._mode = "pan_zoom"
+        self._swapping = False
+        self._touched = True
+        self._sized = False
+        self._label = layer.selected_label
+        self._links = [
+            (layer.events.paint, self._painted),
+            (layer.events.labels_update, self._touch),
+            (layer.events.set_data, self._commit_soon),
+            (layer.events.data, self._replaced),
+            (layer.events.selected_label, self._label_picked),
+            (layer.events.mode, self._mode_picked),
+        ]
+        for event, handler in self._links:
+            event.connect(handler)
+        layer.mouse_drag_callbacks.append(self._drag)
+        # Before the other layers, so that a new view is fitted to this image's paint too.
+        workspace.current.changed.connect(self._swap)
+        workspace.canvas.redrawn.connect(self._redraw)
+        workspace.paint.legend_changed.connect(self._show_classes)
+        workspace.classes.active_changed.connect(self._show_classes)
+        self._show_classes()
+
+    @property
+    def tool(self) -> str:
+        return SEGMENT if self._workspace.segment_fill.on else str(self._layer.mode)
+
+    def use(self, tool: str) -> None:
+        self._stack.restore()
+        self._viewer.layers.selection.active = self._layer
+        self._layer.visible = True
+        self._layer.mode = "pan_zoom" if tool == SEGMENT else tool
+        self._workspace.segment_fill.switch(tool == SEGMENT)
+        if tool == SEGMENT:
+            self._stack["candidates"].visible = True
+
+    def pick_up(self) -> None:
+        """Be ready to paint the active class."""
+        self.use("paint" if self.tool in ("pan_zoom", "erase", "pick") else self.tool)
+
+    def check(self) -> None:
+        """napari tells of no change to a hidden layer, so this is called now and then."""
+        if self._touched and not self._layer.visible:
+            self._workspace.canvas.commit()
+
+    def close(self) -> None:
+        for event, handler in self._links:
+            event.disconnect(handler)
+        self._layer.mouse_drag_callbacks.remove(self._drag)
+        self._layer.editable = False
+        self._stack.show("paint", None)
+        self._layer.editable = False
+
+    def _drag(self, layer: Any, event: Any) -> Iterator[None]:
+        self._hold(True)
+        try:
+            yield
+            while event.type == "mouse_move":
+                yield
+        finally:
+            # Posted, as napari may finish its own part of the stroke after this.
+            self._workspace.scheduler.post(partial(self._hold, False))
+            self.stroking = False
+
+    def _hold(self, held: bool) -> None:
+        if held or not self.stroking:
+            self.stroking = held
+            self._workspace.current.hold(held)
+
+    def _touch(self) -> None:
+        self._touched = True
+
+    def _painted(self) -> None:
+        self._touched = True
+        self._workspace.scheduler.call_once(self._workspace.canvas.commit)
+
+    def _commit_soon(self) -> None:
+        if not self._swapping and not self.stroking:
+            self._workspace.scheduler.call_once(self._workspace.canvas.commit)
+
+    def _replaced(self) -> None:
+        """Someone else gave the layer a new array. If it fits, it counts as a stroke."""
+        array, given = self._workspace.canvas.array, self._layer.data
+        if not self._swapping and given is not array:
+            if (
+                array is not None
+                and given.shape == array.shape
+                and 0 <= given.min() <= given.max() <= 255
+            ):
+                array[:] = given
+            self._workspace.scheduler.call_once(self._swap)
+            self._commit_soon()
+
+    def _swap(self) -> None:
+        array, layer = self._workspace.canvas.array, self._layer
+        self._swapping = True
+        try:
+            # napari's own undo history survives a swap, unless the layer is made uneditable.
+            if self._touched or array is None or layer.mode == "polygon":
+                layer.editable = self._touched = False
+            self._stack.show("paint", array)
+            layer.editable = array is not None
+            layer.mode = self._mode
+        finally:
+            self._swapping = False
+        if array is not None and not self._sized:
+            self._sized, layer.brush_size = True, max(3, max(array.shape) // 60)
+
+    def _redraw(self) -> None:
+        self._swap()
+        self._layer.refresh()
+
+    def _show_classes(self) -> None:
+        self._stack.name_classes("paint", self._workspace.paint.legend)
+        self._layer.selected_label = self._workspace.classes.active
+
+    def _label_picked(self) -> None:
+        if self._layer.selected_label != self._label:
+            self._label = self._layer.selected_label
+            if self._label:
+                self._workspace.classes.activate(self._label)
+
+    def _mode_picked(self) -> None:
+        if not self._swapping:
+            self._mode = str(self._layer.mode)
+            if self._mode != "pan_zoom":
+                self._workspace.segment_fill.switch(False)

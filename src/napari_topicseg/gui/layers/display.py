@@ -1,0 +1,87 @@
+"""Keeps the layers that the user only looks at in step with a workspace."""
+
+import numpy as np
+from napari.components import ViewerModel
+
+from napari_topicseg.gui.layers.stack import LayerStack
+from napari_topicseg.workspace.workspace import Workspace
+
+# Hidden layers wait for a pause, so that stepping through images pays only for what is seen.
+HIDDEN_DELAY_SECONDS = 0.25
+
+
+class Display:
+    def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
+        self._viewer, self._stack, self._workspace = viewer, stack, workspace
+        self._shape: tuple[int, ...] | None = None
+        self._hid_segmentation = False
+        workspace.current.changed.connect(self._switch)
+        for signal in (
+            workspace.prediction.changed,
+            workspace.truth.here.changed,
+            workspace.truth.changed,
+            workspace.image_score.changed,
+            workspace.candidates.redrawn,
+            workspace.candidates.changed,
+            workspace.paint.legend_changed,
+        ):
+            signal.connect(self._update_soon)
+        for layer in stack.layers.values():
+            layer.events.visible.connect(self._visibility_changed)
+        workspace.prediction.want_uncertainty(stack["uncertainty"].visible)
+
+    def close(self) -> None:
+        for name, layer in self._stack.layers.items():
+            layer.events.visible.disconnect(self._visibility_changed)
+            self._stack.show(name, None)
+        self._make_way(False)
+
+    def _arrays(self) -> dict[str, np.ndarray | None]:
+        workspace = self._workspace
+        return {
+            "image": workspace.current.rgb,
+            "segmentation": workspace.prediction.labels,
+            "truth": workspace.truth.here.mask,
+            "uncertainty": workspace.prediction.uncertainty,
+            "errors": workspace.image_score.errors,
+            "candidates": workspace.candidates.picture,
+        }
+
+    def _switch(self) -> None:
+        """The view is kept between images of one size, as the planes of a stack are."""
+        rgb = self._workspace.current.rgb
+        resized = rgb is not None and rgb.shape != self._shape
+        self._update(hidden_too=resized)
+        if rgb is not None and resized:
+            self._shape = rgb.shape
+            self._viewer.reset_view()
+
+    def _update_soon(self) -> None:
+        self._workspace.scheduler.call_once(self._update)
+
+    def _update_all(self) -> None:
+        self._update(hidden_too=True)
+
+    def _update(self, hidden_too: bool = False) -> None:
+        stack, workspace = self._stack, self._workspace
+        picture = workspace.candidates.picture
+        self._make_way(workspace.candidates.shaded and stack["candidates"].visible)
+        if picture is not None:
+            stack.shade_ranks(workspace.candidates.count)
+        stack.name_classes("segmentation", workspace.prediction.legend)
+        stack.name_classes("truth", workspace.truth.legend_like(workspace.paint.legend))
+        for name, array in self._arrays().items():
+            if hidden_too or stack[name].visible:
+                stack.show(name, array)
+        if not hidden_too:
+            workspace.scheduler.after(HIDDEN_DELAY_SECONDS, self._update_all)
+
+    def _make_way(self, shading: bool) -> None:
+        """Class colours under the shading would make its ranks unreadable."""
+        layer = self._stack["segmentation"]
+        if shading != self._hid_segmentation and (layer.visible or not shading):
+            self._hid_segmentation, layer.visible = shading, not shading
+
+    def _visibility_changed(self) -> None:
+        self._workspace.prediction.want_uncertainty(self._stack["uncertainty"].visible)
+        self._update_soon()

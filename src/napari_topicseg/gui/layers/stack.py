@@ -1,0 +1,119 @@
+"""Our seven layers. They are made once, and each image's arrays are swapped into them."""
+
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels
+from napari.utils.colormaps import ALL_COLORMAPS, CyclicLabelColormap
+from qtpy.QtCore import QObject, QTimer
+
+from napari_topicseg.collection.legend import Legend
+
+RANK_COLOURS = ALL_COLORMAPS["magma"].map(np.linspace(0, 1, 32))
+_SHADING_OPACITY = 0.72
+_OUTLINE = (0.1, 1, 1, 1)
+
+
+def blank(name: str) -> np.ndarray:
+    return np.zeros((1, 1, 3) if name == "image" else (1, 1), np.uint8)
+
+
+class LayerStack(QObject):
+    """Layers are known by identity, so the user's own are never touched, whatever their names.
+
+    While `guarded`, one that is deleted comes back.
+    """
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self.guarded = False
+        self._viewer = viewer
+        self._colours: dict[str, object] = {}
+        limits = {"contrast_limits": (0, 255)}
+        errors = _colormap(np.array([(1, 0.1, 0.25, 1)] * 2))
+        self.layers: dict[str, Any] = {
+            layer.name: layer
+            for layer in (
+                Image(blank("image"), name="image", rgb=True, **limits),
+                _labels("segmentation", 0.45),
+                _labels("truth", 0.6, visible=False),
+                Image(
+                    blank(""),
+                    name="uncertainty",
+                    colormap="inferno",
+                    opacity=0.7,
+                    visible=False,
+                    **limits,
+                ),
+                _labels("errors", 0.7, visible=False, colormap=errors),
+                _labels("candidates", 1),
+                _labels("paint", 0.85),
+            )
+        }
+        self._return = QTimer(self)
+        self._return.setSingleShot(True)
+        self._return.timeout.connect(self.restore)
+        viewer.layers.events.removing.connect(self._removing)
+
+    def __getitem__(self, name: str) -> Any:
+        return self.layers[name]
+
+    def restore(self) -> None:
+        """Put in any of our layers that the viewer lacks, each in its usual place."""
+        listed, ours = self._viewer.layers, list(self.layers.values())
+        missing = [layer for layer in ours if layer not in listed] if self.guarded else []
+        for layer in missing:
+            above = [listed.index(each) for each in ours[ours.index(layer) :] if each in listed]
+            listed.insert(above[0] if above else len(listed), layer)
+        if missing:
+            listed.selection.active = self["paint"]
+
+    def show(self, name: str, array: np.ndarray | None) -> None:
+        layer = self[name]
+        if array is None and layer.data.shape[:2] == (1, 1) and not layer.data.any():
+            return
+        if array is not layer.data:
+            layer.data = blank(name) if array is None else array
+            if name != "paint" and isinstance(layer, Labels):
+                layer.editable = False
+
+    def name_classes(self, name: str, legend: Legend) -> None:
+        """Give a layer its classes' colours, and their names for the status bar."""
+        old, layer = self._colours.get(name), self[name]
+        if old == legend:
+            return
+        if not isinstance(old, Legend) or (old.palette() != legend.palette()).any():
+            layer.colormap = _colormap(np.c_[legend.palette() / 255, np.ones(256)])
+        self._colours[name] = legend
+        # The zero-width space keeps napari's labels from reading a name as HTML.
+        names = [each.replace("<", "<\u200b") for each in legend.names]
+        layer.features = {"index": [0, *legend.values], "class": ["none", *names]}
+
+    def shade_ranks(self, count: int) -> None:
+        """Rank 1 is brightest. The value after the last rank is the outline."""
+        if self._colours.get("candidates") != count:
+            self._colours["candidates"] = count
+            ramp = ALL_COLORMAPS["magma"].map(np.linspace(1, 0, count) ** 2)
+            ramp[:, 3] = _SHADING_OPACITY
+            self["candidates"].colormap = _colormap(np.vstack([_OUTLINE, ramp, _OUTLINE]))
+
+    def _removing(self, event: Any) -> None:
+        layer = self._viewer.layers[event.index]
+        if any(layer is ours for ours in self.layers.values()):
+            # Removing a layer in paint mode can crash napari on software OpenGL.
+            layer.mode = "pan_zoom"
+            self._return.start(0)
+
+
+def _labels(name: str, opacity: float, **options: Any) -> Labels:
+    layer = Labels(blank(name), name=name, opacity=opacity, **options)
+    layer.editable = False
+    return layer
+
+
+def _colormap(colours: np.ndarray) -> CyclicLabelColormap:
+    """Row v colours value v, and 0 is clear. A direct colormap is far slower to set."""
+    colours = np.array(colours, np.float32)
+    colours[0] = 0
+    return CyclicLabelColormap(colors=colours, controls=np.linspace(0, 1, len(colours) + 1))

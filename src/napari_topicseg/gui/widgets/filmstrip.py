@@ -1,0 +1,77 @@
+"""The thumbnails, each marked with what is known of its image."""
+
+from qtpy.QtCore import QRect, QSize, Qt
+from qtpy.QtGui import QColor, QPainter, QResizeEvent
+
+from napari_topicseg.gui.parts import tiles
+from napari_topicseg.gui.parts.style import accent
+from napari_topicseg.gui.parts.watcher import Watcher
+from napari_topicseg.workspace.workspace import Workspace
+
+TILE = QSize(112, 98)
+_RED = QColor(190, 40, 50)
+
+
+class Filmstrip(tiles.Tiles):
+    """One row where there is room for no more, and otherwise a grid."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(TILE, wrap=False)
+        self._workspace, self._browser = workspace, workspace.browser
+        self._names: list[str] = []
+        self.setMinimumHeight(70)
+        browser = self._browser
+        Watcher(self, self._relist, browser.reordered, workspace.current.asked)
+        Watcher(self, self.redraw, browser.marked, browser.pictures.ready)
+        self._relist()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        grid = self.height() > 2 * TILE.height()
+        if grid != self.isWrapping():
+            self.setWrapping(grid)
+        room = self.height() - 20
+        self.set_tile(
+            TILE if grid else TILE.scaled(4 * room, room, Qt.AspectRatioMode.KeepAspectRatio)
+        )
+        super().resizeEvent(event)
+
+    def choose(self, row: int) -> None:
+        self._workspace.current.go(self._names[row])
+
+    def tip(self, row: int) -> str:
+        name = self._names[row]
+        marks = self._browser.marks(name)
+        lines = [
+            name,
+            marks.problem and f"Can't be used: {marks.problem}",
+            marks.painted and "Painted",
+            marks.truth and "Has ground truth",
+            marks.score is not None and f"Mean IoU {marks.score:.2f}",
+        ]
+        return "\n".join(line for line in lines if isinstance(line, str) and line)
+
+    def draw(self, painter: QPainter, rect: QRect, row: int) -> None:
+        name, metrics = self._names[row], painter.fontMetrics()
+        marks = self._browser.marks(name)
+        picture = rect.adjusted(0, 0, 0, -metrics.height() - 1)
+        tiles.draw_picture(painter, picture, self._browser.thumbnail(name))
+        short = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, rect.width())
+        painter.drawText(rect, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter, short)
+        if marks.problem:
+            tiles.draw_badge(painter, picture, Qt.AlignmentFlag.AlignCenter, "unreadable", _RED)
+        if marks.painted:
+            tiles.draw_badge(painter, picture, tiles.TOP_LEFT, "painted", accent())
+        if marks.score is not None:
+            old = self._workspace.scores.stale
+            text = f"({marks.score:.2f})" if old else f"{marks.score:.2f}"
+            tiles.draw_badge(painter, picture, tiles.BOTTOM_RIGHT, text, tiles.SHADE)
+        elif marks.truth:
+            tiles.draw_badge(painter, picture, tiles.BOTTOM_RIGHT, "truth", tiles.SHADE)
+        if name == self._workspace.current.wanted:
+            tiles.draw_frame(painter, picture)
+
+    def _relist(self) -> None:
+        self._names = self._browser.names
+        self.set_count(len(self._names))
+        if (position := self._browser.position) is not None:
+            self.reveal(position)

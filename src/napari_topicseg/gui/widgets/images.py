@@ -1,0 +1,145 @@
+"""The Images widget: open a folder, and find your way around it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtWidgets import QBoxLayout, QComboBox, QLineEdit, QSizePolicy, QWidget
+
+from napari_topicseg.gui.controller import Stage
+from napari_topicseg.gui.parts.controls import Button, MenuButton, Text, column, row, tooltip
+from napari_topicseg.gui.parts.status import ActivityBar, Banner
+from napari_topicseg.gui.parts.watcher import Watcher
+from napari_topicseg.gui.widgets.filmstrip import Filmstrip
+from napari_topicseg.gui.widgets.panel import (
+    Opening,
+    Panel,
+    Unsaved,
+    Welcome,
+    open_button,
+    truth_button,
+)
+from napari_topicseg.workspace.browser import Browser, Order, Show
+from napari_topicseg.workspace.desk import Desk
+
+WIDE = 620
+
+
+class ImagesWidget(Panel):
+    TITLE = "Images"
+    PURPOSE = "Open a folder of images. Your work is saved inside it as you go."
+
+    def build(self, stage: Stage) -> QWidget:
+        return ImagesView(self.desk, stage)
+
+    def build_empty(self) -> QWidget:
+        return Welcome(self.desk, self.PURPOSE, leading=True)
+
+    def sizeHint(self) -> QSize:
+        return QSize(330, 160)
+
+
+class ImagesView(QWidget):
+    """The controls take one row in a wide dock, and three in a narrow one."""
+
+    def __init__(self, desk: Desk, stage: Stage) -> None:
+        super().__init__()
+        self._workspace = workspace = stage.workspace
+        browser = workspace.browser
+        self.open = open_button(self, desk)
+        self.open.setText("Open…")
+        self.truth = truth_button(self, desk, "Truth…")
+        self.search = QLineEdit()
+        self.search.setPlaceholderText("Find")
+        self.search.textChanged.connect(lambda text: browser.arrange(text=text))
+        self.search.returnPressed.connect(self.setFocus)
+        self.order = _Chooser(browser, list(Order), lambda order: browser.arrange(order=order))
+        self.filter = _Chooser(browser, list(Show), lambda show: browser.arrange(show=show))
+        self.back = Button("◀", "Previous image (Shift+N or Page Up)", partial(browser.step, -1))
+        self.forward = Button("▶", "Next image (N or Page Down)", partial(browser.step, 1))
+        self.position = Text(wrap=False)
+        self.position.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.position.setMinimumWidth(72)
+        self.notice = Banner("warning", Button("✕", "Dismiss", workspace.notices.dismiss, "flat"))
+        self.problem = Banner("error")
+        self.strip = Filmstrip(workspace)
+        self._controls = row(
+            row(self.open, self.truth, self._more(desk), spacing=2),
+            row(self.filter, self.order, spacing=2),
+            row(self.search, self.back, self.position, self.forward, spacing=2),
+        )
+        messages = column(
+            Unsaved(desk, stage),
+            Opening(desk),
+            ActivityBar(workspace.truth.activity),
+            self.problem,
+            self.notice,
+            spacing=3,
+        )
+        layout = column(messages, self._controls, self.strip, spacing=3)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+        current = workspace.current
+        signals = (current.asked, current.changed, workspace.truth.here.changed, browser.reordered)
+        Watcher(self, self._refresh, *signals, workspace.notices.changed)
+        self._refresh()
+
+    def resizeEvent(self, event: Any) -> None:
+        wide, directions = self.width() > WIDE, QBoxLayout.Direction
+        self._controls.setDirection(directions.LeftToRight if wide else directions.TopToBottom)
+        for index, share in enumerate((0, 6, 5)):
+            self._controls.setStretch(index, share if wide else 0)
+
+    def minimumSizeHint(self) -> QSize:
+        """Narrow, or a row of controls could never shrink far enough to become a column."""
+        return QSize(0, super().minimumSizeHint().height())
+
+    def _more(self, desk: Desk) -> MenuButton:
+        truth = self._workspace.truth
+
+        def needs_truth() -> str:
+            return "" if truth.masks else "None is chosen."
+
+        menu = MenuButton("More", "The folder, the ground truth and the sample.")
+        menu.add("Look for new or changed files", desk.reopen)
+        menu.add("Check how the ground truth is read…", truth.review, needs_truth)
+        menu.add("Stop using the ground truth", truth.forget, needs_truth)
+        menu.add("Open the sample", desk.open_sample)
+        menu.add("Close this folder", desk.close_folder)
+        return menu
+
+    def _refresh(self) -> None:
+        workspace = self._workspace
+        at, count = workspace.browser.position, len(workspace.browser.names)
+        self.position.setText(f"{count:,} shown" if at is None else f"{at + 1:,} of {count:,}")
+        self.position.setToolTip(tooltip(str(workspace.catalogue.folder / workspace.current.name)))
+        self.back.needs("" if count and at != 0 else "There is no image before this one.")
+        self.forward.needs("" if count and at != count - 1 else "There is no image after this one.")
+        self.notice.say(next(iter(workspace.notices.texts), ""))
+        image, mask = workspace.current.problem, workspace.truth.here.problem
+        self.problem.say(
+            f"{workspace.current.name} can't be shown: {image}."
+            if image
+            else mask and f"This image's true mask can't be used: {mask}."
+        )
+
+
+class _Chooser(QComboBox):
+    """A choice that can't be had yet is greyed out, and its tooltip says what it needs."""
+
+    def __init__(self, browser: Browser, choices: list[Any], act: Callable[[Any], None]) -> None:
+        super().__init__()
+        self._browser, self._choices = browser, choices
+        self.addItems([choice.value for choice in choices])
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.currentIndexChanged.connect(lambda index: act(choices[index]))
+
+    def showPopup(self) -> None:
+        for index, choice in enumerate(self._choices):
+            item, missing = self.model().item(index), self._browser.needs(choice)
+            item.setEnabled(not missing)
+            item.setToolTip(missing)
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 30)
+        super().showPopup()

@@ -1,0 +1,172 @@
+"""The Label widget: name classes, paint them, train, and take the results away."""
+
+from qtpy.QtWidgets import QWidget
+
+from napari_topicseg.gui import dialogs
+from napari_topicseg.gui.controller import Stage
+from napari_topicseg.gui.parts.controls import Button, Fold, MenuButton, Text, Tick, column, row
+from napari_topicseg.gui.parts.settings_form import SettingsForm
+from napari_topicseg.gui.parts.status import ActivityBar
+from napari_topicseg.gui.parts.watcher import Watcher
+from napari_topicseg.gui.widgets.class_list import ClassList
+from napari_topicseg.gui.widgets.panel import LayerTick, Panel
+from napari_topicseg.gui.widgets.tools import Tools
+from napari_topicseg.workspace.notices import counted
+
+LIVE_TIP = "Update this image after every stroke, and the whole folder whenever you pause."
+UNCERTAINTY_TIP = "Show where the model is unsure. Paint there to teach it most."
+
+
+class LabelWidget(Panel):
+    TITLE = "Label"
+    PURPOSE = "Paint a few strokes of each class, and the whole folder is segmented as you go."
+
+    def build(self, stage: Stage) -> QWidget:
+        return LabelView(stage)
+
+
+class LabelView(QWidget):
+    def __init__(self, stage: Stage) -> None:
+        super().__init__()
+        self._workspace = workspace = stage.workspace
+        learning, results = workspace.learning, workspace.results
+        self.classes, self.tools = ClassList(stage), Tools(stage)
+        self.train = Button(
+            "Train", "Learn from all the paint, and segment every image.", learning.train, "main"
+        )
+        self.apply = Button("Apply", "Segment the images that are still waiting.", results.apply)
+        self.live = Tick("Live", LIVE_TIP, learning.set_live)
+        self.status, self.explanation = Text(role="muted"), Text(role="muted")
+        self.suggest = Button(
+            "Suggest next", "Go to the image that is most worth painting.", workspace.guide.suggest
+        )
+        self.accept = Button(
+            "Accept as paint",
+            "Turn this image's segmentation into paint.",
+            workspace.accept_prediction,
+        )
+        self.export = Button(
+            "Export…", "Write masks, overlays, probabilities or areas.", self._export
+        )
+        self.uncertainty = LayerTick("Uncertainty", UNCERTAINTY_TIP, stage.stack["uncertainty"])
+        self.bar = ActivityBar(
+            workspace.exporter.of_masks,
+            workspace.importer.activity,
+            workspace.guide.activity,
+            learning.preparing,
+            learning.activity,
+            results.activity,
+            workspace.prediction.activity,
+            resting=self.status,
+        )
+        self.choices = Fold("What the model chose", lambda: self.explanation)
+        self.advanced = Fold(
+            "Advanced settings",
+            lambda: SettingsForm(lambda: learning.settings, learning.set_settings),
+        )
+        training = row(self.train, self.apply, self.live, spacing=6)
+        training.setStretch(0, 1)
+        layout = column(
+            self.classes,
+            self.tools,
+            row(self.suggest, self.accept, spacing=2),
+            training,
+            self.bar,
+            row(self.uncertainty, None, self.export, self._more()),
+            column(self.choices, self.advanced, spacing=0),
+            spacing=6,
+        )
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        parts = (
+            learning,
+            learning.activity,
+            results,
+            results.activity,
+            workspace.prediction,
+            workspace.paint,
+        )
+        Watcher(self, self._refresh, *(part.changed for part in parts))
+        self._refresh()
+
+    def _more(self) -> MenuButton:
+        menu = MenuButton("More", "Import masks, and save or reuse the model.")
+        menu.add("Import masks as paint…", self._import)
+        menu.add("Clear this image's paint", self._workspace.canvas.clear)
+        menu.add("Save the model…", self._save_model, self._needs_model)
+        menu.add("Load a model…", self._load_model)
+        menu.add("Apply to another folder…", self._apply_elsewhere, self._needs_model)
+        return menu
+
+    def _needs_model(self) -> str:
+        return "" if self._workspace.learning.model else "Train first."
+
+    def _refresh(self) -> None:
+        workspace, learning = self._workspace, self._workspace.learning
+        waiting = len(workspace.results.waiting()) if learning.model else 0
+        training = "Training is under way." if learning.activity.busy else ""
+        applying = "The images are being segmented." if workspace.results.activity.busy else ""
+        self.train.needs(learning.needs or training)
+        finished = "" if waiting else "Every image is segmented."
+        self.apply.needs(self._needs_model() or training or applying or finished)
+        self.export.needs(self._needs_model() or training)
+        self.suggest.needs(workspace.guide.needs)
+        self.accept.needs("Train first." if workspace.prediction.labels is None else "")
+        self.live.setChecked(learning.live)
+        self.status.setText(self._status(waiting))
+        self.explanation.setText(
+            "\n".join(learning.model.explain()) if learning.model else "Train first."
+        )
+
+    def _status(self, waiting: int) -> str:
+        workspace, learning = self._workspace, self._workspace.learning
+        if learning.model and not learning.stale:
+            if waiting:
+                return f"{counted(waiting, 'image')} left to segment. Press Apply."
+            images = len(workspace.catalogue.images) - len(workspace.catalogue.problems)
+            return f"Up to date: {counted(images, 'image')} segmented."
+        if not workspace.paint.legend:
+            return "Name your classes above, then paint a stroke or two of each."
+        if learning.needs:
+            return learning.needs
+        if (
+            learning.behind
+            and not workspace.prediction.stale
+            and workspace.prediction.labels is not None
+        ):
+            return "This image is up to date. The others are out of date until the next training."
+        return (
+            "The segmentation is out of date. Press Train." if learning.model else "Ready to train."
+        )
+
+    def _import(self) -> None:
+        start = self._workspace.catalogue.folder.parent
+        if folder := dialogs.choose_folder(self, "Folder of masks to use as paint", start):
+            self._workspace.importer.import_masks(folder)
+
+    def _export(self) -> None:
+        start, products = self._workspace.catalogue.folder.parent, dialogs.ask_products(self)
+        if products and (out := dialogs.choose_folder(self, "Where to put the results", start)):
+            self._workspace.exporter.export(out, products)
+
+    def _apply_elsewhere(self) -> None:
+        start = self._workspace.catalogue.folder.parent
+        folder = dialogs.choose_folder(self, "Folder of images to segment", start)
+        products = dialogs.ask_products(self) if folder else []
+        if (
+            folder
+            and products
+            and (out := dialogs.choose_folder(self, "Where to put the results", folder.parent))
+        ):
+            self._workspace.exporter.apply_elsewhere(folder, out, products)
+
+    def _save_model(self) -> None:
+        start = self._workspace.catalogue.folder.parent / "model.topicseg"
+        if path := dialogs.choose_new_file(self, "Save the model", start):
+            self._workspace.exporter.save_model(path)
+
+    def _load_model(self) -> None:
+        if path := dialogs.choose_file(
+            self, "Load a model", self._workspace.catalogue.folder.parent
+        ):
+            self._workspace.learning.load(path)

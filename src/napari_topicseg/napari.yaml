@@ -1,0 +1,44 @@
+name: napari-topicseg
+display_name: TopicSeg
+visibility: public
+categories: [Annotation, Segmentation]
+contributions:
+  commands:
+    - id: napari-topicseg.images
+      title: Open a folder of images
+      python_name: napari_topicseg.gui.widgets.images:ImagesWidget
+    - id: napari-topicseg.discover
+      title: Discover topics in a folder of images
+      python_name: napari_topicseg.gui.widgets.discover:DiscoverWidget
+    - id: napari-topicseg.label
+      title: Paint classes and segment a folder of images
+      python_name: napari_topicseg.gui.widgets.label:LabelWidget
+    - id: napari-topicseg.score
+      title: Score the segmentation
+      python_name: napari_topicseg.gui.widgets.score:ScoreWidget
+    - id: napari-topicseg.read_folder
+      title: Open a folder in TopicSeg
+      python_name: napari_topicseg.gui.contributions:get_reader
+    - id: napari-topicseg.sample
+      title: Open the TopicSeg sample
+      python_name: napari_topicseg.gui.contributions:open_sample
+  widgets:
+    - command: napari-topicseg.images
+      display_name: Images
+    - command: napari-topicseg.discover
+      display_name: Discover
+    - command: napari-topicseg.label
+      display_name: Label
+    - command: napari-topicseg.score
+      display_name: Score
+  readers:
+    - command: napari-topicseg.read_folder
+      accepts_directories: true
+      filename_patterns: ["*project.json"]
+  sample_data:
+    - command: napari-topicseg.sample
+      key: scenes
+      display_name: Synthetic scenes
+  menus:
+    napari/layers/segment:
+      - command: napari-topicseg.label

@@ -1,0 +1,154 @@
+"""The list of images: its order, its filter, its thumbnails, and stepping through it."""
+
+import math
+from collections.abc import Callable
+from enum import Enum
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from psygnal import Signal
+
+from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.naming import fold
+from napari_topicseg.collection.thumbnails import thumbnail
+from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.pictures import Pictures
+from napari_topicseg.workspace.results import Results
+from napari_topicseg.workspace.scores import FolderScores
+from napari_topicseg.workspace.topics import Topics
+from napari_topicseg.workspace.truth import Truth
+
+THUMBNAIL = 128
+FEW = 20
+
+
+class Order(Enum):
+    NAME = "By name"
+    PAINTED = "Painted first"
+    WORST = "Worst score first"
+    UNCERTAIN = "Most uncertain first"
+    TOPIC = "By rank in the topic"
+
+
+class Show(Enum):
+    ALL = "All images"
+    PAINTED = "Painted"
+    UNPAINTED = "Not painted"
+    TRUTH = "With ground truth"
+    WORST = f"{FEW} worst scores"
+    UNCERTAIN = f"{FEW} most uncertain"
+    TOPIC = f"Top {FEW} of the topic"
+    UNREADABLE = "Unreadable"
+
+
+class Marks(NamedTuple):
+    painted: bool
+    truth: bool
+    score: float | None
+    problem: str
+
+
+class Browser:
+    """`names` is the list as it is shown. The current image stays in it until the user moves on."""
+
+    reordered = Signal()
+    marked = Signal()
+
+    def __init__(
+        self, context: Context, results: Results, scores: FolderScores, truth: Truth, topics: Topics
+    ) -> None:
+        self.order, self.show, self.text = Order.NAME, Show.ALL, ""
+        self.names = list(context.catalogue.by_name)
+        self.pictures = Pictures(context.activity())
+        self._context, self._results, self._scores = context, results, scores
+        self._truth, self._topics = truth, topics
+        for part in (context.paint, context.catalogue, results, scores, truth, topics):
+            part.changed.connect(self._update)
+
+    def arrange(
+        self, order: Order | None = None, show: Show | None = None, text: str | None = None
+    ) -> None:
+        self.order, self.show = order or self.order, show or self.show
+        self.text = self.text if text is None else text
+        self._list(keep="")
+
+    def needs(self, choice: Order | Show) -> str:
+        """What an order or a filter lacks, if anything."""
+        lacks = {
+            "WORST": "" if self._scores.report else "Train, and choose ground truth.",
+            "UNCERTAIN": "" if self._results.of else "Train first.",
+            "TOPIC": "" if self._topics.topic is not None else "Open a topic in Discover.",
+        }
+        return lacks.get(choice.name, "")
+
+    @property
+    def position(self) -> int | None:
+        wanted = self._context.current.wanted
+        return self.names.index(wanted) if wanted in self.names else None
+
+    def step(self, steps: int) -> None:
+        if self.names:
+            at = 0 if self.position is None else self.position + steps
+            self._context.current.go(self.names[min(max(at, 0), len(self.names) - 1)])
+
+    def marks(self, name: str) -> Marks:
+        catalogue, report = self._context.catalogue, self._scores.report
+        return Marks(
+            name in self._context.paint.sheets,
+            catalogue.by_name[name] in self._truth,
+            report.mean_iou.get(name) if report else None,
+            catalogue.problems.get(name, ""),
+        )
+
+    def thumbnail(self, name: str) -> np.ndarray | None:
+        return self.pictures.get(name, partial(thumbnail, self._image(name), THUMBNAIL))
+
+    def _image(self, name: str) -> FileImage:
+        return self._context.catalogue.by_name[name]
+
+    def _update(self) -> None:
+        if (self.order, self.show) != (Order.NAME, Show.ALL):
+            self._list(keep=self._context.current.wanted if self.position is not None else "")
+        self.marked.emit()
+
+    def _list(self, keep: str) -> None:
+        passes, text = self._filter(), fold(self.text.strip())
+        names = [
+            name
+            for name in self._context.catalogue.by_name
+            if name == keep or (passes(name) and (not text or text in fold(name)))
+        ]
+        keys = self._keys(self.order)
+        names.sort(key=lambda name: keys.get(name, math.inf))
+        if names != self.names:
+            self.names = names
+            self.reordered.emit()
+
+    def _keys(self, order: Order) -> dict[str, float]:
+        """Lower comes first, and images with no key come last."""
+        topics, report = self._topics, self._scores.report
+        if order is Order.PAINTED:
+            return dict.fromkeys(self._context.paint.sheets, 0)
+        if order is Order.WORST and report:
+            return report.mean_iou
+        if order is Order.UNCERTAIN:
+            return {name: -result.doubt for name, result in self._results.of.items()}
+        if order is Order.TOPIC and topics.topic is not None:
+            ranking = topics.rankings[topics.topic]
+            return {topics.image_of(segment).name: rank for rank, segment in enumerate(ranking)}
+        return {}
+
+    def _filter(self) -> Callable[[str], bool]:
+        painted = self._context.paint.sheets
+        tests: dict[Show, Callable[[str], bool]] = {
+            Show.ALL: lambda name: True,
+            Show.PAINTED: painted.__contains__,
+            Show.UNPAINTED: lambda name: name not in painted,
+            Show.TRUTH: lambda name: self._image(name) in self._truth,
+            Show.UNREADABLE: self._context.catalogue.problems.__contains__,
+        }
+        if self.show in tests:
+            return tests[self.show]
+        keys = self._keys(Order[self.show.name])
+        return set(sorted(keys, key=keys.__getitem__)[:FEW]).__contains__

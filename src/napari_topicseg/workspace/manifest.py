@@ -1,0 +1,85 @@
+"""What `project.json` holds."""
+
+import json
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from napari_topicseg.collection.legend import LabelClass, Legend
+from napari_topicseg.errors import TopicsegError
+
+FORMAT = 1
+
+
+def _stays_inside(path: str) -> str:
+    # Windows paths split at both kinds of slash, so this check holds on every platform.
+    strictest = PureWindowsPath(path)
+    if strictest.root or ".." in strictest.parts or Path(path).drive:
+        raise ValueError(f"{path} leads out of the project")
+    return path
+
+
+def _valid_classes(classes: tuple[LabelClass, ...]) -> tuple[LabelClass, ...]:
+    if any(not 0 <= level <= 255 for each in classes for level in each.colour):
+        raise ValueError("a colour is out of range")
+    try:
+        return Legend(classes).classes
+    except TopicsegError as error:
+        raise ValueError(str(error)) from error
+
+
+InnerPath = Annotated[str, AfterValidator(_stays_inside)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Training(Record):
+    """Where the model came from. It is up to date while `inputs` is the paint's own digest."""
+
+    model: str
+    inputs: str
+    painted: frozenset[str] = frozenset()
+
+
+class Mark(Record):
+    """The mean IoU after one training: against the truth if there is any, and as estimated."""
+
+    model: str
+    score: float | None = None
+    estimate: float | None = None
+
+
+class Manifest(Record):
+    """Folders are relative to the project, and paint files to its `labels` folder."""
+
+    format: int = FORMAT
+    images: str = ".."
+    truth: str | None = None
+    meanings: dict[str, dict[str, str | None]] = Field(default_factory=dict)
+    classes: Annotated[tuple[LabelClass, ...], AfterValidator(_valid_classes)] = ()
+    paint: dict[str, InnerPath] = Field(default_factory=dict)
+    current: str | None = None
+    live: bool = True
+    train_settings: dict[str, Any] = Field(default_factory=dict)
+    discover_settings: dict[str, Any] = Field(default_factory=dict)
+    training: Training | None = None
+    marks: tuple[Mark, ...] = ()
+    topic: int | None = None
+    topic_names: dict[int, str] = Field(default_factory=dict)
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Raises ValueError if the file is damaged, and TopicsegError if its format is newer."""
+    content = json.loads(path.read_text(encoding="utf-8-sig"))
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise ValueError("it has no format number")
+    if version > FORMAT:
+        raise TopicsegError(
+            f"{path} is a project of format {version}, and this release reads formats up to "
+            f"{FORMAT}. Upgrade napari-topicseg to open it."
+        )
+    return Manifest.model_validate(content)

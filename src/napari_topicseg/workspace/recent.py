@@ -1,0 +1,33 @@
+"""What is remembered between launches: the last folder, and projects that are kept elsewhere."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+from pydantic import BaseModel, Field
+
+from napari_topicseg.runtime.atomic import atomic_write
+
+
+class Recent(BaseModel):
+    folder: Path | None = None
+    projects: dict[Path, Path] = Field(default_factory=dict)
+
+
+def recent_file() -> Path:
+    return platformdirs.user_state_path("napari-topicseg") / "recent.json"
+
+
+def read_recent() -> Recent:
+    try:
+        return Recent.model_validate_json(recent_file().read_bytes())
+    except (OSError, ValueError):
+        return Recent()
+
+
+def remember(folder: Path, project: Path | None) -> None:
+    """`project` is None where it is in its usual place."""
+    projects = {path: place for path, place in read_recent().projects.items() if path != folder}
+    recent = Recent(folder=folder, projects=projects | ({folder: project} if project else {}))
+    with suppress(OSError, ValueError), atomic_write(recent_file(), durable=False) as file:
+        file.write(recent.model_dump_json(indent=1).encode())

@@ -1,0 +1,58 @@
+"""Brings results from other threads, and delayed calls, to the one thread that owns the state."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+
+Call = Callable[[], object]
+
+
+class Scheduler:
+    """The owner calls `pump` whenever `wake` has been called, and several times a second."""
+
+    def __init__(self, wake: Call) -> None:
+        self.closed = False
+        self._wake = wake
+        self._posted: deque[Call] = deque()
+        self._due: dict[Call, float] = {}
+
+    @property
+    def idle(self) -> bool:
+        return not self._posted and not self._due
+
+    def post(self, call: Call) -> None:
+        """Run `call` at the next pump. Any thread may post."""
+        if not self.closed:
+            self._posted.append(call)
+            self._wake()
+
+    def call_once(self, call: Call) -> None:
+        """Run `call` at the next pump, however often it is asked for until then."""
+        self.soon(0, call)
+        self._wake()
+
+    def after(self, seconds: float, call: Call) -> None:
+        """Run `call` once, `seconds` after it was last asked for."""
+        self._due[call] = time.monotonic() + seconds
+
+    def soon(self, seconds: float, call: Call) -> None:
+        """Run `call` once, `seconds` after it was first asked for."""
+        self._due.setdefault(call, time.monotonic() + seconds)
+
+    def forget(self, call: Call) -> None:
+        self._due.pop(call, None)
+
+    def pump(self) -> None:
+        """Run what is waiting now. What that posts waits for the next pump."""
+        for call in [call for call, due in self._due.items() if due <= time.monotonic()]:
+            del self._due[call]
+            self._posted.append(call)
+        for _ in range(len(self._posted)):
+            if self._posted and not self.closed:
+                self._posted.popleft()()
+
+    def close(self) -> None:
+        """Drop everything that is waiting, and all that comes later."""
+        self.closed = True
+        self._posted.clear()
+        self._due.clear()

@@ -1,0 +1,138 @@
+"""Masks brought in as paint, and results sent out."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from napari_topicseg.collection.files import IMAGE_SUFFIXES
+from napari_topicseg.collection.folder import list_images
+from napari_topicseg.collection.masks import FileMasks
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.model_file import save_model
+from napari_topicseg.pipeline.discover_export import write_discovery
+from napari_topicseg.pipeline.export import export
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.activity import Activity
+from napari_topicseg.workspace.classes import Classes
+from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.learning import Learning
+from napari_topicseg.workspace.mask_folders import MaskFolders
+from napari_topicseg.workspace.notices import counted
+from napari_topicseg.workspace.runs import Runs
+from napari_topicseg.workspace.scores import FolderScores
+from napari_topicseg.workspace.topics import Topics
+from napari_topicseg.workspace.truth import Truth
+
+
+class Importer:
+    def __init__(self, context: Context, folders: MaskFolders, classes: Classes) -> None:
+        self.activity = context.activity()
+        self._context, self._folders, self._classes = context, folders, classes
+
+    def import_masks(self, folder: Path) -> None:
+        """Add masks wherever there is no paint yet, as one step. Classes are matched by name."""
+        self._folders.open(folder.resolve(), "labels", self.activity, self._read)
+
+    def _read(self, masks: FileMasks) -> None:
+        images = [image for image in self._context.catalogue.images if image in masks]
+
+        def work(job: Job) -> dict[str, Runs]:
+            found = job.map("Importing", lambda each: Runs.of(masks.read(each)), images, local=True)
+            return {image.name: runs for image, runs in found}
+
+        def done(sheets: dict[str, Runs]) -> None:
+            values, new = self._classes.matching(masks.legend)
+            additions = {name: runs.renumbered(values) for name, runs in sheets.items()}
+            self._context.paint.fill(f"importing {counted(len(sheets), 'mask')}", additions, new)
+
+        self.activity.start("Importing", work, done, workers=self._context.workers)
+
+
+class Exporter:
+    """Models and masks, topics, and scores each have an activity, shown in their own widget."""
+
+    def __init__(
+        self,
+        context: Context,
+        learning: Learning,
+        topics: Topics,
+        scores: FolderScores,
+        truth: Truth,
+    ) -> None:
+        self.of_masks, self.of_topics, self.of_scores = (context.activities.new() for _ in range(3))
+        self._context, self._learning, self._topics = context, learning, topics
+        self._scores, self._truth = scores, truth
+
+    def save_model(self, path: Path) -> None:
+        model = self._model()
+        self._start(
+            self.of_masks, "the model", path, lambda job: save_model(model, self._file(path))
+        )
+
+    def export(self, out: Path, products: Sequence[str]) -> None:
+        """The model's results for this folder, with the paint on top."""
+        self._context.paint.editing.emit()
+        images, labels = self._context.catalogue.images, self._context.paint.snapshot
+        options = {"products": products, "protected": self._protected()}
+        work = partial(export, self._model(), images, out, labels=labels, **options)
+        self._start(self.of_masks, "the results", out, work)
+
+    def apply_elsewhere(self, folder: Path, out: Path, products: Sequence[str]) -> None:
+        model, protected = self._model(), self._protected()
+
+        def work(job: Job) -> None:
+            export(
+                model, list_images(folder, job), out, job, products=products, protected=protected
+            )
+
+        self._start(self.of_masks, "the results", out, work)
+
+    def export_topics(self, out: Path) -> None:
+        if discovery := self._topics.discovery:
+            images, protected = self._context.catalogue.images, self._protected()
+            work = partial(write_discovery, discovery, images, out, protected=protected)
+            self._start(self.of_topics, "the montages and the ranking", out, work)
+
+    def export_scores(self, path: Path) -> None:
+        """Unpainted images go to `path`, and painted ones to a file beside it."""
+        if report := self._scores.report:
+
+            def work(job: Job) -> None:
+                report.unpainted.write_csv(self._file(path))
+                if report.painted.per_image:
+                    report.painted.write_csv(path.with_name(f"{path.stem}-painted.csv"))
+
+            self._start(self.of_scores, "the scores", path, work)
+
+    def _start(self, activity: Activity, what: str, to: Path, work: Callable[[Job], None]) -> None:
+        def write(job: Job) -> dict[str, str]:
+            work(job)
+            return job.skipped
+
+        def done(skipped: dict[str, str]) -> None:
+            left_out = "".join(
+                f" {name} was skipped: {why}." for name, why in [*skipped.items()][:3]
+            )
+            more = f" So were {len(skipped) - 3:,} more." if len(skipped) > 3 else ""
+            activity.conclude(f"Saved {what} in {to}.{left_out}{more}")
+
+        activity.start(f"Writing {what}", write, done, workers=self._context.workers)
+
+    def _model(self) -> Model:
+        if self._learning.model is None:
+            raise TopicsegError("Train a model first.")
+        return self._learning.model
+
+    def _protected(self) -> list[Path]:
+        truth = [self._truth.masks.folder] if self._truth.masks else []
+        return [self._context.catalogue.folder, self._context.project.folder, *truth]
+
+    def _file(self, path: Path) -> Path:
+        """`path`, unless a single file written there could replace an image, a mask or paint."""
+        inside = any(path.resolve().is_relative_to(folder) for folder in self._protected()[1:])
+        if path.exists() and (inside or path.suffix.lower() in IMAGE_SUFFIXES):
+            raise TopicsegError(
+                f"{path} is an image, a mask or part of the project. Use a new name."
+            )
+        return path

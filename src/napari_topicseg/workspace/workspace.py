@@ -1,0 +1,120 @@
+"""Everything about one open folder. Each part has one job, and this only joins them up."""
+
+from functools import partial
+
+from napari_topicseg.workspace.activity import Activities
+from napari_topicseg.workspace.browser import Browser
+from napari_topicseg.workspace.candidates import Candidates
+from napari_topicseg.workspace.canvas import Canvas
+from napari_topicseg.workspace.catalogue import Catalogue
+from napari_topicseg.workspace.changes import Changes, find_changes
+from napari_topicseg.workspace.classes import Classes
+from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.current import Current
+from napari_topicseg.workspace.guide import Guide
+from napari_topicseg.workspace.learning import Learning
+from napari_topicseg.workspace.mask_folders import MaskFolders
+from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.opening import Opened
+from napari_topicseg.workspace.paint import Paint
+from napari_topicseg.workspace.prediction import Prediction
+from napari_topicseg.workspace.proposals import Proposals
+from napari_topicseg.workspace.results import Results
+from napari_topicseg.workspace.saver import Saver
+from napari_topicseg.workspace.scheduler import Scheduler
+from napari_topicseg.workspace.scores import FolderScores, ImageScore
+from napari_topicseg.workspace.segment_fill import SegmentFill
+from napari_topicseg.workspace.topics import Topics
+from napari_topicseg.workspace.transfers import Exporter, Importer
+from napari_topicseg.workspace.truth import Truth
+from napari_topicseg.workspace.warm_up import WarmUp
+
+MOST_WARNINGS = 20
+
+
+class Workspace:
+    def __init__(self, opened: Opened, scheduler: Scheduler, warm_up: WarmUp) -> None:
+        self.request, self.project, self.scheduler = opened.request, opened.project, scheduler
+        self.activities = Activities(scheduler)
+        self.notices = Notices()
+        self.saver = Saver(opened.project, opened.manifest, scheduler)
+        self.catalogue = Catalogue(opened.request.folder, opened.images, self.notices)
+        self.current = Current(self.catalogue, self.saver, self.activities)
+        self.paint = Paint(self.saver, opened.files, opened.sheets, self.catalogue.by_name)
+        self.canvas = Canvas(self.paint, self.current, self.notices)
+        self.classes = Classes(self.paint)
+        context = Context(
+            self.catalogue,
+            self.current,
+            self.paint,
+            self.saver,
+            self.notices,
+            self.activities,
+            warm_up,
+        )
+        self.mask_folders = MaskFolders(context)
+        self.truth = Truth(context, self.mask_folders, self.classes)
+        self.importer = Importer(context, self.mask_folders, self.classes)
+
+        self.learning = Learning(context)
+        self.results = Results(context, self.learning)
+        self.prediction = Prediction(context, self.learning, self.results)
+        self.scores = FolderScores(context, self.learning, self.results, self.truth)
+        self.image_score = ImageScore(context, self.prediction, self.truth)
+        self.guide = Guide(context, self.results)
+
+        self.topics = Topics(context)
+        self.candidates = Candidates(context, self.topics)
+        self.segment_fill = SegmentFill(self.candidates, self.canvas, self.classes)
+        self.proposals = Proposals(context, self.topics, self.classes)
+
+        self.browser = Browser(context, self.results, self.scores, self.truth, self.topics)
+        self.exporter = Exporter(context, self.learning, self.topics, self.scores, self.truth)
+        self._checking = self.activities.new()
+
+    @property
+    def idle(self) -> bool:
+        return self.scheduler.idle and not any(each.busy for each in self.activities)
+
+    def resume(self) -> None:
+        """Show the image that was on show last time, and only then read all the rest."""
+        for warning in self.project.warnings[:MOST_WARNINGS]:
+            self.notices.add(warning)
+        last, names = self.saver.manifest.current, self.catalogue.by_name
+        self.current.changed.connect(self._read_the_rest)
+        self.current.go(last if last in names else next(iter(names)))
+
+    def accept_prediction(self) -> None:
+        """Make this image's segmentation its paint, wherever it has none."""
+        if self.prediction.labels is not None:
+            self.canvas.fill(self.prediction.labels)
+
+    def flush(self) -> bool:
+        """Put all the paint on disk now, and tell whether that worked."""
+        self.canvas.commit()
+        return self.saver.flush()
+
+    def close(self) -> None:
+        self.canvas.commit()
+        self.scheduler.close()
+        for activity in self.activities:
+            activity.close()
+        self.saver.close()
+        self.project.close()
+
+    def _read_the_rest(self) -> None:
+        self.current.changed.disconnect(self._read_the_rest)
+        if self.request.starter and not self.paint.legend:
+            self.importer.import_masks(self.request.starter)
+        if self.request.truth:
+            self.truth.choose(self.request.truth)
+        self.learning.restore()
+        self.topics.restore()
+        work = partial(find_changes, self.project, self.catalogue.images)
+        self._checking.start("Checking the files", work, self._note_changes)
+
+    def _note_changes(self, changes: Changes) -> None:
+        if text := changes.describe(self.paint.sheets):
+            self.notices.add(text)
+        self.results.keep_only(changes.digests)
+        self.topics.check(changes.digests)
