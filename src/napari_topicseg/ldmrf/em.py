@@ -1,7 +1,7 @@
 """Semi-supervised variational EM."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from napari_topicseg.ldmrf.dirichlet import class_prior, fit_alpha
 from napari_topicseg.ldmrf.evidence import Evidence, Lesson
 from napari_topicseg.ldmrf.examples import Sites
 from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
+from napari_topicseg.ldmrf.proportions import hold_shares
 from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.job import Job
@@ -41,20 +42,23 @@ class Document:
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
-    """What EM learns: the evidence, and the Dirichlet prior α on class proportions."""
+    """What EM learns: the evidence, and the Dirichlet prior α on class proportions.
+
+    `smoothing` is the share of the settings' coupling that holds between sites.
+    """
 
     evidence: Evidence
     alpha: np.ndarray
     settings: TrainSettings
+    smoothing: float = 1
 
-    def field(self, colours: np.ndarray, strength: float = 1) -> Field:
+    def field(self, colours: np.ndarray, strength: float) -> Field:
         settings = self.settings
         coupling, appearance = settings.coupling * strength, settings.edge_appearance
         return Field.over(colours, settings.neighbours, coupling, appearance, settings.follow_edges)
 
     def site_field(self, sites: Sites) -> Field:
-        """Sites are too far apart to smooth evidence that lies in fine detail."""
-        return self.field(sites.colours, 1 - self.evidence.fine_share)
+        return self.field(sites.colours, self.smoothing)
 
     def infer(self, document: Document) -> Posterior:
         """The E-step for one document."""
@@ -89,7 +93,7 @@ def expect(
 def _expect_one(
     parameters: Parameters, most: int | None, seed: int, document: Document
 ) -> tuple[Samples, np.ndarray]:
-    beliefs, gamma = parameters.infer(document)
+    beliefs, gamma, _ = parameters.infer(document)
     free = document.free_sites()
     if most is not None and most < len(free):
         free = np.random.default_rng(seed).choice(free, most, replace=False)
@@ -102,11 +106,14 @@ def run_em(
     parameters: Parameters, painted: Samples, documents: Sequence[Document], trust: float, job: Job
 ) -> tuple[Parameters, Samples | None]:
     """Improve parameters that were fitted to the paint. Also returns the last inferred samples."""
-    settings, inferred = parameters.settings, None
+    settings, inferred, shares = parameters.settings, None, None
     for n in job.steps("Learning from unpainted images", settings.rounds if trust else 0):
         seed, evidence = settings.seed + 1 + n, parameters.evidence
         inferred, gammas = expect(parameters, documents, seed, job)
+        if settings.tune and inferred:
+            shares = inferred.targets.mean(axis=0) if shares is None else shares
+            inferred = hold_shares(inferred, shares)
         lesson = Lesson(painted, LATER_STEPS, seed, inferred, trust, evidence)
         alpha = fit_alpha(gammas, parameters.alpha) if settings.learn_alpha else parameters.alpha
-        parameters = Parameters(lesson.learn(evidence.weights, job), alpha, settings)
+        parameters = replace(parameters, evidence=lesson.learn(evidence.weights, job), alpha=alpha)
     return parameters, inferred

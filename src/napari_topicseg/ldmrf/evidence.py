@@ -62,8 +62,7 @@ class Lesson:
         # Strokes say nothing of how common a class is, so classes get an equal say in them.
         samples, weights = self.painted, self.painted.balance()
         if self.inferred:
-            both = (self.painted, self.inferred)
-            samples = Samples.join([Samples({name: s.codes[name]}, s.targets) for s in both])
+            samples = Samples.join([self.painted.only(name), self.inferred.only(name)])
             weights = np.append(
                 weights, np.full(len(self.inferred), self.trust / len(self.inferred))
             )

@@ -19,6 +19,11 @@ class Posterior(NamedTuple):
 
     beliefs: np.ndarray
     gamma: np.ndarray
+    messages: np.ndarray
+
+    def from_neighbours(self) -> np.ndarray:
+        """Rows × columns × classes: the log of the product of each site's messages."""
+        return np.log(self.messages[1:-1, :, :, 1:-1]).sum(axis=1).transpose(0, 2, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +91,7 @@ def clamp(potential: np.ndarray, classes: np.ndarray) -> None:
 @kernel
 def _infer(
     potential: np.ndarray, bonus: np.ndarray, appearance: float, alpha: np.ndarray, sweeps: int
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows, classes, columns = potential.shape
     messages = blank_messages(rows, bonus.shape[1], classes, columns)
     no_bonus = np.empty((rows, 0, columns), np.float32)
@@ -101,7 +106,7 @@ def _infer(
             for y in range(rows):
                 for k in range(classes):
                     gamma[k] += beliefs[y, k].sum()
-    return beliefs, gamma
+    return beliefs, gamma, messages
 
 
 @kernel

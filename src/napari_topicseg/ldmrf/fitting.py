@@ -1,7 +1,8 @@
 """A whole fit at one scale: tune on the paint, fit it, then learn from the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,15 @@ from napari_topicseg.ldmrf.evidence import Lesson
 from napari_topicseg.ldmrf.examples import Example, Sites
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import class_indices
+from napari_topicseg.ldmrf.proportions import likeness
 from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.ldmrf.thinness import safe_smoothing
 from napari_topicseg.ldmrf.tuning import TOTAL_WEIGHT, Trial
 from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 80
+_PROBE_SITES = 60_000
 
 
 class Tuning(NamedTuple):
@@ -67,35 +71,42 @@ class Paint:
     def fit(
         self, tuning: Tuning | None, pool: Mapping[str, Sites], job: Job, *, complete: bool = False
     ) -> Fit:
-        """Fit the paint, and run EM over `pool`. In `complete` masks, 0 is void, not unlabelled."""
-        weights, estimate = tuning or (self.equal_weights(), None)
+        """Fit the paint, and run EM over `pool`. In `complete` masks, 0 is void."""
         job.report("Learning from the paint", 0, 1)
-        start = self._parameters(
-            Lesson(self.samples, FIRST_STEPS, self.settings.seed), weights, job
-        )
+        start = self._start(tuning.weights if tuning else self.equal_weights(), FIRST_STEPS, job)
         documents = [self._document(name, sites, complete) for name, sites in pool.items()]
         trust = 1.0 if self.settings.rounds and documents else 0.0
+        if self.settings.tune and documents:
+            start = self._adapt(start, _probes(pool), job)
         parameters, inferred = run_em(start, self.samples, documents, trust, job)
+        estimate = tuning.estimate if tuning else None
         return Fit(Model(self.legend, self.lens, parameters, trust, estimate), inferred)
 
     def refit(self, last: Fit | None, job: Job) -> Model:
         """One short M-step, which goes on from the last fit if that had the same classes."""
-        seed = self.settings.seed
         if last is None or last.model.legend.values != self.legend.values:
             weights = last.model.parameters.evidence.weights if last else self.equal_weights()
-            parameters = self._parameters(
-                Lesson(self.samples, 2 * _QUICK_STEPS, seed), weights, job
-            )
+            parameters = self._start(weights, 2 * _QUICK_STEPS, job)
+            if self.settings.tune:
+                parameters = replace(parameters, smoothing=0)
         else:
             before, trust = last.model.parameters, last.model.trust
-            lesson = Lesson(self.samples, _QUICK_STEPS, seed, last.inferred, trust, before.evidence)
-            evidence = lesson.learn(before.evidence.weights, job)
-            parameters = Parameters(evidence, before.alpha, self.settings)
+            seed, start = self.settings.seed, before.evidence
+            lesson = Lesson(self.samples, _QUICK_STEPS, seed, last.inferred, trust, start)
+            parameters = replace(before, evidence=lesson.learn(start.weights, job))
         return Model(self.legend, self.lens, parameters)
 
-    def _parameters(self, lesson: Lesson, weights: Mapping[str, float], job: Job) -> Parameters:
-        alpha = np.full(len(self.legend), float(self.settings.alpha))
-        return Parameters(lesson.learn(weights, job), alpha, self.settings)
+    def _start(self, weights: Mapping[str, float], steps: int, job: Job) -> Parameters:
+        evidence = Lesson(self.samples, steps, self.settings.seed).learn(weights, job)
+        return Parameters(evidence, np.full(len(self.legend), self.settings.alpha), self.settings)
+
+    def _adapt(self, start: Parameters, probes: list[Document], job: Job) -> Parameters:
+        """Suit the smoothing and the prior on proportions to what the first fit finds."""
+        unsmoothed = replace(start, smoothing=0)
+        found = [each for _, each in job.map(None, unsmoothed.infer, probes, local=True)]
+        usual_counts = np.mean([each.gamma - start.alpha for each in found], axis=0)
+        alpha = start.alpha + likeness(self.images) * usual_counts
+        return replace(start, alpha=alpha, smoothing=safe_smoothing([f.beliefs for f in found]))
 
     def _document(self, name: str, sites: Sites, complete: bool) -> Document:
         if name not in self.examples:
@@ -104,3 +115,10 @@ class Paint:
         rows, columns = sites.colours.shape[:2]
         patches = self.examples[name].patches[top : top + rows, left : left + columns]
         return Document(sites, class_indices(patches, np.array(self.legend.values)), complete)
+
+
+def _probes(pool: Mapping[str, Sites]) -> list[Document]:
+    """The first few of the pool, with no paint, for the trials that come before EM."""
+    sizes = np.cumsum([sites.colours[..., 0].size for sites in pool.values()])
+    count = np.searchsorted(sizes, _PROBE_SITES) + 1
+    return [Document(sites) for sites in islice(pool.values(), int(count))]

@@ -68,7 +68,7 @@ class Model:
     @cached_property
     def digest(self) -> str:
         """Equal for models that give the same masks."""
-        scale = self.lens.channels, self.lens.reduction
+        scale = self.lens.channels, self.lens.reduction, self.parameters.smoothing
         weights = dict(self.parameters.evidence.weights)
         return digest(self.legend.values, self.settings, scale, weights, *self.arrays().values())
 

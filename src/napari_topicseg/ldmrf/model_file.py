@@ -27,6 +27,7 @@ def save_model(model: Model, path: Path) -> None:
         "channels": model.lens.channels,
         "reduction": model.lens.reduction,
         "weights": dict(model.parameters.evidence.weights),
+        "smoothing": model.parameters.smoothing,
         "trust": model.trust,
         "estimate": model.estimate,
     }
@@ -65,7 +66,9 @@ def _build(header: dict[str, Any], arrays: Arrays) -> Model:
     return Model(
         Legend(classes, header["renumbered"]),
         make_lens(settings, header["channels"], header["reduction"], coders),
-        Parameters(Evidence(parts, header["weights"]), arrays["alpha"], settings),
+        Parameters(
+            Evidence(parts, header["weights"]), arrays["alpha"], settings, header["smoothing"]
+        ),
         header["trust"],
         header["estimate"],
     )

@@ -17,7 +17,8 @@ from napari_topicseg.runtime.tiles import Tile
 
 FINE_SWEEPS = 4
 _FINE_COUPLING = 0.7
-_PRIOR_WEIGHT = 0.65
+_NEIGHBOUR_WEIGHT = 0.3
+_PRIOR_WEIGHT = 1
 _PIXELS_AT_ONCE = 4096
 
 
@@ -87,11 +88,12 @@ def _infer(parameters: Parameters, scene: Scene, tile: Tile, marks: _Marks | Non
     document = Document(sites, marks.classes(step) if marks else None)
     if not parameters.settings.follow_edges:
         return Lattice(parameters.max_marginals(document), step, follow_edges=False)
-    prior = class_prior(parameters.infer(document).gamma) ** np.float32(_PRIOR_WEIGHT)
+    posterior = parameters.infer(document)
+    prior = class_prior(posterior.gamma) ** np.float32(_PRIOR_WEIGHT)
     # The finest structures need every pixel. Otherwise every other one does.
     stride = 1 if evidence.fine_share > 0.6 else 2
     colours = scene.colours(tile, stride)
-    coarse = np.zeros((*sites.colours.shape[:2], len(prior)), np.float32)
+    coarse = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
     for name in (name for name in evidence.weights if not MODALITIES[name].describe_pixels):
         coarse += evidence.of(name, sites.codes[name])
     fine = enlarge(coarse, step // stride, colours.shape)

@@ -21,6 +21,10 @@ class Samples:
     def __getitem__(self, chosen: np.ndarray) -> "Samples":
         return Samples({n: codes[chosen] for n, codes in self.codes.items()}, self.targets[chosen])
 
+    def only(self, name: str) -> "Samples":
+        """The same points with one modality's codes, which is less to copy."""
+        return Samples({name: self.codes[name]}, self.targets)
+
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
         codes = {name: np.concatenate([p.codes[name] for p in parts]) for name in parts[0].codes}

@@ -67,7 +67,7 @@ class TrainSettings(Settings):
         description="How much neighbours prefer one class. 0 is plain LDA, and below 0 they differ.",
     )
     edge_appearance: float = Field(
-        1,
+        1.0,
         ge=0.1,
         le=1,
         title="Edge appearance (µ)",
@@ -80,7 +80,7 @@ class TrainSettings(Settings):
         "class of the nearest patch.",
     )
     alpha: float = Field(
-        1,
+        1.0,
         ge=1e-3,
         le=1000,
         title="α",

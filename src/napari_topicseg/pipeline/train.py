@@ -70,8 +70,7 @@ class Trainer:
                 handicap = _SCALE_MARGIN * abs(np.log2(reduction / reductions[0]))
                 tried.append((tuning.estimate - handicap, paint, tuning))
             _, paint, tuning = max(tried, key=lambda trial: trial[0])
-            pool = self.pool(paint.lens, job) if self.settings.rounds else {}
-            self._last = fit = paint.fit(tuning, pool, job)
+            self._last = fit = paint.fit(tuning, self.pool(paint.lens, job), job)
         return fit.model
 
     def preview(self, labels: Masks, image: Image, job: Job) -> Segmentation:
