@@ -7,29 +7,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from napari_topicseg.api.verbs import apply, discover, experiment, score, train
-    from napari_topicseg.errors import TopicsegError
-    from napari_topicseg.ldmrf.model_file import load_model, save_model
+    from napari_topicseg.api.verbs import (
+        apply,
+        discover,
+        experiment,
+        load_model,
+        open_images,
+        save_model,
+        score,
+        train,
+    )
+    from napari_topicseg.errors import Cancelled, TopicsegError
     from napari_topicseg.runtime.job import Job
 
 __all__ = [
+    "Cancelled",
     "Job",
     "TopicsegError",
     "apply",
     "discover",
     "experiment",
     "load_model",
+    "open_images",
     "save_model",
     "score",
     "train",
 ]
 
-_HOMES = {
-    "Job": "runtime.job",
-    "TopicsegError": "errors",
-    "load_model": "ldmrf.model_file",
-    "save_model": "ldmrf.model_file",
-}
+_HOMES = {"Cancelled": "errors", "Job": "runtime.job", "TopicsegError": "errors"}
 
 
 def __getattr__(name: str) -> Any:

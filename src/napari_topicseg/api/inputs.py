@@ -2,19 +2,21 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path, PurePosixPath
 from typing import Any, TypeGuard
 
 import numpy as np
 
+from napari_topicseg.collection.files import planes_of
 from napari_topicseg.collection.folder import list_images
 from napari_topicseg.collection.image import ArrayImage, Image
-from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.legend import Legend, name_key
 from napari_topicseg.collection.masks import ArrayMasks, Masks, check_same_size, open_masks
 from napari_topicseg.collection.meanings import Purpose
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.cluster import check_shared, on_cluster
 from napari_topicseg.runtime.job import Job
 
 Location = str | os.PathLike[str]
@@ -35,39 +37,47 @@ def folders_among(*sources: object) -> list[Path]:
     return [as_path(source) for source in sources if is_path(source)]
 
 
+def names_in(names: str | Iterable[str]) -> list[str]:
+    """Several names may be one text, with commas between them."""
+    return names.replace(",", " ").split() if isinstance(names, str) else list(names)
+
+
 @contextmanager
-def running(job: Job | None, client: Any = None) -> Iterator[Job]:
-    """The job for one call. With no `job` to note them in, skipped files become warnings."""
+def running(job: Job | None, client: Any = None, *sources: object) -> Iterator[Job]:
+    """The job for one call. With no `job` to note them in, skipped files become warnings.
+
+    The client's workers must be able to see the folders among `sources`.
+    """
     own = job or Job()
-    before = own.executor, own.width
-    if client is not None:
-        # Tasks that write files must run every time, so Dask mustn't take them for pure.
-        own.executor = client.get_executor(pure=False)
-        own.width = max(own.workers, sum(client.nthreads().values()))
-    try:
+    with nullcontext() if client is None else on_cluster(own, client):
+        if client is not None:
+            check_shared(client, folders_among(*sources))
         yield own
-    finally:
-        own.executor, own.width = before
     if job is None:
         for name, reason in own.skipped.items():
             warnings.warn(f"Skipped {name}: {reason}", stacklevel=4)
 
 
-def by_name(arrays: Any, what: str) -> dict[str, np.ndarray]:
+def by_name(arrays: Any, what: str) -> dict[str, np.ndarray | None]:
     """A list's arrays are named by their positions. None stands for an array that is missing."""
-    if isinstance(arrays, np.ndarray):
+    if hasattr(arrays, "shape"):
         raise TopicsegError(
             f"Give the {what} as a list: [array] for a single one, or list(array) for a stack."
         )
-    named = arrays.items() if isinstance(arrays, Mapping) else enumerate(arrays)
-    return {str(name): np.asarray(array) for name, array in named if array is not None}
+    if isinstance(arrays, Iterable):
+        named = list(arrays.items() if isinstance(arrays, Mapping) else enumerate(arrays))
+        if not any(is_path(array) for _, array in named):
+            return {str(name): None if each is None else np.asarray(each) for name, each in named}
+    raise TopicsegError(f"Give the {what} as one folder, a list of arrays or a dict of arrays.")
 
 
 def images_from(source: Source, job: Job, *others: object) -> Sequence[Image]:
     """Any folders among `others`, such as that of the labels, are not searched for images."""
     if is_path(source):
-        return list_images(as_path(source), job, exclude=folders_among(*others))
-    images = [ArrayImage(name, array) for name, array in by_name(source, "images").items()]
+        if (path := as_path(source)).is_file():
+            return planes_of(path.absolute(), PurePosixPath(path.name))
+        return list_images(path, job, exclude=folders_among(*others))
+    images = [ArrayImage(name, np.asarray(a)) for name, a in by_name(source, "images").items()]
     if not images:
         raise TopicsegError("There are no images.")
     return images
@@ -82,34 +92,66 @@ def masks_from(
     classes: Sequence[str] = (),
 ) -> Masks:
     """Masks for `images`. In a list, they are in the images' order."""
+    check_naming(source, values, classes)
     if is_path(source):
         masks = open_masks(as_path(source), images, job, purpose=purpose, meanings=meanings(values))
         job.skipped.update(dict.fromkeys(masks.unpaired, "no image goes with this mask"))
         return masks
-    if not isinstance(source, Mapping | np.ndarray):
-        if len(source) != len(images):  # type: ignore[arg-type]
-            raise TopicsegError("Give one mask for each image, with None where there is none.")
-        source = dict(zip((image.name for image in images), source, strict=True))  # type: ignore[arg-type]
-    arrays, shapes = mask_arrays(source), {image.name: image for image in images}
+    named = {image.name: image for image in images}
+    arrays = mask_arrays(source, list(named))
     for name, mask in arrays.items():
-        if name not in shapes:
-            raise TopicsegError(f"There is a mask for {name!r}, but no image of that name.")
-        check_same_size(f"The mask of {name}", mask.shape, name, shapes[name].shape())
+        if name not in named:
+            raise TopicsegError(
+                f"There is a mask for {name!r}, but no image of that name. "
+                f"The first image is {images[0].name!r}."
+            )
+        check_same_size(f"Mask {name}", mask.shape, f"image {name}", named[name].shape())
     return ArrayMasks(legend_for(arrays, classes), arrays)
 
 
-def mask_arrays(source: Any) -> dict[str, np.ndarray]:
-    arrays = by_name(source, "masks")
-    for name, mask in arrays.items():
-        if mask.ndim != 2 or mask.dtype.kind not in "iu" or mask.min() < 0 or mask.max() > 255:
+def check_naming(source: Source, values: Values | None, classes: Sequence[str]) -> None:
+    """Refuse the one of `values` and `classes` that would have no effect on such masks."""
+    if is_path(source) and len(classes):
+        raise TopicsegError("classes is for arrays. Name a folder's in classes.txt, or by values.")
+    if values and not is_path(source):
+        raise TopicsegError("values is for mask files. In arrays, 0 is always unlabelled.")
+
+
+def mask_arrays(source: Any, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+    """The masks that aren't None, as uint8. A list must have one for each of `names`."""
+    given = by_name(source, "masks")
+    if names is not None and not isinstance(source, Mapping):
+        if len(given) != len(names):
             raise TopicsegError(
-                f"The mask of {name} is not a height × width array of whole numbers from 0, for "
-                "unlabelled, to 255."
+                f"There are {len(names)} images and {len(given)} masks. Give one mask for each "
+                "image, with None where there is none."
             )
-    return {name: mask.astype(np.uint8, copy=False) for name, mask in arrays.items()}
+        given = dict(zip(names, given.values(), strict=True))
+    return {name: _as_mask(name, mask) for name, mask in given.items() if mask is not None}
+
+
+def _as_mask(name: str, array: np.ndarray) -> np.ndarray:
+    if array.dtype == bool:
+        raise TopicsegError(
+            f"Mask {name} is boolean, and False could be a class or unlabelled. "
+            "Give mask + 1 if it is a class."
+        )
+    if array.ndim == 2 and array.size and array.dtype.kind in "iuf":
+        with np.errstate(invalid="ignore"):
+            mask = array.astype(np.uint8, copy=False)
+        if np.array_equal(mask, array):
+            return mask
+    raise TopicsegError(
+        f"Mask {name} is not a height × width array of whole numbers from 0, for unlabelled, "
+        "to 255."
+    )
 
 
 def legend_for(masks: Mapping[str, np.ndarray], classes: Sequence[str]) -> Legend:
+    """`classes` names values 1, 2, … and the masks' other values get default names."""
+    named = not isinstance(classes, str | Mapping) and all(isinstance(n, str) for n in classes)
+    if not named or len({name_key(name) for name in classes} - {""}) < len(classes):
+        raise TopicsegError("classes is a list of different names, for the values 1, 2 and so on.")
     values = {int(value) for mask in masks.values() for value in np.unique(mask)}
     return Legend.of_names(classes).covering(values)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_topicseg.api import inputs
+from napari_topicseg.api import inputs, outputs
 from napari_topicseg.api.inputs import Location, Source, Values, as_path, is_path, running
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
@@ -20,6 +20,7 @@ from napari_topicseg.runtime.job import Job
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from napari_topicseg.collection.image import Image
     from napari_topicseg.discovery.result import Discovery
     from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.score import Scores
@@ -39,16 +40,17 @@ def discover(
 
     `settings`, such as `topics` and `seed`, change the preset.
     """
-    from napari_topicseg.collection.outputs import claim_output
     from napari_topicseg.discovery.settings import DiscoverSettings
     from napari_topicseg.pipeline.discover import discover as run
     from napari_topicseg.pipeline.discover_export import write_discovery
 
     chosen = DiscoverSettings.preset(preset, **settings)
-    with running(job, client) as job:
+    if top < 1:
+        raise TopicsegError(f"top must be at least 1 (got {top}).")
+    with running(job, client, images) as job:
         found = inputs.images_from(images, job)
         if out is not None:
-            claim_output(as_path(out), job, protected=inputs.folders_among(images))
+            outputs.check_folder(as_path(out), job, images)
         discovery = run(found, chosen, job)
         if out is not None:
             write_discovery(discovery, found, as_path(out), job, top=top)
@@ -71,19 +73,18 @@ def train(
 
     `classes` names values 1, 2, … of labels that are arrays. `settings` change the preset.
     """
-    from napari_topicseg.ldmrf.model_file import check_model_path, save_model
     from napari_topicseg.ldmrf.settings import TrainSettings
     from napari_topicseg.pipeline.train import train as run
 
     chosen = TrainSettings.preset(preset, **settings)
     if out is not None:
-        check_model_path(as_path(out))
-    with running(job, client) as job:
+        outputs.check_model_file(as_path(out))
+    with running(job, client, images, labels) as job:
         found = inputs.images_from(images, job, labels)
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
         model = run(found, masks, chosen, job)
         if out is not None:
-            save_model(model, as_path(out))
+            save_model(model, out)
         return model
 
 
@@ -94,7 +95,7 @@ def apply(
     *,
     labels: Source | None = None,
     values: Values | None = None,
-    export: Iterable[str] = ("masks",),
+    export: str | Iterable[str] = "masks",
     client: Any = None,
     job: Job | None = None,
 ) -> Any:
@@ -103,22 +104,42 @@ def apply(
     With no `out`, return the masks: a list for a list of images, with None for one that was
     skipped, and otherwise a dict by name.
     """
-    from napari_topicseg.ldmrf.model_file import load_model
+    from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.apply import Segmenter
     from napari_topicseg.pipeline.export import export as write
 
-    loaded: Any = load_model(as_path(model)) if is_path(model) else model
-    with running(job, client) as job:
+    products = _products(export, out)
+    loaded = load_model(model) if is_path(model) else model
+    if not isinstance(loaded, Model):
+        raise TopicsegError("The first argument of apply is a model, or the path of a model file.")
+    with running(job, client, images, labels) as job:
         found, masks = inputs.images_from(images, job, labels), None
         if labels is not None:
             masks = inputs.masks_from(labels, found, job, "labels", values)
         if out is not None:
-            return write(loaded, found, as_path(out), job, labels=masks, products=export)
+            if client is not None:
+                outputs.check_folder(as_path(out), job, images, labels, client=client)
+            return write(loaded, found, as_path(out), job, labels=masks, products=products)
         results = job.map("Segmenting", partial(_mask_of, Segmenter.of(loaded, masks)), found)
-        named = {image.name: mask for image, mask in results}
+        if not (named := {image.name: mask for image, mask in results}):
+            name, reason = list(job.skipped.items())[-1]
+            raise TopicsegError(f"Nothing was segmented. {name}: {reason}.")
     if is_path(images) or isinstance(images, Mapping):
         return named
     return [named.get(image.name) for image in found]
+
+
+def _products(export: str | Iterable[str], out: Location | None) -> list[str]:
+    from napari_topicseg.pipeline.export import PRODUCTS
+
+    products = inputs.names_in(export)
+    if not products or not set(products) <= set(PRODUCTS):
+        raise TopicsegError(
+            f"{','.join(products)!r} can't be exported. Use some of {', '.join(PRODUCTS)}."
+        )
+    if out is None and products != ["masks"]:
+        raise TopicsegError("export needs a folder to write in. Give it as out.")
+    return products
 
 
 def _mask_of(segmenter: Any, image: Any) -> np.ndarray:
@@ -135,26 +156,21 @@ def score(
     job: Job | None = None,
 ) -> "Scores":
     """Compare predicted masks with true ones, leaving out the images with labels in `exclude`."""
-    from napari_topicseg.pipeline.score import Scores
+    from napari_topicseg.api.array_scores import score_arrays
     from napari_topicseg.pipeline.score import score as run
-    from napari_topicseg.scoring.confusion import compare
 
     given = [source for source in (predicted, truth, exclude) if source is not None]
-    if folders := inputs.folders_among(*given):
-        if len(folders) < len(given):
-            raise TopicsegError("Give all the masks as folders, or all as arrays.")
-        with running(job) as job:
-            painted = folders[2] if exclude is not None else None
-            return run(*folders[:2], job, exclude=painted, meanings=inputs.meanings(values))
-    guesses, truths = inputs.mask_arrays(predicted), inputs.mask_arrays(truth)
-    painted_masks = {} if exclude is None else inputs.mask_arrays(exclude)
-    names = [name for name in truths if name not in painted_masks]
-    if missing := [name for name in names if name not in guesses]:
-        raise TopicsegError(f"The true mask {missing[0]} has no prediction.")
-    if not names:
-        raise TopicsegError("There is no true mask of an unpainted image to score against.")
-    legend = inputs.legend_for({}, classes)
-    return Scores({name: compare(truths[name], legend, guesses[name], legend) for name in names})
+    folders = inputs.folders_among(*given)
+    if 0 < len(folders) < len(given):
+        raise TopicsegError(
+            "Give all the masks as folders, or all as arrays. apply writes a folder if given out."
+        )
+    inputs.check_naming(truth, values, classes)
+    with running(job) as job:
+        if not folders:
+            return score_arrays(predicted, truth, exclude, classes, job)
+        painted = folders[2] if exclude is not None else None
+        return run(folders[0], folders[1], job, exclude=painted, meanings=inputs.meanings(values))
 
 
 def experiment(
@@ -162,7 +178,7 @@ def experiment(
     truth: Source,
     out: Location,
     *,
-    only: Iterable[str] = (),
+    only: str | Iterable[str] = (),
     splits: int = 20,
     shares: Sequence[int] = (),
     objects: Location | None = None,
@@ -178,10 +194,32 @@ def experiment(
     """
     from napari_topicseg.experiments.plan import Plan, run_experiments
 
-    plan = Plan.of(only, preset, settings, splits, shares)
+    plan = Plan.of(inputs.names_in(only), preset, settings, splits, shares)
     with running(job) as job:
         found = inputs.images_from(images, job, truth, objects)
         masks = inputs.masks_from(truth, found, job, "truth", values, classes)
         protected = inputs.folders_among(images, truth, objects)
         instances = None if objects is None else as_path(objects)
         return run_experiments(plan, found, masks, instances, as_path(out), protected, job)
+
+
+def open_images(images: Source, *, job: Job | None = None) -> "list[Image]":
+    """The images as the verbs see them, each with a `name` and its `pixels()`."""
+    with running(job) as job:
+        return list(inputs.images_from(images, job))
+
+
+def load_model(path: Location) -> "Model":
+    """Read a model file, which runs no code."""
+    from napari_topicseg.ldmrf.model_file import load_model as load
+
+    return load(as_path(path))
+
+
+def save_model(model: "Model", path: Location) -> None:
+    """Write a model file. It may replace another model, but no other kind of file."""
+    from napari_topicseg.ldmrf.model_file import save_model as save
+
+    outputs.check_model_file(as_path(path))
+    with outputs.writing(as_path(path)):
+        save(model, as_path(path))

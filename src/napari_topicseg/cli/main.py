@@ -1,6 +1,8 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
 import json
+import sys
+import traceback
 from pathlib import Path
 from typing import Annotated
 
@@ -8,12 +10,15 @@ import typer
 
 import napari_topicseg as topicseg
 from napari_topicseg.cli import options as o
-from napari_topicseg.cli.running import cluster, command
+from napari_topicseg.cli.process import print_any_name
+from napari_topicseg.cli.running import NOTHING_DONE, cluster, command, finish, plain_errors
+from napari_topicseg.errors import TopicsegError
 
 app = typer.Typer(
     help="Turn a folder of images into segmentations. With no command, open napari on the last "
     "folder, or on the sample.",
     epilog="Exit status: 0 done, 1 done but some files were skipped, 2 nothing done.",
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -21,7 +26,15 @@ app = typer.Typer(
 
 
 @app.callback(invoke_without_command=True)
-def start(context: typer.Context) -> None:
+def start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the release.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        typer.echo(metadata.version("napari-topicseg"))
+        raise typer.Exit
     if context.invoked_subcommand is None:
         _launch(None, None, None)
 
@@ -41,9 +54,9 @@ def open_folder(
 
 
 def _launch(folder: Path | None, truth: Path | None, project: Path | None) -> None:
-    from napari_topicseg.gui.launch import launch
+    with plain_errors():
+        from napari_topicseg.gui.launch import launch
 
-    with command():
         launch(folder, truth, project)
 
 
@@ -61,11 +74,11 @@ def discover(
 ) -> None:
     """Find recurring things with no labels, and rank the segments that show them."""
     with command(workers) as job, cluster(scheduler) as client:
-        settings = o.settings_in(changes, topics=topics, seed=seed)
+        settings = o.settings_in(topicseg.discover, changes, topics=topics, seed=seed)
         found = topicseg.discover(
             images, out, top=top, preset=preset, client=client, job=job, **settings
         )
-        typer.echo(f"Found {found.topics} topics in {len(found.names)} images. See {out}.")
+    finish(job, f"Found {found.topics} topics in {len(found.names)} images. See {out}.")
 
 
 @app.command()
@@ -82,7 +95,7 @@ def train(
 ) -> None:
     """Train a model on painted and unpainted images together."""
     with command(workers) as job, cluster(scheduler) as client:
-        settings = o.settings_in(changes, seed=seed)
+        settings = o.settings_in(topicseg.train, changes, seed=seed)
         model = topicseg.train(
             images,
             labels,
@@ -93,9 +106,7 @@ def train(
             job=job,
             **settings,
         )
-        typer.echo(
-            "\n".join([f"Wrote {out}, for {', '.join(model.legend.names)}.", *model.explain()])
-        )
+    finish(job, f"Wrote {out}, for {', '.join(model.legend.names)}.", *model.explain())
 
 
 @app.command()
@@ -121,11 +132,11 @@ def apply(
             out,
             labels=labels,
             values=o.values_in(values),
-            export=export.replace(",", " ").split(),
+            export=export,
             client=client,
             job=job,
         )
-        typer.echo(f"Wrote the results to {out}.")
+    finish(job, f"Wrote the results to {out}.")
 
 
 @app.command()
@@ -144,13 +155,16 @@ def score(
     """Compare predicted masks with true ones."""
     from napari_topicseg.cli.tables import score_table
 
-    with command() as job:
+    with command(kernels=False) as job:
+        # So that a slip can't put the table in place of a mask or a class list.
+        if csv and csv.suffix.lower() != ".csv":
+            raise TopicsegError(f"--csv takes a name that ends in .csv, and got {csv}.")
         scores = topicseg.score(
             predicted, truth, exclude=exclude, values=o.values_in(values), job=job
         )
         if csv:
             scores.write_csv(csv)
-        typer.echo(json.dumps(scores.as_dict()) if as_json else score_table(scores.as_dict()))
+    finish(job, json.dumps(scores.as_dict()) if as_json else score_table(scores.as_dict()))
 
 
 @app.command()
@@ -181,16 +195,16 @@ def experiment(
             images,
             truth,
             out,
-            only=only.replace(",", " ").split(),
+            only=only,
             splits=splits,
             shares=share or (),
             objects=objects,
             values=o.values_in(values),
             preset=preset,
             job=job,
-            **o.settings_in(changes, seed=seed),
+            **o.settings_in(topicseg.experiment, changes, seed=seed),
         )
-        typer.echo("\n".join(map(str, written)))
+    finish(job, *written)
 
 
 @app.command()
@@ -207,11 +221,21 @@ def settings(preset: o.Preset = "standard") -> None:
 @app.command()
 def sample(folder: Annotated[Path, typer.Argument(help="Where to put the copy.")]) -> None:
     """Copy the sample: synthetic scenes, with true masks and starter strokes."""
-    from napari_topicseg.collection.sample import copy_sample
+    from napari_topicseg.collection.sample import SAMPLE, copy_sample
 
-    with command():
-        typer.echo(copy_sample(folder))
+    with plain_errors():
+        for path in (path for path in folder.glob("*/*") if path.is_file()):
+            own = SAMPLE / path.parent.name
+            if own.is_dir() and not (path.name.startswith(".") or (own / path.name).exists()):
+                raise TopicsegError(f"The sample would be mixed with {path}. Choose a new folder.")
+        typer.echo(f"The sample is in {copy_sample(folder)}.")
 
 
 def main() -> None:
-    app(prog_name="topicseg")
+    print_any_name()
+    try:
+        app(prog_name="topicseg")
+    except Exception:
+        # A fault of ours. Python's own status for it, 1, would say that the work was done.
+        traceback.print_exc()
+        sys.exit(NOTHING_DONE)

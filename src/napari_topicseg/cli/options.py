@@ -1,5 +1,7 @@
 """The arguments and options that the commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,7 +9,7 @@ import typer
 
 from napari_topicseg.errors import TopicsegError
 
-Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images.")]
+Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images, or one file.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A folder for the results.")]
 Truth = Annotated[Path, typer.Option(metavar="DIR", help="A folder of true masks.")]
 Preset = Annotated[
@@ -38,10 +40,15 @@ Scheduler = Annotated[
 ]
 
 
-def settings_in(changes: list[str] | None, **named: int) -> dict[str, Any]:
-    """The settings that have options of their own, and those of `--set`, whose values may hold "="."""
+def settings_in(
+    verb: Callable[..., Any], changes: list[str] | None, **named: int
+) -> dict[str, Any]:
+    """The settings that have options of their own, and then those of `--set`."""
     pairs = [_pair(text, "--set", text.partition("=")) for text in changes or ()]
-    return named | {name.replace("-", "_"): value for name, value in pairs}
+    changed = {name.strip().replace("-", "_"): value for name, value in pairs}
+    for name in changed.keys() & inspect.signature(verb).parameters.keys():
+        raise TopicsegError(f"There is no setting {name!r}. 'topicseg settings' lists them.")
+    return named | changed
 
 
 def values_in(values: list[str] | None) -> dict[str, str]:

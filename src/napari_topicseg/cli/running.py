@@ -1,65 +1,88 @@
-"""Running one command: progress on the terminal, skipped files, errors and the exit status."""
+"""Running one command: progress on the terminal, Ctrl-C, skipped files and the exit status."""
 
+import signal
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from napari_topicseg.errors import TopicsegError
+from napari_topicseg.cli.process import load_numba_quickly
+from napari_topicseg.errors import Cancelled, TopicsegError
 
 if TYPE_CHECKING:
     from napari_topicseg.runtime.job import Job, Progress
 
-SOME_SKIPPED, NOTHING_DONE = 1, 2
+SOME_SKIPPED, NOTHING_DONE, INTERRUPTED = 1, 2, 130
 
 
 @contextmanager
-def command(workers: int | None = None) -> Iterator["Job"]:
-    """Give the command a job, and end it with the right exit status."""
-    from napari_topicseg.runtime.job import Job
-
-    job = Job(workers=workers) if workers else Job()
-    problem = None
+def plain_errors() -> Iterator[None]:
+    """End on a line of text, not a traceback, for whatever the user can put right."""
     try:
-        with ExitStack() as stack:
-            if sys.stderr.isatty():
-                job.on_progress = stack.enter_context(_progress_bar())
-            yield job
+        yield
+    except (Cancelled, KeyboardInterrupt):
+        typer.echo("Stopped.", err=True)
+        raise typer.Exit(INTERRUPTED) from None
+    except MemoryError:
+        typer.echo("Error: There is not enough memory. Fewer --workers need less.", err=True)
+        raise typer.Exit(NOTHING_DONE) from None
     except (TopicsegError, OSError) as error:
-        problem = error
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(NOTHING_DONE) from None
+
+
+@contextmanager
+def command(workers: int | None = None, *, kernels: bool = True) -> Iterator["Job"]:
+    """Give the command a job, and end it with the right exit status.
+
+    Print results after the block, when the progress bar is gone, by way of `finish`.
+    """
+    with plain_errors(), ExitStack() as stack:
+        if kernels:
+            load_numba_quickly()
+        from napari_topicseg.runtime.job import Job
+
+        job = Job(workers=workers) if workers else Job()
+        stack.callback(_name_skipped, job)
+        stack.enter_context(_cancel_on_interrupt(job))
+        if sys.stderr.isatty():
+            job.on_progress = stack.enter_context(_progress_bar())
+        yield job
+
+
+def finish(job: "Job", *lines: object) -> None:
+    """Print a command's result, and exit with the status that its skipped files call for."""
+    typer.echo("\n".join(map(str, lines)))
+    raise typer.Exit(SOME_SKIPPED if job.skipped else 0)
+
+
+def cluster(address: str | None) -> AbstractContextManager[Any]:
+    """A client of the Dask scheduler at `address`, or None if there is no address."""
+    from napari_topicseg.runtime.cluster import connect
+
+    return nullcontext() if address is None else connect(address)
+
+
+def _name_skipped(job: "Job") -> None:
     for name, reason in job.skipped.items():
         typer.echo(f"Skipped {name}: {reason}", err=True)
-    if problem:
-        typer.echo(f"Error: {problem}", err=True)
-        raise typer.Exit(NOTHING_DONE)
-    if job.skipped:
-        raise typer.Exit(SOME_SKIPPED)
 
 
 @contextmanager
-def cluster(address: str | None) -> Iterator[Any]:
-    """A client of the Dask scheduler at `address`, or None if there is no address."""
-    if address is None:
-        yield None
-        return
+def _cancel_on_interrupt(job: "Job") -> Iterator[None]:
+    """Ctrl-C stops the job between steps, where nothing is half done. A second one kills it."""
+
+    def cancel(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        job.cancel()
+
+    before = signal.signal(signal.SIGINT, cancel)
     try:
-        from distributed import Client
-    except ImportError as error:
-        raise TopicsegError(
-            '--scheduler needs Dask. In the plugin\'s folder, run: pip install ".[cluster]"'
-        ) from error
-    try:
-        client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise TopicsegError(f"No Dask scheduler answers at {address} ({error}).") from error
-    with client:
-        try:
-            client.wait_for_workers(1, timeout=60)
-        except TimeoutError as error:
-            raise TopicsegError(f"The scheduler at {address} has no workers.") from error
-        yield client
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager

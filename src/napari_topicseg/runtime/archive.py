@@ -1,5 +1,6 @@
 """Named arrays and a JSON header in one zip file. Reading one runs no code."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -19,7 +20,7 @@ DAMAGE = (
     ValueError,
     KeyError,
     EOFError,
-    NotImplementedError,
+    RuntimeError,
     zipfile.BadZipFile,
     zlib.error,
 )
@@ -54,13 +55,21 @@ def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], A
                     f"{path} is a {kind} of format {header['format']}, and this release reads "
                     f"formats up to {version}. Upgrade napari-topicseg to open it."
                 )
-            return header, {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
-                for name in archive.namelist()
-                if name != _HEADER
-            }
+            return header, read_arrays(archive)
     except (*DAMAGE, TypeError) as error:
         raise TopicsegError(f"{path} is damaged, or is not a {kind} file ({error}).") from error
+
+
+def read_arrays(archive: zipfile.ZipFile) -> Arrays:
+    """The `.npy` members, each checked before it is parsed. Raises one of `DAMAGE`."""
+    # A zip's directory has no checksum, and damage there can turn later members into a comment.
+    if any(member.comment for member in archive.infolist()):
+        raise zipfile.BadZipFile("its list of contents is cut short")
+    return {
+        name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
+        for name in archive.namelist()
+        if name != _HEADER
+    }
 
 
 def holds_archive(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import threading
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
-from napari_topicseg.runtime.archive import DAMAGE, Arrays
+from napari_topicseg.runtime.archive import DAMAGE, Arrays, read_arrays
 from napari_topicseg.runtime.atomic import atomic_write
 
 MOST_BYTES = 4 << 30
@@ -44,9 +45,10 @@ def cached(stage: str, key: tuple[object, ...], compute: Callable[[], Arrays]) -
     cache that can't be written to only costs time.
     """
     path = cache_folder() / stage / f"{digest(*key)}.topicseg-cache"
-    with suppress(*DAMAGE), path.open("rb") as file, np.lib.npyio.NpzFile(file) as entry:
-        arrays = dict(entry)
-        os.utime(path)
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as entry:
+        arrays = read_arrays(entry)
+        with suppress(OSError):
+            os.utime(path)
         return arrays
     arrays = compute()
     with suppress(OSError):

@@ -1,5 +1,7 @@
 """One run of a long verb: where its tasks go, its progress, and cancelling it."""
 
+import functools
+import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -7,13 +9,15 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from napari_topicseg.errors import Cancelled, UnusableFile
 from napari_topicseg.runtime.threads import core_count, single_threaded
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_SECONDS_TO_SETTLE = 20
 
 
 class Progress(NamedTuple):
@@ -77,10 +81,14 @@ class Job:
         """
         pending: deque[tuple[Item, Future[Result]]] = deque()
         with single_threaded(), ExitStack() as stack:
-            executor = None if local else self.executor
-            executor = executor or stack.enter_context(ThreadPoolExecutor(self.workers))
-            stack.callback(lambda: [future.cancel() for _, future in pending])
-            tasks = ((item, executor.submit(_run, function, item)) for item in items)
+            if local or self.executor is None:
+                pool = stack.enter_context(ThreadPoolExecutor(self.workers))
+                stack.callback(lambda: [future.cancel() for _, future in pending])
+                tasks = ((item, pool.submit(_run, function, item)) for item in items)
+            else:
+                stack.callback(lambda: _settle([future for _, future in pending]))
+                submit, packed = self.executor.submit, pickle.dumps(function)
+                tasks = ((item, submit(_run_packed, packed, pickle.dumps(item))) for item in items)
             for _ in self.steps(stage, len(items)) if stage else range(len(items)):
                 self.check()
                 pending.extend(islice(tasks, 2 * max(self.workers, self.width) - len(pending)))
@@ -99,3 +107,18 @@ class Job:
 def _run(function: Callable[[Item], Result], item: Item) -> Result:
     with single_threaded():
         return function(item)
+
+
+def _run_packed(function: bytes, item: bytes) -> Any:
+    """A stage's function holds the model, so it is pickled once, and unpickled once a worker."""
+    return _run(_unpack(function), pickle.loads(item))
+
+
+_unpack = functools.lru_cache(maxsize=1)(pickle.loads)
+
+
+def _settle(futures: list[Future[Any]]) -> None:
+    """A remote task goes on after it is cancelled, and could write after its verb has ended."""
+    wait(futures, _SECONDS_TO_SETTLE)
+    for future in futures:
+        future.cancel()

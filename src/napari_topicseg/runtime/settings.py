@@ -31,7 +31,9 @@ class Settings(BaseModel):
     plain words.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True
+    )
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
 
     seed: int = Field(
@@ -52,7 +54,8 @@ class Settings(BaseModel):
         except ValidationError as error:
             problem = error.errors()[0]
             setting = problem["loc"][0] if problem["loc"] else "settings"
-            raise TopicsegError(f"{setting}: {problem['msg']} (got {problem['input']}).") from error
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise TopicsegError(f"{setting}: {reason} (got {problem['input']}).") from error
 
     @classmethod
     def _choice(cls, field: str, value: object) -> object:

@@ -1,0 +1,40 @@
+"""Checks on where results go, made before the work and not after it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from napari_topicseg.api.inputs import folders_among
+from napari_topicseg.collection.folder import OUTPUT_MARKER
+from napari_topicseg.collection.outputs import claim_output, seal_output
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.atomic import check_writable
+from napari_topicseg.runtime.cluster import check_shared
+from napari_topicseg.runtime.job import Job
+
+
+def check_folder(out: Path, job: Job, *sources: object, client: Any = None) -> None:
+    """Refuse a folder that can't take results, or that the client's workers can't see."""
+    claim_output(out, job, protected=folders_among(*sources))
+    seal_output(out)
+    if client is not None:
+        check_shared(client, [out / OUTPUT_MARKER])
+
+
+def check_model_file(path: Path) -> None:
+    """Refuse a path where a model can't be written, or would replace something else."""
+    from napari_topicseg.ldmrf.model_file import check_model_path
+
+    with writing(path):
+        check_model_path(path)
+        check_writable(path)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name `path` in a failure, in place of the hidden file that was to become it."""
+    try:
+        yield
+    except OSError as error:
+        raise TopicsegError(f"{path} can't be written ({error.strerror or error}).") from error
