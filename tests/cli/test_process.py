@@ -1,0 +1,73 @@
+"""The command as a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import napari_topicseg as topicseg
+
+COMMAND = [sys.executable, "-m", "napari_topicseg"]
+NEVER = {"dask", "distributed", "matplotlib", "napari", "qtpy", "skimage", "sklearn", "torch"}
+HEAVY = NEVER | {"PIL", "cv2", "numba", "numpy", "scipy"}
+
+
+def run(*arguments, **variables):
+    return subprocess.run(
+        arguments, capture_output=True, text=True, env=os.environ | variables, check=False
+    )
+
+
+def imported(*arguments):
+    result = run(*arguments, PYTHONPROFILEIMPORTTIME="1")
+    assert result.returncode == 0, result.stderr[-2000:]
+    modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "napari_topicseg" in modules
+    return modules
+
+
+def test_help_and_importing_the_package_load_nothing_heavy():
+    assert not HEAVY & imported(*COMMAND, "--help")
+    assert not HEAVY & imported(*COMMAND, "train", "--help")
+    assert not HEAVY & imported(sys.executable, "-c", "import napari_topicseg")
+
+
+def test_train_and_apply_load_only_what_they_use_and_agree_with_the_api(planted_folder):
+    topicseg.apply(topicseg.train("images", "strokes", "expected"), "images")
+    modules = imported(*COMMAND, "train", "images", "--labels", "strokes", "--out", "model")
+    modules |= imported(*COMMAND, "apply", "model", "images", "--out", "out")
+    assert not modules & {*NEVER, "scipy.linalg", "tifffile", "napari_topicseg.discovery"}
+    assert (planted_folder / "model").read_bytes() == (planted_folder / "expected").read_bytes()
+
+
+def test_a_name_that_the_terminal_lacks_is_escaped(planted_folder):
+    (planted_folder / "classes.txt").write_text("空\ngrass\ngravel\n", "utf-8")
+    result = run(*COMMAND, "score", "masks", "--truth", "masks", PYTHONIOENCODING="cp1252")
+    assert result.returncode == 0 and "\\u7a7a" in result.stdout
+
+
+def test_a_fault_of_ours_is_never_status_1():
+    code = "import napari_topicseg.cli.main as cli; cli.app = None; cli.main()"
+    assert run(sys.executable, "-c", code).returncode == 2
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows sends Ctrl-C only to a whole console")
+def test_ctrl_c_ends_cleanly_and_the_next_run_goes_on(planted_folder, planted_model):
+    topicseg.save_model(planted_model, "model")
+    images, out = planted_folder / "images", planted_folder / "out"
+    for n in range(6, 3000):
+        os.link(images / "0.png", images / f"{n}.png")
+    line = [*COMMAND, "apply", "model", "images", "--out", "out"]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (out / "0.png").exists():
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate()[1], process.returncode) == ("Stopped.\n", 130)
+    assert not list(out.glob(".*.partial")) and not (out / "2999.png").exists()
+    for n in range(6, 2999):
+        (images / f"{n}.png").unlink()
+    topicseg.apply("model", "images", "out")
+    assert (out / "2999.png").read_bytes() == (out / "0.png").read_bytes()

@@ -1,0 +1,20 @@
+import numpy as np
+from scipy import ndimage
+
+from napari_topicseg.features.grid import Grid, interpolate
+
+
+def test_sites_stay_inside_cells_that_are_cut_short():
+    grid = Grid((21, 3), 10)
+    assert (grid.rows, grid.columns, grid.size) == (3, 1, 3)
+    assert (grid.centres_y.tolist(), grid.centres_x.tolist()) == ([5, 15, 20], [2])
+
+
+def test_interpolation_matches_scipy():
+    rng = np.random.default_rng(0)
+    cells, (y, x) = rng.random((4, 6, 2), np.float32), np.float32(rng.uniform(-1, 7, (2, 200)))
+    expected = [
+        ndimage.map_coordinates(plane, [y - 0.5, x - 0.5], order=1, mode="nearest")
+        for plane in cells.transpose(2, 0, 1)
+    ]
+    np.testing.assert_allclose(interpolate(cells, y, x).T, expected, atol=1e-5)

@@ -1,0 +1,24 @@
+from collections import Counter
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from napari_topicseg.ldmrf.examples import patch_labels
+
+sides = st.integers(1, 40)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(sides, sides, st.sampled_from([(10, 20), (4, 8), (8, 8), (1, 1)]), st.booleans(), sides)
+def test_a_patch_takes_its_commonest_value(height, width, sizes, void_votes, seed):
+    (step, patch), rng = sizes, np.random.default_rng(seed)
+    shares = rng.dirichlet([8, 0.3, 0.3, 0.3])
+    mask = rng.choice(np.uint8([0, 1, 7, 255]), (height, width), p=shares)
+    labels = patch_labels(mask, step, patch, void_votes=void_votes)
+    assert labels.shape == mask[::step, ::step].shape
+    for (row, column), label in np.ndenumerate(labels):
+        down = abs(np.arange(height) + 0.5 - (row + 0.5) * step) < patch / 2
+        across = abs(np.arange(width) + 0.5 - (column + 0.5) * step) < patch / 2
+        votes = Counter(v for v in mask[np.ix_(down, across)].flat if v or void_votes)
+        assert votes[label] == max(votes.values()) if votes else label == 0

@@ -1,0 +1,75 @@
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+
+import napari_topicseg as topicseg
+from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.features import scene
+from napari_topicseg.pipeline import apply
+from napari_topicseg.pipeline.apply import segment
+from napari_topicseg.runtime.tiles import split
+
+
+@pytest.fixture(autouse=True)
+def cold_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOPICSEG_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.mark.parametrize(("preset", "reduction"), [("paper", 1), ("standard", 1), ("standard", 2)])
+def test_tiles_leave_no_seams(planted, preset, reduction, monkeypatch):
+    images, masks, _ = planted(3, (64 * reduction, 144 * reduction))
+    model = topicseg.train(images, masks, preset=preset, reduction=reduction, rounds=1)
+    mosaic = np.tile(np.hstack(images), (11, 2, 1))[: 700 * reduction - 1, : 700 * reduction - 3]
+    image = ArrayImage("mosaic", mosaic)
+    whole = segment(model, image, probabilities=True)
+    monkeypatch.setattr(scene, "TILE_SIDE", 320)
+    tiled = segment(model, image, probabilities=True)
+    assert len(scene.Scene(model.lens, image).tiles) == 4
+    assert np.mean(tiled.labels == whole.labels) > 0.99
+    down, across = (span.start * reduction for span in split((700, 700), 320)[-1].core)
+    for seam in (np.s_[down - 2 : down + 2], np.s_[:, across - 2 : across + 2]):
+        assert np.mean(tiled.labels[seam] == whole.labels[seam]) > 0.98
+    assert abs(tiled.probabilities.astype(int) - whole.probabilities).mean() < 2
+
+
+def test_paint_overrides_the_prediction_even_with_a_class_that_is_new(planted, planted_model):
+    images, masks, _ = planted(2)
+    image, paint = ArrayImage("a", images[0]), np.zeros_like(masks[0])
+    plain = segment(planted_model, image)
+    paint[5:9, 5:9], paint[50, 130] = 3, 77
+    found = segment(planted_model, image, paint)
+    assert (plain.labels[paint > 0] != paint[paint > 0]).all()
+    np.testing.assert_array_equal(found.labels[paint > 0], paint[paint > 0])
+    assert not found.uncertainty[paint > 0].any()
+    assert np.mean(found.labels == masks[0]) > 0.9
+
+
+def test_doubt_is_greatest_where_the_prediction_is_wrong(planted, planted_model):
+    images, masks, _ = planted(5)
+    found = segment(planted_model, ArrayImage("a", images[4]))
+    wrong = found.labels != masks[4]
+    assert found.uncertainty[wrong].mean() > 3 * found.uncertainty[~wrong].mean()
+
+
+def test_an_interrupted_batch_resumes_from_the_cache(planted_folder, planted_model, monkeypatch):
+    monkeypatch.setattr(apply, "predict", predict := Mock(wraps=apply.predict))
+    job = topicseg.Job(workers=1)
+    job.on_progress = lambda now: now[:2] == ("Segmenting", 2) and job.cancel()
+    with pytest.raises(topicseg.Cancelled):
+        topicseg.apply(planted_model, "images", "resumed", job=job)
+    assert 2 <= predict.call_count < 6
+    topicseg.apply(planted_model, "images", "resumed")
+    assert predict.call_count == 6
+    monkeypatch.setenv("TOPICSEG_CACHE", "another cache")
+    topicseg.apply(planted_model, "images", "cold")
+    assert predict.call_count == 12
+    for path in (planted_folder / "cold").iterdir():
+        assert (planted_folder / "resumed" / path.name).read_bytes() == path.read_bytes()
+
+
+def test_the_cache_tells_models_apart(planted, planted_model):
+    images, masks, _ = planted(3)
+    swapped = topicseg.train(images, [4 - mask for mask in masks])
+    first, second = (topicseg.apply(model, images)[2] for model in (planted_model, swapped))
+    assert np.mean(first == 4 - second) > 0.9
