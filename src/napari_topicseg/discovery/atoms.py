@@ -7,10 +7,13 @@ from napari_topicseg.runtime.kernel import kernel
 
 SUPERPIXELS = 1200
 ATOMS = 200
+# Straying one step of the lattice costs as much as this many levels of colour.
+_COMPACTNESS = 30
+_COSTS = 512
 
 
 def superpixels(tones: np.ndarray) -> np.ndarray:
-    """Flood the image from a lattice of seeds: an int32 map numbered from 0."""
+    """Flood the image from a lattice of seeds: an int16 map numbered from 0."""
     height, width = tones.shape[:2]
     step = max(2.0, np.sqrt(height * width / SUPERPIXELS))
     rows, columns = (
@@ -18,9 +21,10 @@ def superpixels(tones: np.ndarray) -> np.ndarray:
         for side in (height, width)
         for count in [int(np.clip(side // step, 1, SUPERPIXELS))]
     )
-    seeds = np.zeros((height, width), np.int32)
-    seeds[np.ix_(rows, columns)] = np.arange(len(rows) * len(columns)).reshape(len(rows), -1) + 1
-    return _flood(seeds, cv2.convertScaleAbs(tones, alpha=250, beta=128)) - 1
+    labels = np.full((height, width), -1, np.int16)
+    labels[np.ix_(rows, columns)] = np.arange(len(rows) * len(columns)).reshape(len(rows), -1)
+    _flood(labels, cv2.convertScaleAbs(tones, alpha=250, beta=128), _COMPACTNESS / step)
+    return labels
 
 
 def enlarge(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -34,13 +38,10 @@ def enlarge(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     sure = cv2.morphologyEx(seeds, cv2.MORPH_GRADIENT, near) == 0
     # A region too thin to have a core stays as it is.
     cored = cv2.calcHist([seeds], [0], sure.view(np.uint8), [256], [0, 256]).ravel() > 0
-    sure |= ~cored[seeds]
-    markers = seeds.astype(np.int32)
-    markers += 1
-    markers *= sure
-    flooded = _flood(markers, _three_channels(pixels))
-    flooded -= 1
-    return flooded.astype(np.uint8)
+    sure |= ~cored[np.asarray(seeds, np.uint8)]
+    grown = np.where(sure, seeds, np.int16(-1))
+    _flood(grown, _three_channels(pixels), _COMPACTNESS / 4 / reach)
+    return grown.astype(np.uint8)
 
 
 def _three_channels(pixels: np.ndarray) -> np.ndarray:
@@ -51,34 +52,51 @@ def _three_channels(pixels: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(pixels, alpha=255)
 
 
-def _flood(markers: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """Grow the positive markers over the zeros, the smallest steps in colour first."""
-    # OpenCV keeps the outermost pixels for itself, and leaves a line of -1 between regions.
-    markers = cv2.copyMakeBorder(markers, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    colours = cv2.copyMakeBorder(colours, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-    cv2.watershed(colours, markers)
-    while _fill_lines(markers, colours):
-        pass
-    return np.ascontiguousarray(markers[1:-1, 1:-1])
-
-
 @kernel
-def _fill_lines(markers: np.ndarray, colours: np.ndarray) -> int:
-    """Give each line pixel to its most similar neighbour. Returns how many are left."""
-    left = 0
-    for y in range(1, markers.shape[0] - 1):
-        for x in range(1, markers.shape[1] - 1):
-            if markers[y, x] > 0:
+def _flood(labels: np.ndarray, colours: np.ndarray, pull: float) -> None:
+    """Grow the labels over the -1s in place, the cheapest pixel first.
+
+    A pixel costs its distance in uint8 colour from the labelled pixel that the growth began at,
+    plus `pull` for each pixel of distance. OpenCV's watershed has no such pull, so it runs along
+    stripes, and its lines stray from sharp edges.
+    """
+    height, width = labels.shape
+    offer = np.where(labels < 0, np.int16(_COSTS), np.int16(-1))
+    # A first-in, first-out queue for each cost. A pixel is offered at most once from each side.
+    room = 4 * int((labels < 0).sum()) + _COSTS
+    places, following = np.empty((room, 4), np.int32), np.empty(room, np.int32)
+    head, tail, used = np.arange(_COSTS), np.arange(_COSTS), _COSTS
+    scanned, lowest = 0, 0
+    while lowest < _COSTS:
+        if scanned < labels.size:
+            y, x = y0, x0 = divmod(scanned, width)
+            scanned += 1
+            if offer[y, x] >= 0:
                 continue
-            least = 1 << 30
-            for v, u in ((y, x - 1), (y - 1, x), (y, x + 1), (y + 1, x)):
-                step = 0
+        elif head[lowest] == tail[lowest]:
+            lowest += 1
+            continue
+        else:
+            entry = head[lowest] = following[head[lowest]]
+            y, x, y0, x0 = places[entry, 0], places[entry, 1], places[entry, 2], places[entry, 3]
+            if offer[y, x] < 0:
+                continue
+            offer[y, x], labels[y, x] = -1, labels[y0, x0]
+        for v, u in ((y, x - 1), (y, x + 1), (y - 1, x), (y + 1, x)):
+            if 0 <= v < height and 0 <= u < width and offer[v, u] > 0:
+                squares = pull**2 * ((v - y0) ** 2 + (u - x0) ** 2)
                 for c in range(3):
-                    step += abs(int(colours[y, x, c]) - int(colours[v, u, c]))
-                if markers[v, u] > 0 and step < least:
-                    least, markers[y, x] = step, markers[v, u]
-            left += markers[y, x] <= 0
-    return left
+                    squares += (float(colours[v, u, c]) - float(colours[y0, x0, c])) ** 2
+                cost = min(int(np.sqrt(squares)), _COSTS - 1)
+                if cost < offer[v, u]:
+                    offer[v, u], following[tail[cost]] = cost, used
+                    places[used, 0], places[used, 1], places[used, 2], places[used, 3] = (
+                        v,
+                        u,
+                        y0,
+                        x0,
+                    )
+                    tail[cost], used, lowest = used, used + 1, min(lowest, cost)
 
 
 @kernel

@@ -22,22 +22,34 @@ def cue_bins(tones: np.ndarray) -> np.ndarray:
     bins = np.empty((*tones.shape[:2], CUES), np.float32)
     bins[..., :3] = np.clip((tones + 0.5) * (BINS - 1), 0, BINS - 1)
     brightness = np.ascontiguousarray(tones[..., 0])
-    bins[..., 3] = _textons(*gradients(brightness), 0.012)
-    bins[..., 4] = _textons(*gradients(blur(brightness, 1.5)), 0.005)
+    bins[..., 3] = _textons(brightness, 0.012, 7)
+    bins[..., 4] = _textons(blur(brightness, 1.5), 0.005, 15)
     bins += np.arange(CUES, dtype=np.float32) * BINS
     return bins
 
 
+def _textons(plane: np.ndarray, unit: float, ridge: int) -> np.ndarray:
+    """Code each slope by its size, and all but the faintest by one of four directions too.
+
+    Slopes count only in busy patches that are at least `ridge` pixels wide. A lone edge would
+    otherwise pass for a band of texture, with a false boundary on each side of it.
+    """
+    x, y = gradients(plane)
+    size = cv2.magnitude(x, y) / np.float32(unit)
+    near = cv2.blur(size, (3, 3))
+    broad = cv2.morphologyEx(near, cv2.MORPH_OPEN, np.ones((ridge, ridge)))
+    return _code_slopes(x, y, np.where(near > 3 * broad, broad, size))
+
+
 @kernel
-def _textons(x: np.ndarray, y: np.ndarray, unit: float) -> np.ndarray:
-    """Code each slope by its size, and all but the faintest by one of four directions too."""
+def _code_slopes(x: np.ndarray, y: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     codes = np.empty(x.shape, np.float32)
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
             # The doubled angle is the same for a slope and its opposite.
             cosine, sine = x[i, j] ** 2 - y[i, j] ** 2, 2 * x[i, j] * y[i, j]
             direction = (cosine > sine) + 2 * (cosine > -sine)
-            size = np.sqrt(x[i, j] ** 2 + y[i, j] ** 2) / unit
+            size = sizes[i, j]
             level = int(size > 2.5) + int(size > 6)
             codes[i, j] = 4 + 4 * level + direction if size > 1 else int(size > 0.4)
     return codes
@@ -58,9 +70,9 @@ def histograms(bins: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
                 found[region, whole] += np.float32(1) - part
                 if cue < 3:
                     found[region, whole + np.uint32(1)] += part
-    for region in range(count):
+    for row in range(count):
         for i in range(CUES * BINS):
-            found[region, i] /= areas[region]
+            found[row, i] /= areas[row]
     return found
 
 
@@ -94,7 +106,7 @@ def _strongest_contrast(sides: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _chi_squared(one: np.ndarray, other: np.ndarray) -> float:
+def _chi_squared(one: np.ndarray, other: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(CUES * BINS):
         total += (one[i] - other[i]) ** 2 / (one[i] + other[i] + np.float32(1e-6))

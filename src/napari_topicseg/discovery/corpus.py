@@ -16,7 +16,7 @@ class Corpus(NamedTuple):
     vocabulary_size: int
 
     @classmethod
-    def count(cls, documents: np.ndarray, words: np.ndarray, shape: tuple[int, int]) -> Self:
+    def of_tokens(cls, documents: np.ndarray, words: np.ndarray, shape: tuple[int, int]) -> Self:
         """From each token's document and word, which are broadcast together."""
         cells = (documents.astype(np.intp) * shape[1] + words).ravel()
         return cls.of(np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape))

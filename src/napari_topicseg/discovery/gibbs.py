@@ -94,10 +94,10 @@ def _sweep(
                         if left <= 0:
                             break
                 if new != old:
-                    for k, change in ((np.intp(old), -1), (np.intp(new), 1)):
-                        mine[k] += change
-                        seen[k] += change
-                        totals[k] += change
-                        factor[k] = (mine[k] + alpha[k]) / totals[k]
+                    for topic, change in ((np.intp(old), -1), (np.intp(new), 1)):
+                        mine[topic] += change
+                        seen[topic] += change
+                        totals[topic] += change
+                        factor[topic] = (mine[topic] + alpha[topic]) / totals[topic]
                     assigned[token] = new
                 token += 1

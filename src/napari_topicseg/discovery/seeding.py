@@ -12,8 +12,11 @@ _CANDIDATES = 5
 
 def seed_topics(corpus: Corpus, topics: int, rng: np.random.Generator) -> np.ndarray:
     """Words × topics counts, by k-means on a sample of the documents in Hellinger distance."""
-    worded = np.flatnonzero(np.diff(corpus.starts))
-    counts = corpus.dense(rng.permutation(worded)[:SAMPLE])
+    # Drawing by the number of different words gives busy objects more seeds than shades of sky.
+    variety = np.diff(corpus.starts)
+    worded = np.flatnonzero(variety)
+    waits = rng.exponential(1 / variety[worded])
+    counts = corpus.dense(worded[np.argsort(waits)[:SAMPLE]])
     # The noise tells apart the topics that are left with no document.
     noise = rng.uniform(0.5, 1.5, (corpus.vocabulary_size, topics))
     if not len(counts):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from napari_topicseg.runtime.settings import Settings
+from napari_topicseg.runtime.settings import Settings, Several
 
 WordKind = Literal[
     "regions", "sift", "wide_sift", "widest_sift", "colour", "texture", "context", "dinov2"
@@ -29,118 +29,126 @@ class DiscoverSettings(Settings):
             "damp_repeats": False,
             "solver": "gibbs",
             "sweeps": 100,
-            "spare_topics": 0,
             "wholeness": 0,
         },
         "deep": {
             "deep_boundaries": True,
             "words": ("dinov2",),
             "vocabulary_size": 300,
-            "doc_topic_prior": 2,
+            "doc_topic_prior": 5,
+            "spare_topics": 0.2,
         },
     }
 
     topics: int = Field(
-        25, ge=1, le=200, title="Topics", description="How many kinds of thing to look for."
+        default=25, ge=1, le=200, title="Topics", description="How many kinds of thing to look for."
     )
     segmentation: Literal["multiple", "single", "none"] = Field(
-        "multiple",
+        default="multiple",
         title="Segmentation",
         description="The baselines use only the middle segmentation, or whole images.",
     )
-    segments: tuple[Annotated[int, Field(ge=2, le=100)], ...] = Field(
-        (3, 5, 9, 16),
+    segments: Several[Annotated[int, Field(ge=2, le=100)]] = Field(
+        default=(3, 5, 9, 16),
         min_length=1,
         max_length=16,
         title="Segments (K)",
         description="Each image is cut into each of these numbers of segments, at each scale.",
     )
-    scales: tuple[Annotated[int, Field(ge=10, le=1024)], ...] = Field(
-        (50, 100, 150),
+    scales: Several[Annotated[int, Field(ge=10, le=1024)]] = Field(
+        default=(50, 100, 150),
         min_length=1,
         max_length=8,
         title="Scales",
         description="The sizes at which boundaries are found, in pixels across.",
     )
     detail: int = Field(
-        320,
+        default=320,
         ge=64,
         le=1024,
         title="Detail",
         description="Larger images are scaled down to this many pixels across to describe them.",
     )
     deep_boundaries: bool = Field(
-        False, title="Deep boundaries", description="Find boundaries with DINOv2 features too."
+        default=False,
+        title="Deep boundaries",
+        description="Find boundaries with DINOv2 features too.",
     )
-    words: tuple[WordKind, ...] = Field(
-        ("colour", "context", "sift", "texture", "wide_sift", "widest_sift"),
+    words: Several[WordKind] = Field(
+        default=("colour", "context", "sift", "texture", "wide_sift", "widest_sift"),
         min_length=1,
         title="Words",
         description="The kinds of visual word. Regions are affine-covariant, and the rest dense.",
     )
     vocabulary_size: int = Field(
-        4000,
+        default=6000,
         ge=10,
         le=10000,
         title="Vocabulary size",
         description="The number of visual words, of all kinds together.",
     )
     vocabulary: str = Field(
-        "",
+        default="",
         title="Vocabulary file",
         description="Reuse the vocabulary that an earlier discovery saved, and learn none.",
     )
     damp_repeats: bool = Field(
-        True, title="Damp repeats", description="Count a word by the square root of its number."
+        default=True,
+        title="Damp repeats",
+        description="Count a word by the square root of its number.",
     )
     solver: Literal["variational", "gibbs", "plsa"] = Field(
-        "variational",
+        default="variational",
         title="Topic model",
-        description="LDA by variational Bayes or by Gibbs sampling, or pLSA.",
+        description="LDA by collapsed variational Bayes or by Gibbs sampling, or pLSA.",
     )
     doc_topic_prior: float = Field(
-        0.5, ge=1e-3, le=100, title="α", description="Higher lets a segment mix more topics."
+        default=0.5,
+        ge=1e-3,
+        le=100,
+        title="α",
+        description="Higher lets a segment mix more topics.",
     )
     topic_word_prior: float = Field(
-        0.5, ge=1e-3, le=100, title="β", description="Higher spreads a topic over more words."
+        default=0.5,
+        ge=1e-3,
+        le=100,
+        title="β",
+        description="Higher spreads a topic over more words.",
     )
     sweeps: int = Field(
-        45, ge=1, le=10000, title="Sweeps", description="Passes of the solver over the segments."
+        default=30,
+        ge=1,
+        le=10000,
+        title="Sweeps",
+        description="Passes of the solver over the segments.",
     )
     restarts: int = Field(
-        1, ge=1, le=100, title="Restarts", description="Fit this often, and keep the likeliest fit."
+        default=1,
+        ge=1,
+        le=100,
+        title="Restarts",
+        description="Fit this often, and keep the likeliest fit.",
     )
     spare_topics: float = Field(
-        0.3,
+        default=0,
         ge=0,
         le=3,
         title="Spare topics",
         description="Fit this share more topics than asked for, and then merge the duplicates.",
     )
     wholeness: float = Field(
-        0.3,
+        default=0.2,
         ge=0,
         le=10,
         title="Wholeness",
         description="How far whole objects are ranked above fragments. 0 goes by words alone.",
     )
     backbone: str = Field(
-        "facebook/dinov2-small",
+        default="facebook/dinov2-small",
         title="DINOv2 model",
         description="A name on the model hub, or a folder that holds the model.",
     )
-
-    @field_validator("segments", "scales", "words", mode="before")
-    @classmethod
-    def _split(cls, value: object) -> object:
-        if isinstance(value, str):
-            return value.replace(",", " ").split()
-        return (value,) if isinstance(value, int) else value
-
-    @field_validator("segments", "scales", "words")
-    @classmethod
-    def _each_once(cls, values: tuple) -> tuple:
-        return tuple(sorted(set(values)))
 
     @field_validator("vocabulary", "backbone", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
-from napari_topicseg.discovery import atoms as atoms_
+from napari_topicseg.discovery.atoms import merge_superpixels, superpixels
 from napari_topicseg.discovery.boundaries import (
     border_sums,
     boundary_map,
@@ -72,26 +72,33 @@ def cut_image(pixels: np.ndarray, cuts: Sequence[Cut], deep: np.ndarray | None =
     contrast = contrasts(histograms(bins, atoms, count))
     lengths = border_sums(atoms, np.ones(atoms.shape, np.float32), count)
     likeness = None if deep is None else _likeness(atoms, count, deep)
+    thickness = _core_shares(atoms)
     partitions = []
     for scale, group in groupby(cuts, key=lambda cut: cut.scale):
         along = border_sums(atoms, boundary_map(bins, scale), count) / np.maximum(lengths, 1)
         # The map's ridges are wide. Only a border between unlike atoms is on the crest.
         strength = _relative(np.sqrt(along * contrast), lengths)
-        openness = np.exp(-strength / SOFTNESS) + 1e-4
+        # The second term keeps strong borders in their order, where the first is all but zero.
+        openness = np.exp(-strength / SOFTNESS) + 0.003 / (1 + strength**4)
         affinity = intervening_contour(atoms, openness, scale)
+        # A sliver along a blurred edge would otherwise hold together as a segment of its own.
+        affinity[np.diag_indices(count)] *= thickness
         if likeness is not None:
             affinity = _with_likeness(affinity, likeness, atoms)
-        # The faint links keep the graph in one piece, and cut a blank image into compact parts.
-        affinity += 1e-3 * lengths + 1e-6
+        # These links reach the atoms that the rays missed, and keep the graph in one piece.
+        affinity += 0.1 * lengths * openness + 1e-9
         partitions += normalized_cuts(affinity, [cut.k for cut in group])
     return Soup.of(atoms, partitions)
 
 
 def _find_atoms(planes: np.ndarray) -> np.ndarray:
     busy = np.sqrt(oriented_energy(np.ascontiguousarray(planes[..., 0])))
-    return atoms_.merge_superpixels(
-        atoms_.superpixels(blur(planes, 0.7)), np.dstack([planes, busy])
-    )
+    return merge_superpixels(superpixels(blur(planes, 0.7)), np.dstack([planes, busy]))
+
+
+def _core_shares(atoms: np.ndarray) -> np.ndarray:
+    core = cv2.morphologyEx(atoms, cv2.MORPH_GRADIENT, np.ones((3, 3))) == 0
+    return np.bincount(atoms.ravel(), core.ravel()) / np.bincount(atoms.ravel())
 
 
 def _relative(strength: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Fitting a topic model to a corpus, whichever the solver."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.gibbs import sample_topics
 from napari_topicseg.discovery.seeding import seed_topics
 from napari_topicseg.discovery.settings import DiscoverSettings
-from napari_topicseg.discovery.variational import update_topics
+from napari_topicseg.discovery.variational import overshoot, update_topics
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.kernel import kernel
 
@@ -26,37 +27,44 @@ def fit_topics(corpus: Corpus, settings: DiscoverSettings, job: Job) -> Topics:
         _fit_once(corpus, settings, np.random.default_rng([settings.seed, restart]), job)
         for restart in range(settings.restarts)
     )
-    return max(fits, key=lambda fit: log_likelihood(corpus, fit))
+    return max(fits, key=partial(log_likelihood, corpus)) if settings.restarts > 1 else next(fits)
 
 
 def _fit_once(
     corpus: Corpus, settings: DiscoverSettings, rng: np.random.Generator, job: Job
 ) -> Topics:
-    priors = (settings.doc_topic_prior, settings.topic_word_prior)
+    lda = settings.solver != "plsa"
+    # A trace of a prior keeps pLSA from dividing by zero, and from slow denormal numbers.
+    priors = (settings.doc_topic_prior, settings.topic_word_prior) if lda else (1e-8, 1e-8)
     count = settings.topics + round(settings.topics * settings.spare_topics)
     if settings.solver == "gibbs":
         counts = sample_topics(corpus, count, priors, settings.sweeps, rng, job)
-        counts = merge_duplicates(*counts, settings.topics)
+        doc_topic, word_topic = merge_duplicates(*counts, settings.topics)
     else:
-        counts = _fit_counts(corpus, count, settings, rng, job)
-    alpha, beta = (1e-9, 1e-9) if settings.solver == "plsa" else priors
-    order = np.argsort(-counts[1].sum(axis=0), kind="stable")
-    return Topics(_shares(counts[0][:, order] + alpha, 1), _shares(counts[1][:, order] + beta, 0))
+        shape = (corpus.vocabulary_size, count)
+        start = seed_topics(corpus, count, rng) if lda else rng.uniform(0.5, 1.5, shape)
+        doc_topic, word_topic = _settle(corpus, start, priors, settings, job)
+    order = np.argsort(-word_topic.sum(axis=0), kind="stable")
+    return Topics(
+        _shares(doc_topic[:, order] + priors[0], axis=1),
+        _shares(word_topic[:, order] + priors[1], axis=0),
+    )
 
 
-def _fit_counts(
-    corpus: Corpus, count: int, settings: DiscoverSettings, rng: np.random.Generator, job: Job
+def _settle(
+    corpus: Corpus,
+    start: np.ndarray,
+    priors: tuple[float, float],
+    settings: DiscoverSettings,
+    job: Job,
 ) -> tuple[np.ndarray, np.ndarray]:
-    if settings.solver == "plsa":
-        priors, word_topic = None, rng.uniform(0.5, 1.5, (corpus.vocabulary_size, count))
-    else:
-        priors = (settings.doc_topic_prior, settings.topic_word_prior)
-        word_topic = seed_topics(corpus, count, rng)
-    counts = np.ones((corpus.documents, count), np.float32), word_topic
+    counts = np.ones((corpus.documents, start.shape[1]), np.float32), start
     for sweep in job.steps("Finding topics", settings.sweeps):
-        counts = update_topics(corpus, *counts, priors, job)
+        before, counts = counts, update_topics(corpus, *counts, priors, job)
         if sweep == settings.sweeps // 3:
             counts = merge_duplicates(*counts, settings.topics)
+        elif 1 < sweep < settings.sweeps - 1:
+            counts = overshoot(before[0], counts[0]), overshoot(before[1], counts[1])
     return counts
 
 

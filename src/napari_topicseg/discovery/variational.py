@@ -1,7 +1,8 @@
-"""LDA by variational Bayes (Blei, Ng and Jordan, 2003) and pLSA by EM, on the count matrix.
+"""LDA by collapsed variational Bayes, and pLSA by EM, on the count matrix.
 
-Both share each entry's count among the topics in proportion to a weight for the document times a
-weight for the word. They differ only in how weights follow from the expected counts.
+Each entry's count is shared among the topics in proportion to (n_dk + α)(n_wk + β) / (n_k + Vβ),
+where the n are expected counts. That is CVB0 without taking a token's own share off the counts,
+so nothing is stored for each entry. As α and β go to 0 it becomes pLSA.
 """
 
 from functools import partial
@@ -19,50 +20,33 @@ def update_topics(
     corpus: Corpus,
     doc_topic: np.ndarray,
     word_topic: np.ndarray,
-    priors: tuple[float, float] | None,
+    priors: tuple[float, float],
     job: Job,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Improve the expected counts, documents × topics and words × topics. No priors is pLSA."""
+    """Improve the expected counts, documents × topics and words × topics, by one sweep."""
     topics = doc_topic.shape[1]
+    alpha, beta = np.array(priors, np.float32)
+    weights = word_topic.astype(np.float32) + beta
+    weights /= weights.sum(axis=0)
     # Padding lets the loops over topics vectorise. Spare columns get no weight.
     padding = ((0, 0), (0, -topics % _LANES))
-    doc_topic = np.pad(doc_topic.astype(np.float32, copy=False), padding)
-    alpha, beta = priors or (0, 0)
-    weights = np.pad(_word_weights(word_topic, beta), padding)
+    doc_topic, weights = np.pad(doc_topic, padding), np.pad(weights, padding)
     blocks = corpus.blocks(int(np.clip(len(corpus.words) >> 20, 1, 64)))
     step = partial(_update_block, corpus, doc_topic, weights, alpha)
     gathered = sum(part for _, part in job.map(None, step, blocks, local=True))
     return doc_topic[:, :topics], (weights * gathered)[:, :topics]
 
 
+def overshoot(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Go on past an update by most of its length, staying positive. It halves the sweeps needed."""
+    return np.maximum(new + np.float32(0.9) * (new - old), np.float32(0.3) * new)
+
+
 def _update_block(
-    corpus: Corpus, doc_topic: np.ndarray, weights: np.ndarray, alpha: float, block: slice
+    corpus: Corpus, doc_topic: np.ndarray, weights: np.ndarray, alpha: np.float32, block: slice
 ) -> np.ndarray:
     starts = corpus.starts[block.start : block.stop + 1]
-    return _share(starts, corpus.words, corpus.counts, doc_topic[block], weights, np.float32(alpha))
-
-
-def _word_weights(word_topic: np.ndarray, beta: float) -> np.ndarray:
-    counts = word_topic.astype(np.float32).ravel()
-    _weigh(counts, np.float32(beta))
-    totals = word_topic.sum(axis=0, dtype=np.float32) + np.float32(1e-9)
-    _weigh(totals, np.float32(beta * len(word_topic)))
-    return counts.reshape(word_topic.shape) / totals + np.float32(1e-12)
-
-
-@kernel
-def _weigh(counts: np.ndarray, prior: np.float32) -> None:
-    """In place, exp ψ(count + prior); with no prior, the count."""
-    if prior > 0:
-        for i in range(len(counts)):
-            # ψ(x) = ψ(x + 2) − 1/x − 1/(x + 1), and exp ψ(y + ½) ≈ y + 1/(24y).
-            x = counts[i] + prior
-            y = x + np.float32(1.5)
-            fall = np.exp(-(x + x + np.float32(1)) / (x * x + x))
-            counts[i] = (y + np.float32(1 / 24) / y) * fall
-    # Denormal numbers would slow the sweep many times over.
-    for i in range(len(counts)):
-        counts[i] = max(counts[i], np.float32(1e-8))
+    return _share(starts, corpus.words, corpus.counts, doc_topic[block], weights, alpha)
 
 
 @kernel
@@ -80,8 +64,7 @@ def _share(
     mine, pull = np.empty(width, np.float32), np.empty(width, np.float32)
     for doc in range(len(doc_topic)):
         for k in range(width):
-            mine[k], pull[k] = doc_topic[doc, k], 0
-        _weigh(mine, alpha)
+            mine[k], pull[k] = doc_topic[doc, k] + alpha, 0
         for entry in range(starts[doc], starts[doc + 1]):
             word = words[entry]
             total = np.float32(0)

@@ -120,9 +120,9 @@ KINDS: dict[WordKind, Kind] = {
     "sift": Kind(partial(_sift, patch=16), 2),
     "wide_sift": Kind(partial(_sift, patch=48), 2),
     "widest_sift": Kind(partial(_sift, patch=96), 2),
-    "colour": Kind(lambda view: view.at_sites(view.colour), 1),
+    "colour": Kind(lambda view: view.at_sites(view.colour), 1, spread=0.01),
     "texture": Kind(lambda view: view.at_sites(view.texture), 1),
-    "context": Kind(_context, 2),
+    "context": Kind(_context, 2, spread=0.02),
     # These features also tell of the scene, so one thing has other words in other company.
     "dinov2": Kind(_dinov2, 2, spread=0.1),
 }

@@ -12,7 +12,7 @@ import PIL.Image
 from napari_topicseg.collection.display import to_rgb
 from napari_topicseg.collection.files import FileImage
 from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.outputs import claim_output
+from napari_topicseg.collection.outputs import claim_output, seal_output
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.vocabulary import save_vocabulary
 from napari_topicseg.errors import TopicsegError
@@ -25,6 +25,7 @@ TILE = 128
 MONTAGE_COLUMNS, MONTAGE_MOST = 5, 50
 SHEET_PANEL = 240
 BACKDROP = 40
+OUTLINE = (200, 60, 60)
 _GAP = 4
 
 # A topic and a rank, both from 0.
@@ -87,7 +88,8 @@ def contact_sheet(discovery: Discovery, image: Image, topic: int) -> np.ndarray:
 
 def _panel(labels: np.ndarray, shades: np.ndarray, caption: str) -> np.ndarray:
     panel = cv2.cvtColor(shades[labels], cv2.COLOR_GRAY2RGB)
-    panel[labels != cv2.erode(labels.astype(np.uint16), np.ones((2, 2), np.uint8))] = (200, 60, 60)
+    steps = cv2.morphologyEx(labels.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((2, 2)))
+    panel[steps > 0] = OUTLINE
     font = cv2.FONT_HERSHEY_SIMPLEX
     (width, height), _ = cv2.getTextSize(caption, font, 0.4, 1)
     panel[: height + 7, : width + 6] = BACKDROP
@@ -122,6 +124,17 @@ def write_discovery(
         raise TopicsegError(f"top must be at least 1 (got {top}).")
     sources = {image.path.parent for image in images if isinstance(image, FileImage)}
     claim_output(out, job, protected=[*sources, *protected])
+    try:
+        _write_files(discovery, images, out, top, job)
+    except OSError as error:
+        raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
+    finally:
+        seal_output(out)
+
+
+def _write_files(
+    discovery: Discovery, images: Sequence[Image], out: Path, top: int, job: Job
+) -> None:
     (out / "ranking.csv").unlink(missing_ok=True)
     for stale in (*out.glob("segments/topic-*.png"), *out.glob("montages/topic-*.png")):
         stale.unlink()

@@ -43,14 +43,20 @@ def cut(settings: DiscoverSettings, image: Image) -> Entry:
             **vars(soup),
         }
 
-    key = (image_digest, cuts, settings.detail, settings.deep_boundaries and settings.backbone)
-    found = cached("soup-1", key, compute)
+    key = (image_digest, cuts, settings.detail, settings.deep_boundaries and _backbone(settings))
+    found = cached("soup-5", key, compute)
     fingerprint, shape = str(found.pop("fingerprint")), tuple(found.pop("shape").tolist())
     return Entry(image, image_digest, fingerprint, shape, Soup(**found))
 
 
+def _backbone(settings: DiscoverSettings) -> object:
+    from napari_topicseg.features.dinov2 import _identity
+
+    return _identity(settings.backbone)
+
+
 def _word_key(settings: DiscoverSettings, entry: Entry) -> tuple[object, ...]:
-    return entry.digest, settings.detail, "dinov2" in settings.words and settings.backbone
+    return entry.digest, settings.detail, "dinov2" in settings.words and _backbone(settings)
 
 
 def sample(settings: DiscoverSettings, channels: int, images: int, entry: Entry) -> Arrays:
@@ -76,5 +82,5 @@ def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> t
     words = Words(**cached("discovery-words-1", key, compute))
     atoms = entry.soup.atoms()
     segments = entry.soup.table[:, atoms[words.pixels(atoms.shape)]]
-    corpus = Corpus.count(segments, words.ids, (entry.soup.sizes.sum(), vocabulary.size))
+    corpus = Corpus.of_tokens(segments, words.ids, (entry.soup.sizes.sum(), vocabulary.size))
     return words, corpus.damped() if settings.damp_repeats else corpus
