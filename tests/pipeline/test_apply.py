@@ -1,3 +1,4 @@
+import tracemalloc
 from unittest.mock import Mock
 
 import numpy as np
@@ -31,6 +32,22 @@ def test_tiles_leave_no_seams(planted, preset, reduction, monkeypatch):
     for seam in (np.s_[down - 2 : down + 2], np.s_[:, across - 2 : across + 2]):
         assert np.mean(tiled.labels[seam] == whole.labels[seam]) > 0.98
     assert abs(tiled.probabilities.astype(int) - whole.probabilities).mean() < 2
+
+
+def test_many_classes_need_little_memory():
+    rng = np.random.default_rng(0)
+    mask = np.kron(np.arange(1, 61).reshape(6, 10), np.ones((20, 20), int))
+    image = np.uint8(rng.integers(20, 236, (61, 3))[mask] + rng.normal(0, 2, (*mask.shape, 3)))
+    model = topicseg.train([image], [mask], modalities="detail", tune=False, rounds=0)
+    tracemalloc.start()
+    try:
+        [found] = topicseg.apply(model, [np.tile(image, (5, 3, 1))])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert np.mean(found == np.tile(mask, (5, 3))) > 0.5
+    # Room for a few floats for each pixel and class, but not for all the messages between them.
+    assert peak < 5 * 4 * found.size * 60
 
 
 def test_paint_overrides_the_prediction_even_with_a_class_that_is_new(planted, planted_model):

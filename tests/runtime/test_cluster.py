@@ -136,6 +136,16 @@ def test_a_path_that_workers_do_not_share_is_refused(client, planted_model, plan
             topicseg.apply(planted_model, images, out, client=client)
 
 
+def test_workers_with_another_release_are_refused(
+    client, planted, planted_model, tmp_path, monkeypatch
+):
+    (record := tmp_path / "napari_topicseg-99.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: napari-topicseg\nVersion: 99\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(topicseg.TopicsegError, match="lacks napari-topicseg 99"):
+        topicseg.apply(planted_model, planted(2)[0], client=client)
+
+
 def test_no_workers_and_a_lost_scheduler_are_named(planted, planted_model, tmp_path, monkeypatch):
     images = planted(12)[0]
     monkeypatch.setattr(runtime, "SECONDS_TO_CONNECT", 3)

@@ -64,15 +64,19 @@ def _launch(folder: Path | None, truth: Path | None, project: Path | None) -> No
 def discover(
     images: o.Images,
     out: o.Out,
-    topics: Annotated[int, typer.Option(help="How many kinds of thing to look for.")] = 25,
-    top: Annotated[int, typer.Option(min=1, help="Masks to write for each topic.")] = 20,
+    topics: Annotated[
+        int, typer.Option(metavar="N", help="How many kinds of thing to look for.")
+    ] = 25,
+    top: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Masks to write for each topic.")
+    ] = 20,
     preset: o.Preset = "standard",
     seed: o.Seed = 0,
     changes: o.Changes = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Find recurring things with no labels, and rank the segments that show them."""
+    """Find and rank recurring things, with no labels."""
     with command(workers) as job, cluster(scheduler) as client:
         settings = o.settings_in(topicseg.discover, changes, topics=topics, seed=seed)
         found = topicseg.discover(
@@ -118,7 +122,10 @@ def apply(
         Path | None, typer.Option(metavar="DIR", help="Paint, which overrides the prediction.")
     ] = None,
     export: Annotated[
-        str, typer.Option(help="Some of masks, tiff, overlays, probabilities and areas.")
+        str,
+        typer.Option(
+            metavar="LIST", help="Some of masks, tiff, overlays, probabilities and areas."
+        ),
     ] = "masks",
     values: o.Values = None,
     workers: o.Workers = None,
@@ -173,12 +180,22 @@ def experiment(
     truth: o.Truth,
     out: o.Out,
     only: Annotated[
-        str, typer.Option(help="Some of modalities, labelled, unlabelled and discovery.")
+        str,
+        typer.Option(
+            metavar="LIST", help="Some of modalities, labelled, unlabelled and discovery."
+        ),
     ] = "",
-    splits: Annotated[int, typer.Option(min=1, help="Random 90/10 splits to average over.")] = 20,
+    splits: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Random 90/10 splits to average over.")
+    ] = 20,
     share: Annotated[
         list[int] | None,
-        typer.Option(min=1, max=100, help="A labelled percentage to try, in place of 99 to 30."),
+        typer.Option(
+            min=1,
+            max=100,
+            metavar="PERCENT",
+            help="A labelled percentage to try, in place of 99 to 30.",
+        ),
     ] = None,
     objects: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Masks that number each image's objects.")
@@ -189,7 +206,7 @@ def experiment(
     values: o.Values = None,
     workers: o.Workers = None,
 ) -> None:
-    """Run the papers' experiments on a labelled folder, with a CSV file and a plot for each."""
+    """Run the papers' experiments on a labelled folder."""
     with command(workers) as job:
         written = topicseg.experiment(
             images,
@@ -220,7 +237,7 @@ def settings(preset: o.Preset = "standard") -> None:
 
 @app.command()
 def sample(folder: Annotated[Path, typer.Argument(help="Where to put the copy.")]) -> None:
-    """Copy the sample: synthetic scenes, with true masks and starter strokes."""
+    """Copy the sample: synthetic scenes, masks and strokes."""
     from napari_topicseg.collection.sample import SAMPLE, copy_sample
 
     with plain_errors():

@@ -16,7 +16,7 @@ Preset = Annotated[
     Literal["standard", "paper", "deep"],
     typer.Option(help="The best with no download, the methods as published, or with DINOv2."),
 ]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Changes = Annotated[
     list[str] | None,
     typer.Option(
@@ -32,7 +32,8 @@ Values = Annotated[
     ),
 ]
 Workers = Annotated[
-    int | None, typer.Option(min=1, help="Threads to use. The default is one for each core.")
+    int | None,
+    typer.Option(min=1, metavar="N", help="Threads to use. The default is one for each core."),
 ]
 Scheduler = Annotated[
     str | None,

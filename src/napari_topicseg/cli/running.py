@@ -35,9 +35,9 @@ def plain_errors() -> Iterator[None]:
 
 @contextmanager
 def command(workers: int | None = None, *, kernels: bool = True) -> Iterator["Job"]:
-    """Give the command a job, and end it with the right exit status.
+    """Give the command a job, and name the files that it skips.
 
-    Print results after the block, when the progress bar is gone, by way of `finish`.
+    Call `finish` after the block, when the progress bar is gone.
     """
     with plain_errors(), ExitStack() as stack:
         if kernels:
