@@ -1,4 +1,4 @@
-"""Atoms: the few hundred small regions of an image of which all its segments are unions."""
+"""Atoms: the two hundred small regions of an image of which all its segments are unions."""
 
 import cv2
 import numpy as np
@@ -16,15 +16,16 @@ def superpixels(tones: np.ndarray) -> np.ndarray:
     """Flood the image from a lattice of seeds: an int16 map numbered from 0."""
     height, width = tones.shape[:2]
     step = max(2.0, np.sqrt(height * width / SUPERPIXELS))
-    rows, columns = (
-        ((np.arange(count) + 0.5) * side / count).astype(int)
-        for side in (height, width)
-        for count in [int(np.clip(side // step, 1, SUPERPIXELS))]
-    )
+    rows, columns = _evenly(height, step), _evenly(width, step)
     labels = np.full((height, width), -1, np.int16)
     labels[np.ix_(rows, columns)] = np.arange(len(rows) * len(columns)).reshape(len(rows), -1)
     _flood(labels, cv2.convertScaleAbs(tones, alpha=250, beta=128), _COMPACTNESS / step)
     return labels
+
+
+def _evenly(side: int, step: float) -> np.ndarray:
+    count = max(1, int(side // step))
+    return ((np.arange(count) + 0.5) * side / count).astype(int)
 
 
 def enlarge(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
@@ -56,15 +57,15 @@ def _three_channels(pixels: np.ndarray) -> np.ndarray:
 def _flood(labels: np.ndarray, colours: np.ndarray, pull: float) -> None:
     """Grow the labels over the -1s in place, the cheapest pixel first.
 
-    A pixel costs its distance in uint8 colour from the labelled pixel that the growth began at,
-    plus `pull` for each pixel of distance. OpenCV's watershed has no such pull, so it runs along
-    stripes, and its lines stray from sharp edges.
+    A pixel costs its distance from the labelled pixel that the growth began at, in uint8 colour
+    and in space, where a pixel's length counts `pull`. OpenCV's watershed has no such pull, so it
+    runs along stripes, and its lines stray from sharp edges.
     """
     height, width = labels.shape
     offer = np.where(labels < 0, np.int16(_COSTS), np.int16(-1))
     # A first-in, first-out queue for each cost. A pixel is offered at most once from each side.
     room = 4 * int((labels < 0).sum()) + _COSTS
-    places, following = np.empty((room, 4), np.int32), np.empty(room, np.int32)
+    place, origin, following = np.empty((3, room), np.int32)
     head, tail, used = np.arange(_COSTS), np.arange(_COSTS), _COSTS
     scanned, lowest = 0, 0
     while lowest < _COSTS:
@@ -78,7 +79,7 @@ def _flood(labels: np.ndarray, colours: np.ndarray, pull: float) -> None:
             continue
         else:
             entry = head[lowest] = following[head[lowest]]
-            y, x, y0, x0 = places[entry, 0], places[entry, 1], places[entry, 2], places[entry, 3]
+            (y, x), (y0, x0) = divmod(place[entry], width), divmod(origin[entry], width)
             if offer[y, x] < 0:
                 continue
             offer[y, x], labels[y, x] = -1, labels[y0, x0]
@@ -90,12 +91,7 @@ def _flood(labels: np.ndarray, colours: np.ndarray, pull: float) -> None:
                 cost = min(int(np.sqrt(squares)), _COSTS - 1)
                 if cost < offer[v, u]:
                     offer[v, u], following[tail[cost]] = cost, used
-                    places[used, 0], places[used, 1], places[used, 2], places[used, 3] = (
-                        v,
-                        u,
-                        y0,
-                        x0,
-                    )
+                    place[used], origin[used] = v * width + u, y0 * width + x0
                     tail[cost], used, lowest = used, used + 1, min(lowest, cost)
 
 

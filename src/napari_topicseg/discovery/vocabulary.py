@@ -67,6 +67,8 @@ class Vocabulary:
         for kind, centres in self.centres.items():
             if len(centres):
                 described = KINDS[kind].describe(view)
+                if described.descriptors.shape[1] != centres.shape[1]:
+                    raise TopicsegError(f"The vocabulary's {kind} words are of another model.")
                 ids.append(first + nearest_word(described.descriptors, centres))
                 places.append(np.clip(described.places * 65536, 0, 65535))
                 first += len(centres)

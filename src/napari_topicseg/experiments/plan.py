@@ -1,6 +1,7 @@
 """Which experiments to run, and with what settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -70,7 +71,8 @@ def run_experiments(
     """Write each experiment's tables and plots in `out`, and return their paths."""
     claim_output(out, job, protected=protected)
     written = []
-    with single_threaded():
+    with single_threaded(), ExitStack() as stack:
+        stack.callback(seal_output, out)
         if names := [name for name in plan.names if name != "discovery"]:
             splits = Splits(images, truth, plan.training, plan.splits, job)
             for name in names:
@@ -79,5 +81,4 @@ def run_experiments(
             written += run_discovery_experiment(
                 images, truth, plan.discovery, out, job, objects=objects
             )
-    seal_output(out)
     return written

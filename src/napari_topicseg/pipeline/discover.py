@@ -48,7 +48,8 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
             soups, divergence = _extents(soups, words, topics, divergence, job)
         elif settings.wholeness:
             divergence -= settings.wholeness * np.log(_completeness(soups, topics, job))
-        area = [soup.members() @ soup.atom_areas() for soup in soups]
+        measuring = job.steps("Measuring segments", len(soups))
+        area = [soups[i].members() @ soups[i].atom_areas() for i in measuring]
     return Discovery(
         settings,
         vocabulary,
