@@ -134,7 +134,7 @@ def test_clamping_is_conditioning():
     np.testing.assert_allclose(found, enumerated(phi, 4, 1.5)[0], atol=1e-4)
 
 
-@pytest.mark.parametrize(("sigma", "mu"), [(1.5, 1), (5, 1), (5, 0.1), (-5, 1), (-5, 0.1)])
+@pytest.mark.parametrize(("sigma", "mu"), [(1.5, 1), (5, 1), (5, 0.25), (-5, 1), (-5, 0.25)])
 @pytest.mark.parametrize("maximise", [False, True])
 def test_a_clamped_site_holds_against_anything(sigma, mu, maximise):
     potential = potential_of(np.tile(np.float32([0, -1e4, -1e4]), (5, 5, 1)))

@@ -12,15 +12,14 @@ def disc_and_beliefs(spacing):
     return disc, np.float32(0.02 + 0.96 * np.stack([~inside, inside], axis=1))
 
 
-@pytest.mark.parametrize(("step", "reduction"), [(8, 1), (2, 4), (1, 4)])
+@pytest.mark.parametrize("spacing", [4, 8])
 @pytest.mark.parametrize("channels", [1, 3, 5])
-def test_labels_follow_a_planted_edge(step, reduction, channels):
-    disc, beliefs = disc_and_beliefs(step * reduction)
+def test_labels_follow_a_planted_edge(spacing, channels):
+    disc, beliefs = disc_and_beliefs(spacing)
     noise = np.random.default_rng(0).normal(0, 0.02, (*disc.shape, channels))
     pixels = np.float32(0.3 + 0.3 * disc[..., None] + noise)
     blocky, sharp = (
-        Lattice(beliefs, step, follow).to_pixels(pixels, reduction, False)[0]
-        for follow in (False, True)
+        Lattice(beliefs, spacing, follow).to_pixels(pixels, False)[0] for follow in (False, True)
     )
     assert (sharp != disc).sum() < 0.1 * (blocky != disc).sum()
 
@@ -28,7 +27,7 @@ def test_labels_follow_a_planted_edge(step, reduction, channels):
 def test_without_edges_a_pixel_takes_the_nearest_patch():
     beliefs = np.float32(np.random.default_rng(0).dirichlet([1, 1, 1], (3, 4)))
     lattice = Lattice(np.ascontiguousarray(beliefs.transpose(0, 2, 1)), 10, False)
-    labels, uncertainty, shares = lattice.to_pixels(np.zeros((25, 31, 1), np.float32), 1, True)
+    labels, uncertainty, shares = lattice.to_pixels(np.zeros((25, 31, 1), np.float32), True)
     expected = beliefs[np.ix_(np.arange(25) // 10, np.arange(31) // 10)]
     lead = np.diff(np.sort(expected))[..., -1]
     np.testing.assert_array_equal(labels, expected.argmax(axis=2))
@@ -38,6 +37,6 @@ def test_without_edges_a_pixel_takes_the_nearest_patch():
 
 def test_probabilities_agree_with_the_labels():
     disc, beliefs = disc_and_beliefs(8)
-    labels, _, shares = Lattice(beliefs, 8, True).to_pixels(np.float32(disc[..., None]), 1, True)
+    labels, _, shares = Lattice(beliefs, 8, True).to_pixels(np.float32(disc[..., None]), True)
     np.testing.assert_allclose(shares.sum(axis=0), 255, atol=1)
     np.testing.assert_array_equal(np.take_along_axis(shares, labels[None], 0)[0], shares.max(0))

@@ -42,7 +42,7 @@ def put(tmp_path):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, put):
-    monkeypatch.setattr(exporting, "segment", threshold)
+    monkeypatch.setattr("napari_topicseg.pipeline.apply.segment", threshold)
 
     def run(out="out", names=("dark", "=bright"), unusable=(), only=slice(None), **options):
         job = Job(workers=2)

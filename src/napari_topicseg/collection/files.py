@@ -13,7 +13,14 @@ import PIL.Image
 
 from napari_topicseg.collection import bitmaps
 from napari_topicseg.collection.image import READER_VERSION
-from napari_topicseg.collection.levels import Levels, find_levels, normalise, sample_of
+from napari_topicseg.collection.levels import (
+    Exposure,
+    Levels,
+    exposure_of,
+    find_levels,
+    normalise,
+    sample_of,
+)
 from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS, check_size
 from napari_topicseg.collection.raster import Header, PixelSize, Raster
 from napari_topicseg.errors import UnusableFile
@@ -41,9 +48,12 @@ class FileImage:
         """The relative path, and for a stack the plane counted from 1: `cells.tif [3]`."""
         return str(self.relative) if self.plane is None else f"{self.relative} [{self.plane + 1}]"
 
-    def pixels(self) -> np.ndarray:
+    def pixels(self, usual: Exposure | None = None) -> np.ndarray:
         """See `Image.pixels`. A stack's planes share their levels, so dim ones stay dim."""
-        return self._normalised(self.raster())
+        return normalise(*self._stored(self.raster()), usual)
+
+    def exposure(self) -> Exposure | None:
+        return exposure_of(*self._stored(self.raster()))
 
     def preview(self, longest: int) -> np.ndarray:
         """As `pixels`, but thinned out, and quicker. The longer side is `longest` or more."""
@@ -51,7 +61,7 @@ class FileImage:
             shrink = max(self.shape()) // longest
             raster = _decoder(self.path).read_raster(self.path, self.plane or 0, shrink)
         stride = max(1, max(raster.values.shape[:2]) // longest)
-        return self._normalised(raster._replace(values=raster.values[::stride, ::stride]))
+        return normalise(*self._stored(raster._replace(values=raster.values[::stride, ::stride])))
 
     def digest(self) -> str:
         """A hash of the file's bytes and the plane."""
@@ -79,13 +89,13 @@ class FileImage:
         """The physical size of a pixel, if the file gives one."""
         return self._header().pixel_size
 
-    def _normalised(self, raster: Raster) -> np.ndarray:
+    def _stored(self, raster: Raster) -> tuple[np.ndarray, bool, list[Levels] | None]:
         picture, levels = raster.picture(), None
         if self.plane is not None and picture.values.dtype != np.uint8:
             with self._reading():
                 levels = _stack_levels(self.path, _version(self.path), self.planes)
         fits = levels and len(levels) == picture.values.shape[2]
-        return normalise(picture.values, picture.colour, levels if fits else None)
+        return picture.values, picture.colour, levels if fits else None
 
     def _header(self) -> Header:
         with self._reading():

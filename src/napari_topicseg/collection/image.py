@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from napari_topicseg.collection.levels import looks_like_alpha, normalise
+from napari_topicseg.collection.levels import Exposure, exposure_of, looks_like_alpha, normalise
 from napari_topicseg.collection.limits import check_size
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.cache import digest
@@ -23,11 +23,15 @@ class Image(Protocol):
     def shape(self) -> tuple[int, int]:
         """Height and width, without decoding. Raises `UnusableFile`."""
 
-    def pixels(self) -> np.ndarray:
+    def pixels(self, usual: Exposure | None = None) -> np.ndarray:
         """Height × width × channels, float32 in 0 to 1, finite. Raises `UnusableFile`.
 
         Grey has one channel however it was saved, and colour has three, in RGB order.
+        Measurements are put on their own scale, or on the collection's `usual` one if it is wider.
         """
+
+    def exposure(self) -> Exposure | None:
+        """The scale of its measurements, or None for an 8-bit picture. Raises `UnusableFile`."""
 
     def digest(self) -> str:
         """Changes whenever the content does, and is far cheaper than decoding."""
@@ -61,8 +65,11 @@ class ArrayImage:
     def shape(self) -> tuple[int, int]:
         return self._array.shape[0], self._array.shape[1]
 
-    def pixels(self) -> np.ndarray:
-        return normalise(self._array, colour=self._array.shape[2] == 3)
+    def pixels(self, usual: Exposure | None = None) -> np.ndarray:
+        return normalise(self._array, self._array.shape[2] == 3, usual=usual)
+
+    def exposure(self) -> Exposure | None:
+        return exposure_of(self._array, self._array.shape[2] == 3)
 
     def digest(self) -> str:
         self._digest = self._digest or digest(READER_VERSION, self._array)

@@ -1,6 +1,8 @@
 """From stored numbers of any type to pixels in 0 to 1."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,41 @@ _SAMPLED_PIXELS = 1 << 18
 _OUTLIER_SHARE = 0.001
 # What one grey level of an 8-bit picture becomes when it is saved at another depth.
 _EIGHT_BIT_STEPS = (1, 257, 256, 64, 16, 4)
+_SCALED_RANGES = {255 * step for step in _EIGHT_BIT_STEPS[1:]}
 _FULL_SCALES = (1, 255, 4095, 65535)
+
+
+class Exposure(NamedTuple):
+    """Each channel's levels, for measurements that are stored as this type of number.
+
+    On its own levels, an empty field is stretched until its noise looks like structure. On those
+    that are usual in its collection, it stays dark.
+    """
+
+    dtype: str
+    levels: tuple[Levels, ...]
+
+
+def exposure_of(
+    stored: np.ndarray, colour: bool, levels: Sequence[Levels] | None = None
+) -> Exposure | None:
+    """None for an 8-bit picture, at whatever depth it was saved: its scale is known."""
+    if stored.dtype.itemsize == 1:
+        return None
+    stored = _without_copies(stored, colour)
+    levels = (levels or find_levels(sample_of(stored), colour))[: stored.shape[2]]
+    return None if _is_scaled_up(levels) else Exposure(stored.dtype.name, tuple(levels))
+
+
+def usual_exposure(exposures: Iterable[Exposure | None]) -> Exposure | None:
+    """The levels of the brighter images, among those of the commonest type and channel count."""
+    known = [each for each in exposures if each]
+    if not known:
+        return None
+    [(kind, _)] = Counter((each.dtype, len(each.levels)) for each in known).most_common(1)
+    levels = np.array([each.levels for each in known if (each.dtype, len(each.levels)) == kind])
+    blacks, whites = np.quantile(levels[..., 0], 0.25, 0), np.quantile(levels[..., 1], 0.75, 0)
+    return Exposure(kind[0], tuple(zip(blacks.tolist(), whites.tolist(), strict=True)))
 
 
 def sample_of(stored: np.ndarray) -> np.ndarray:
@@ -28,18 +64,28 @@ def find_levels(sample: np.ndarray, colour: bool) -> list[Levels]:
 
 
 def normalise(
-    stored: np.ndarray, colour: bool, levels: Sequence[Levels] | None = None
+    stored: np.ndarray,
+    colour: bool,
+    levels: Sequence[Levels] | None = None,
+    usual: Exposure | None = None,
 ) -> np.ndarray:
-    """H×W×C numbers as float32 in 0 to 1. NaN is black, and colour that is all grey is grey."""
-    if colour and is_grey(stored):
-        stored = stored[..., :1]
+    """H×W×C numbers as float32 in 0 to 1. NaN is black, and colour that is all grey is grey.
+
+    Measurements of the `usual` kind are given at least that range.
+    """
+    stored = _without_copies(stored, colour)
     if stored.dtype == np.uint8:
         return np.divide(stored, 255, dtype=np.float32, order="C")
     levels = levels or find_levels(sample_of(stored), colour)
+    levels = levels[: stored.shape[2]]
+    alike = usual and (usual.dtype, len(usual.levels)) == (stored.dtype.name, len(levels))
+    if usual and alike and not _is_scaled_up(levels):
+        pairs = zip(levels, usual.levels, strict=True)
+        levels = [(min(own[0], other[0]), max(own[1], other[1])) for own, other in pairs]
     pixels = np.empty(stored.shape, np.float32)
     exact = np.result_type(stored.dtype, np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
-        for channel, (black, white) in enumerate(levels[: stored.shape[2]]):
+        for channel, (black, white) in enumerate(levels):
             values = np.subtract(stored[..., channel], black, dtype=exact)
             values /= white - black
             pixels[..., channel] = np.fmin(np.fmax(values, 0, out=values), 1, out=values)
@@ -59,6 +105,15 @@ def looks_like_alpha(channel: np.ndarray) -> bool:
     """Whether much of a channel is at full scale, as opacity is and a measurement is not."""
     full = np.iinfo(channel.dtype).max if channel.dtype.kind in "iu" else 1
     return bool(np.mean(channel[::4, ::4] == full) >= 0.25)
+
+
+def _without_copies(stored: np.ndarray, colour: bool) -> np.ndarray:
+    return stored[..., :1] if colour and is_grey(stored) else stored
+
+
+def _is_scaled_up(levels: Sequence[Levels]) -> bool:
+    """Whether these are the levels of an 8-bit picture whose values were multiplied."""
+    return all(white - black in _SCALED_RANGES for black, white in levels)
 
 
 def _levels(values: np.ndarray) -> Levels:

@@ -1,7 +1,7 @@
 """The robust hue and opponent angle descriptors (van de Weijer and Schmid, 2006).
 
 Both start from the opponent colours O1 = (R − G) / √2 and O2 = (R + G − 2B) / √6, which a white
-highlight leaves unchanged. An angle is less certain the shorter its vector is, so length weights it.
+highlight leaves unchanged. A short vector's angle is uncertain, so length weights it.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ def describe_hue(view: View) -> np.ndarray:
     """Each patch's histogram of atan(O1 / O2), weighted by saturation."""
     first, second = view.of_pixels(_opponent_colours)
     cells = patch_histograms(second, first, view.grid, view.patch, BINS)
-    return _normalise(cells, 0.02 * view.patch**2)
+    return _normalise(cells, 0.1 * view.patch**2)
 
 
 def describe_opponent_angle(view: View) -> np.ndarray:
@@ -28,7 +28,7 @@ def describe_opponent_angle(view: View) -> np.ndarray:
         patch_histograms(d2, d1, view.grid, view.patch, BINS, np.pi)
         for d1, d2 in zip(first, second, strict=True)
     )
-    return _normalise(along_x + along_y, 0.002 * view.patch**2)
+    return _normalise(along_x + along_y, 0.01 * view.patch**2)
 
 
 def _opponent_colours(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,6 +38,6 @@ def _opponent_colours(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _normalise(cells: np.ndarray, faint: float) -> np.ndarray:
-    """Square roots of shares. A total near `faint` is mostly noise, and so stays short."""
+    """Square roots of shares. Under a total of `faint` they shrink, so greys are alike."""
     histograms = np.einsum("scb->sb", cells)
     return np.sqrt(histograms / (histograms.sum(axis=1, keepdims=True) + np.float32(faint)))

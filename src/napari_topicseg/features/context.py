@@ -4,6 +4,7 @@ Every feature is the same for a mirrored image, so that paint teaches both sides
 """
 
 from itertools import product
+from math import gcd
 
 import numpy as np
 
@@ -16,14 +17,13 @@ from napari_topicseg.runtime.kernel import kernel
 
 OCTAVES = 4
 _ENERGIES = 6
+_BROAD_SHAPES = 20
 
 
 def describe_context(view: View) -> list[np.ndarray]:
     """Groups of features at each site. Each group gets the same say, however many it has."""
     grid, grey, colours = view.grid, view.of_pixels(luminance), view.of_pixels(perceptual)
-    half = pool(grey, 2)[..., 0]
-    shapes = _shapes(grey, grid, view.patch)
-    larger_shapes = _shapes(half, Grid(half.shape, grid.step // 2), view.patch)
+    shapes, *larger_shapes = (_shapes(grey, grid, reduction) for reduction in (1, 2, 4))
     energies = _energies(grey, grid)
     mean = pool(colours, grid.step)
     spread = np.sqrt(np.maximum(pool(colours * colours, grid.step) - mean * mean, 0))
@@ -32,12 +32,13 @@ def describe_context(view: View) -> list[np.ndarray]:
     texture = np.dstack([shapes, energies])
     groups = [
         shapes,
-        larger_shapes,
+        *larger_shapes,
         energies,
         colour,
         np.dstack([y, abs(x - 0.5)]),
         blur(abs(texture[..., _SIGNED]), 2),
         blur(np.dstack([texture, colour]), 3),
+        blur(np.dstack([abs(shapes[..., :_BROAD_SHAPES]), energies]), 7),
     ]
     return [group.reshape(grid.size, -1) for group in groups]
 
@@ -61,8 +62,12 @@ _BASIS, _ODD = _sift_basis()
 _SIGNED = np.flatnonzero(np.r_[False, ~_ODD[1:], False, np.ones(OCTAVES * (1 + _ENERGIES), bool)])
 
 
-def _shapes(grey: np.ndarray, grid: Grid, patch: int) -> np.ndarray:
-    shapes = np.sqrt(dense_sift(grey, grid, patch)) @ _BASIS
+def _shapes(grey: np.ndarray, grid: Grid, reduction: int) -> np.ndarray:
+    """The gist of SIFT on patches up to `reduction` times the usual size."""
+    reduction = gcd(reduction, grid.step)
+    small = pool(grey, reduction)[..., 0]
+    sift = dense_sift(small, Grid(small.shape, grid.step // reduction), 2 * grid.step)
+    shapes = np.sqrt(sift) @ _BASIS
     np.abs(shapes, out=shapes, where=_ODD)
     return shapes.reshape(grid.rows, grid.columns, -1)
 

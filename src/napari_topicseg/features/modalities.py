@@ -53,5 +53,5 @@ MODALITIES = {
     "context": Modality("texture and surroundings", describe_context, hidden=64, noise=1),
     "detail": _detail("fine detail", relative=False),
     "contrast": _detail("fine detail relative to each image", relative=True),
-    "dinov2": Modality("DINOv2 features", describe_tokens, hidden=64, noise=1),
+    "dinov2": Modality("DINOv2 features", describe_tokens, hidden=64, noise=1.5),
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.levels import Exposure
 from napari_topicseg.features.channels import COLOUR, conform_pixels, perceptual
 from napari_topicseg.features.coding import Coder, Scaler
 from napari_topicseg.features.dinov2 import tokens
@@ -14,6 +15,7 @@ from napari_topicseg.features.filters import pool
 from napari_topicseg.features.grid import interpolate
 from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.view import View
+from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.tiles import Tile, split
 
 Codes = dict[str, np.ndarray]
@@ -31,6 +33,7 @@ class Lens:
     """
 
     channels: int
+    exposure: Exposure | None
     reduction: int
     step: int
     location_cells: int
@@ -41,15 +44,14 @@ class Lens:
 class Scene:
     """Keeps the descriptors of the tile that was last used. It is for one thread at a time."""
 
-    def __init__(self, lens: Lens, image: Image, pixels: np.ndarray | None = None) -> None:
+    def __init__(self, lens: Lens, image: Image) -> None:
         self.lens = lens
-        pixels = image.pixels() if pixels is None else pixels
-        self.pixels = conform_pixels(image.name, pixels, lens.channels)
+        self.pixels = conform_pixels(image.name, image.pixels(lens.exposure), lens.channels)
         self.reduced = pool(self.pixels, lens.reduction)
         side = TILE_SIDE * min(1, COLOUR / lens.channels) ** 0.5
         self.tiles = split(self.reduced.shape[:2], round(side))
         whole = self.pixels
-        self._tokens = functools.cache(lambda: tokens(image.digest(), whole, lens.backbone))
+        self._tokens = functools.cache(lambda: _tokens(lens, image, whole))
         self._view: View | None = None
         self._descriptors: dict[object, list[np.ndarray]] = {}
         self._coders: dict[str, Coder] = {}
@@ -100,3 +102,8 @@ class Scene:
     def colours(self, tile: Tile, step: int) -> np.ndarray:
         """The mean colour of each of a tile's cells of `step` pixels."""
         return pool(self.view(tile).of_pixels(perceptual), step)
+
+
+def _tokens(lens: Lens, image: Image, pixels: np.ndarray) -> np.ndarray:
+    content = digest(image.digest(), lens.exposure) if lens.exposure else image.digest()
+    return tokens(content, pixels, lens.backbone)

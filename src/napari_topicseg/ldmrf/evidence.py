@@ -23,7 +23,7 @@ class Evidence:
     weights: Mapping[str, float]
 
     def of(self, name: str, codes: np.ndarray) -> np.ndarray:
-        """One modality's weighted log-evidence. The last axis of features becomes one of classes."""
+        """One modality's weighted log-evidence. The last axis goes from features to classes."""
         evidence = self.parts[name](codes.reshape(-1, codes.shape[-1]))
         evidence *= self.weights[name]
         return evidence.reshape(*codes.shape[:-1], -1)

@@ -45,6 +45,7 @@ class Example:
         spacing = lens.step * lens.reduction
         if all(MODALITIES[name].words for name in lens.coders):
             patches = patch_labels(mask, spacing, 2 * spacing)
+            _give_every_class_a_patch(patches, mask, spacing)
             rows, columns = np.nonzero(patches)
             y, x, values = rows * lens.step, columns * lens.step, patches[rows, columns]
         else:
@@ -89,6 +90,13 @@ def _vote(mask: np.ndarray, step: int, reach: int, first: int, labels: np.ndarra
                     votes[value] += 1
             winner = first + votes[first:].argmax()
             labels[row, column] = winner if votes[winner] else 0
+
+
+def _give_every_class_a_patch(patches: np.ndarray, mask: np.ndarray, spacing: int) -> None:
+    """A thin stroke beside a broad one is outvoted everywhere, yet its class must be learned."""
+    for value in np.setdiff1d(painted_values(mask), patches):
+        y, x = np.nonzero(mask == value)
+        patches[y[len(y) // 2] // spacing, x[len(x) // 2] // spacing] = value
 
 
 def _draw_pixels(mask: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.levels import Exposure
 from napari_topicseg.features.coding import Coder
 from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.scene import Lens
@@ -36,7 +37,8 @@ class Model:
 
     def with_legend(self, legend: Legend) -> "Model":
         """The same model, with the names and colours that `legend` has for its values."""
-        classes = (legend[own.value] if own.value in legend else own for own in self.legend)
+        given = {each.value: each for each in legend}
+        classes = (given.get(own.value, own) for own in self.legend)
         return replace(self, legend=Legend(classes, self.legend.renumbered))
 
     def explain(self) -> list[str]:
@@ -68,15 +70,23 @@ class Model:
     @cached_property
     def digest(self) -> str:
         """Equal for models that give the same masks."""
-        scale = self.lens.channels, self.lens.reduction, self.parameters.smoothing
+        scale = (
+            self.lens.channels,
+            self.lens.exposure,
+            self.lens.reduction,
+            self.parameters.smoothing,
+        )
         weights = dict(self.parameters.evidence.weights)
         return digest(self.legend.values, self.settings, scale, weights, *self.arrays().values())
 
 
 def make_lens(
-    settings: TrainSettings, channels: int, reduction: int, coders: Mapping[str, Coder]
+    settings: TrainSettings,
+    channels: int,
+    exposure: Exposure | None,
+    reduction: int,
+    coders: Mapping[str, Coder],
 ) -> Lens:
     """The lens that these settings ask for."""
-    return Lens(
-        channels, reduction, settings.step, settings.location_cells, settings.backbone, coders
-    )
+    step, cells = settings.step, settings.location_cells
+    return Lens(channels, exposure, reduction, step, cells, settings.backbone, coders)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_topicseg.collection.legend import LabelClass, Legend
+from napari_topicseg.collection.levels import Exposure
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
 from napari_topicseg.features.modalities import MODALITIES
@@ -25,6 +26,7 @@ def save_model(model: Model, path: Path) -> None:
         "renumbered": sorted(model.legend.renumbered),
         "settings": model.settings.model_dump(mode="json"),
         "channels": model.lens.channels,
+        "exposure": model.lens.exposure and model.lens.exposure._asdict(),
         "reduction": model.lens.reduction,
         "weights": dict(model.parameters.evidence.weights),
         "smoothing": model.parameters.smoothing,
@@ -61,11 +63,15 @@ def _build(header: dict[str, Any], arrays: Arrays) -> Model:
         coder, part = (Codebook, Multinomial) if MODALITIES[name].words else (Scaler, Network)
         coders[name] = coder(**under(f"coder/{name}/"))
         parts[name] = part(**under(f"evidence/{name}/"))
+    if len(header["classes"]) != len(arrays["alpha"]):
+        raise ValueError("The classes are not those that were learned.")
     settings = TrainSettings(**header["settings"])
     classes = (LabelClass(c["value"], c["name"], tuple(c["colour"])) for c in header["classes"])
+    if exposure := header["exposure"]:
+        exposure = Exposure(exposure["dtype"], tuple(map(tuple, exposure["levels"])))
     return Model(
         Legend(classes, header["renumbered"]),
-        make_lens(settings, header["channels"], header["reduction"], coders),
+        make_lens(settings, header["channels"], exposure, header["reduction"], coders),
         Parameters(
             Evidence(parts, header["weights"]), arrays["alpha"], settings, header["smoothing"]
         ),

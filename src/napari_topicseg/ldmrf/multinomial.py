@@ -21,7 +21,7 @@ class Multinomial:
     def fit(
         cls, name: str, painted: Samples, inferred: Samples | None, trust: float
     ) -> "Multinomial":
-        """The M-step: count each class's words. An inferred site counts `trust` of a painted one."""
+        """The M-step: count each class's words. An inferred site has the weight `trust`."""
         counts = _count(name, painted)
         if inferred:
             counts += trust * _count(name, inferred)

@@ -1,25 +1,17 @@
 """From a model and an image to a class for each pixel."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.features.filters import enlarge
-from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.scene import Scene
-from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import Document, Parameters
 from napari_topicseg.ldmrf.examples import Sites, patch_labels
-from napari_topicseg.ldmrf.field import clamp, potential_of
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.refinement import fine_stride, refine
 from napari_topicseg.ldmrf.upsampling import Lattice
 from napari_topicseg.runtime.tiles import Tile
-
-FINE_SWEEPS = 4
-_FINE_COUPLING = 0.7
-_NEIGHBOUR_WEIGHT = 0.3
-_PRIOR_WEIGHT = 1
-_PIXELS_AT_ONCE = 4096
 
 
 class Segmentation(NamedTuple):
@@ -45,15 +37,19 @@ def predict(
         np.empty((len(values), *shape), np.uint8) if probabilities else None,
     )
     for tile in scene.tiles:
-        outer = tuple(slice(s.start * reduction, s.stop * reduction) for s in tile.outer)
-        inner = tuple(slice(s.start * reduction, s.stop * reduction) for s in tile.inner_cells(1))
-        marks = None if paint is None else _Marks(paint[outer], values, reduction)
-        lattice = _infer(parameters, scene, tile, marks)
-        found = lattice.to_pixels(scene.pixels[outer], reduction, probabilities)
-        result.labels[outer][inner] = values[found[0][inner]]
-        result.uncertainty[outer][inner] = found[1][inner]
-        if result.probabilities is not None:
-            result.probabilities[:, *outer][:, *inner] = found[2][:, *inner]
+        down, across = (_scaled(side, reduction) for side in tile.outer)
+        inner = tuple(_scaled(side, reduction) for side in tile.inner_cells(1))
+        marks = None if paint is None else paint[down, across]
+        for band, kept, lattice in _infer(parameters, scene, tile, marks, values):
+            band, kept = _scaled(band, lattice.spacing), _scaled(kept, lattice.spacing)
+            labels, *rest = lattice.to_pixels(scene.pixels[down, across][band], probabilities)
+            top, bottom = max(kept.start, inner[0].start), min(kept.stop, inner[0].stop)
+            source = slice(top - band.start, max(top, bottom) - band.start)
+            for whole, part in zip(result, (values[labels], *rest), strict=True):
+                if whole is not None:
+                    whole[..., down, across][..., top:bottom, inner[1]] = part[
+                        ..., source, inner[1]
+                    ]
     if paint is not None:
         _paint_over(result, paint, values)
     return result
@@ -65,16 +61,6 @@ def label_sites(model: Model, sites: Sites) -> np.ndarray:
     return np.array(model.legend.values, np.uint8)[best]
 
 
-class _Marks(NamedTuple):
-    paint: np.ndarray
-    values: np.ndarray
-    reduction: int
-
-    def classes(self, step: int) -> np.ndarray:
-        spacing = step * self.reduction
-        return class_indices(patch_labels(self.paint, spacing, spacing), self.values)
-
-
 def class_indices(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The place of each mask value among `values`, or -1."""
     table = np.full(256, -1, np.int16)
@@ -82,47 +68,30 @@ def class_indices(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
     return table[mask]
 
 
-def _infer(parameters: Parameters, scene: Scene, tile: Tile, marks: _Marks | None) -> Lattice:
-    evidence, step = parameters.evidence, scene.lens.step
-    sites = Sites.of(scene, tile, list(evidence.weights))
-    document = Document(sites, marks.classes(step) if marks else None)
-    if not parameters.settings.follow_edges:
-        return Lattice(parameters.max_marginals(document), step, follow_edges=False)
-    posterior = parameters.infer(document)
-    prior = class_prior(posterior.gamma) ** np.float32(_PRIOR_WEIGHT)
-    # The finest structures need every pixel. Otherwise every other one does.
-    stride = 1 if evidence.fine_share > 0.6 else 2
-    colours = scene.colours(tile, stride)
-    coarse = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
-    for name in (name for name in evidence.weights if not MODALITIES[name].describe_pixels):
-        coarse += evidence.of(name, sites.codes[name])
-    fine = enlarge(coarse, step // stride, colours.shape)
-    fine = fine + _pixel_evidence(parameters, scene, tile, stride, fine.shape)
-    potential = potential_of(fine)
-    if marks:
-        clamp(potential, marks.classes(stride))
-    beliefs = parameters.field(colours, _FINE_COUPLING).propagate(potential, prior, FINE_SWEEPS)
-    return Lattice(beliefs, stride, follow_edges=True)
+def _scaled(span: slice, factor: int) -> slice:
+    return slice(span.start * factor, span.stop * factor)
 
 
-def _pixel_evidence(
-    parameters: Parameters, scene: Scene, tile: Tile, stride: int, shape: tuple[int, ...]
-) -> np.ndarray:
-    """The evidence of the modalities that are finer than the sites, at every `stride`th pixel."""
-    evidence = parameters.evidence
-    total = np.zeros((shape[0] * shape[1], shape[2]), np.float32)
-    coders = {name: scene.coder(name) for name in evidence.weights}
-    for start in range(0, len(total), _PIXELS_AT_ONCE):
-        part = total[start : start + _PIXELS_AT_ONCE]
-        centres = np.divmod(np.arange(start, start + len(part)), shape[1])
-        y, x = (cell * stride + (stride - 1) / 2 for cell in centres)
-        described = {}
-        for name, coder in coders.items():
-            if describe := MODALITIES[name].describe_pixels:
-                if describe not in described:
-                    described[describe] = describe(scene.view(tile), y, x)
-                part += evidence.of(name, coder.encode(described[describe]))
-    return total.reshape(shape)
+def _infer(
+    parameters: Parameters, scene: Scene, tile: Tile, paint: np.ndarray | None, values: np.ndarray
+) -> Iterator[tuple[slice, slice, Lattice]]:
+    """A tile's beliefs, in bands as `refine` gives them."""
+
+    def painted(spacing: int) -> np.ndarray | None:
+        return (
+            None if paint is None else class_indices(patch_labels(paint, spacing, spacing), values)
+        )
+
+    sites = Sites.of(scene, tile, list(parameters.evidence.weights))
+    spacing = scene.lens.step * scene.lens.reduction
+    document = Document(sites, painted(spacing))
+    if parameters.settings.follow_edges:
+        spacing = fine_stride(parameters) * scene.lens.reduction
+        for band, kept, beliefs in refine(parameters, scene, document, painted(spacing)):
+            yield band, kept, Lattice(beliefs, spacing, follow_edges=True)
+    else:
+        rows = slice(0, len(sites.colours))
+        yield rows, rows, Lattice(parameters.max_marginals(document), spacing, follow_edges=False)
 
 
 def _paint_over(result: Segmentation, paint: np.ndarray, values: np.ndarray) -> None:

@@ -23,6 +23,7 @@ class TrainSettings(Settings):
             "follow_edges": False,
             "alpha": 0.1,
             "learn_alpha": True,
+            "rounds": 2,
         },
         "deep": {"modalities": ("context", "detail", "contrast", "dinov2")},
     }
@@ -64,11 +65,11 @@ class TrainSettings(Settings):
         ge=-5,
         le=5,
         title="Smoothing (σ)",
-        description="How much neighbours prefer one class. 0 is plain LDA, and below 0 they differ.",
+        description="How much neighbours prefer one class. 0 is plain LDA. Below 0 they differ.",
     )
     edge_appearance: float = Field(
         1.0,
-        ge=0.1,
+        ge=0.25,
         le=1,
         title="Edge appearance (µ)",
         description="The tree-reweighting of belief propagation. 1 is loopy belief propagation.",

@@ -12,8 +12,8 @@ from napari_topicseg.runtime.job import Job
 
 FOLDS = 3
 # Held-out paint from other images asks for timid evidence, under which θ swallows rare classes.
-# So it sets only the weights' ratios, and this is their sum.
-TOTAL_WEIGHT = 1.3
+# So the weights that it finds are made bolder, to a sum between these bounds.
+_BOLDNESS, TOTAL_WEIGHT, _MOST_WEIGHT = 2.2, 1.3, 2.2
 
 _STEPS = 120
 _MOST_POINTS = 6000
@@ -23,7 +23,7 @@ _PULL_TO_EQUAL = 0.02
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Painted points, their images' numbers, and each modality's evidence when they were left out."""
+    """Painted points, their images' numbers, and each modality's evidence when held out."""
 
     held: Samples
     images: np.ndarray
@@ -53,7 +53,7 @@ class Trial:
         classes, evidence = self.held.targets.argmax(axis=1), self.evidence
         shares = _likeliest(np.stack(list(evidence.values())), classes, self.held.balance())
         shares[shares < _LEAST_SHARE * shares.sum()] = 0
-        shares *= TOTAL_WEIGHT / shares.sum()
+        shares *= np.clip(_BOLDNESS * shares.sum(), TOTAL_WEIGHT, _MOST_WEIGHT) / shares.sum()
         return {name: float(share) for name, share in zip(evidence, shares, strict=True) if share}
 
     def mean_iou(self, weights: Mapping[str, float]) -> float:

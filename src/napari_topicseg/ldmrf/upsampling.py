@@ -9,14 +9,14 @@ from napari_topicseg.runtime.kernel import kernel
 
 
 class Lattice(NamedTuple):
-    """Rows × classes × columns beliefs, for cells of `step` pixels of the reduced image."""
+    """Rows × classes × columns beliefs, for cells of `spacing` pixels."""
 
     beliefs: np.ndarray
-    step: int
+    spacing: int
     follow_edges: bool
 
     def to_pixels(
-        self, pixels: np.ndarray, reduction: int, probabilities: bool
+        self, pixels: np.ndarray, probabilities: bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each pixel's class index, its uncertainty and, if asked for, its probabilities.
 
@@ -24,7 +24,7 @@ class Lattice(NamedTuple):
         takes those of the cells around it that are near and of a like colour: joint bilateral
         upsampling (Kopf and others, 2007).
         """
-        spacing, classes = self.step * reduction, self.beliefs.shape[1]
+        spacing, classes = self.spacing, self.beliefs.shape[1]
         best, doubt = _decide(self.beliefs)
         labels, uncertainty = (_repeat(cells, spacing, pixels.shape) for cells in (best, doubt))
         shares = np.zeros((classes, 0, 0), np.uint8)

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_topicseg.collection.files import FileImage
 from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.levels import Exposure, usual_exposure
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.features.channels import COLOUR, GREY, shared_channels
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
@@ -19,7 +20,7 @@ from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.seeds import image_rng
 
-_SAMPLES_PER_WORD = 40
+_SAMPLES_PER_WORD, _FEWEST_PER_WORD = 40, 10
 _SCALER_SAMPLES = 6000
 # How many images, and how many pixels, are read for scalers and for vocabularies.
 _FOR_SCALERS, _FOR_WORDS = (24, 8e6), (240, 100e6)
@@ -34,13 +35,14 @@ class Survey:
         order = np.random.default_rng(settings.seed).permutation(len(images))
         self._images = [images[n] for n in order]
         sample = self._first(*_FOR_SCALERS, job)
-        counts = [count for _, count in job.map("Reading images", _channels_of, sample)]
-        if not counts:
+        found = [kind for _, kind in job.map("Reading images", _kind_of, sample)]
+        if not found:
             why = "".join(f" {name}: {why}." for name, why in list(job.skipped.items())[:1])
             raise TopicsegError(f"There is no usable image to train on.{why}")
         shapes = sorted((image.shape() for image in sample), key=np.prod)
         self.usual_shape = shapes[len(shapes) // 2]
-        self.channels = shared_channels(counts)
+        self.channels = shared_channels(channels for channels, _ in found)
+        self.exposure = usual_exposure(exposure for _, exposure in found)
         if self.channels == GREY and self._any_colour(job):
             self.channels = COLOUR
 
@@ -50,14 +52,14 @@ class Survey:
         most_words = max(MODALITIES[name].words for name in settings.modalities)
         sample = self._first(*(_FOR_WORDS if most_words else _FOR_SCALERS), job)
         count = -(-max(_SCALER_SAMPLES, _SAMPLES_PER_WORD * most_words) // len(sample))
-        blank = make_lens(settings, self.channels, reduction, {})
+        blank = make_lens(settings, self.channels, self.exposure, reduction, {})
         draw = partial(_draw_descriptors, blank, settings, count)
         drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
         coders = {
             name: _learn_coder(name, [each[name] for each in drawn], settings.seed, job)
             for name in settings.modalities
         }
-        return make_lens(settings, self.channels, reduction, coders)
+        return make_lens(settings, self.channels, self.exposure, reduction, coders)
 
     def pool(self, lens: Lens, job: Job) -> dict[str, Sites]:
         """The sites of as many images as fit in a bounded pool, by name: one tile of each."""
@@ -90,13 +92,13 @@ class Survey:
         return any(colour for _, colour in found)
 
 
-def _channels_of(image: Image) -> int:
-    return image.pixels().shape[2]
+def _kind_of(image: Image) -> tuple[int, Exposure | None]:
+    return image.pixels().shape[2], image.exposure()
 
 
 def _is_colour(image: Image) -> bool:
     maybe = not isinstance(image, FileImage) or image.is_colour()
-    return maybe and _channels_of(image) == COLOUR
+    return maybe and image.pixels().shape[2] == COLOUR
 
 
 def _draw_descriptors(
@@ -117,7 +119,9 @@ def _learn_coder(name: str, images: list[list[np.ndarray]], seed: int, job: Job)
     if samples.dtype.kind == "i":
         return Codebook(np.empty((0, 1), np.float32))
     samples = rng.permutation(samples)[: max(_SCALER_SAMPLES, _SAMPLES_PER_WORD * modality.words)]
-    return Codebook(learn_vocabulary(samples, modality.words, rng, job))
+    # With a word for every patch or two, nothing would carry over from one image to the next.
+    size = min(modality.words, max(2, len(samples) // _FEWEST_PER_WORD))
+    return Codebook(learn_vocabulary(samples, size, rng, job))
 
 
 def _sites_of(lens: Lens, seed: int, image: Image) -> Sites:
