@@ -19,9 +19,6 @@ contributions:
     - id: napari-topicseg.read_folder
       title: Open a folder in TopicSeg
       python_name: napari_topicseg.gui.contributions:get_reader
-    - id: napari-topicseg.sample
-      title: Open the TopicSeg sample
-      python_name: napari_topicseg.gui.contributions:open_sample
   widgets:
     - command: napari-topicseg.images
       display_name: Images
@@ -34,9 +31,11 @@ contributions:
   readers:
     - command: napari-topicseg.read_folder
       accepts_directories: true
-      filename_patterns: ["*project.json"]
+      filename_patterns: ["*project.json", "*.topicseg-sample"]
   sample_data:
-    - command: napari-topicseg.sample
+    # napari insists that a sample command returns layers. A reader may add them itself.
+    - uri: napari-topicseg://sample/scenes.topicseg-sample
+      reader_plugin: napari-topicseg
       key: scenes
       display_name: Synthetic scenes
   menus:

@@ -8,11 +8,13 @@ _NO_LAYERS: list[Any] = [(None,)]
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
-    """Takes one folder of images, or a project's `project.json`."""
+    """Takes one folder of images, a project's `project.json`, or the manifest's sample."""
+    if str(path).startswith("napari-topicseg://sample"):
+        return _read_sample
     return _read if _folder(path) else None
 
 
-def open_sample() -> list[Any]:
+def _read_sample(path: str) -> list[Any]:
     from napari_topicseg.collection.sample import SAMPLE
 
     return _open(lambda desk: desk.open_sample()) or _first_image(SAMPLE / "images")

@@ -107,7 +107,8 @@ class Controller(QObject):
             self.stage.brush.check()
         self.desk.pump()
 
-    def _layers(self) -> LayerStack:
+    def add_layers(self) -> LayerStack:
+        """Slow the first time, and so best done before the window shows."""
         self._stack = self._stack or LayerStack(self.viewer)
         self._stack.guarded = True
         self._stack.restore()
@@ -115,7 +116,7 @@ class Controller(QObject):
 
     def _glimpse(self, rgb: np.ndarray) -> None:
         if self.stage is None:
-            stack = self._layers()
+            stack = self.add_layers()
             stack.show("image", rgb)
             stack.guarded = False
             self.viewer.reset_view()
@@ -126,7 +127,7 @@ class Controller(QObject):
             self.stage.close()
             self.stage = None
         if workspace := self.desk.workspace:
-            self.stage = Stage(self.viewer, self._layers(), workspace)
+            self.stage = Stage(self.viewer, self.add_layers(), workspace)
             workspace.mask_folders.asked.connect(self._ask)
         self.staged.emit()
 

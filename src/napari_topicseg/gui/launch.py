@@ -4,26 +4,27 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication
+from qtpy.QtCore import Qt, QTimer
 
 from napari_topicseg.gui.controller import Controller, controller_for
 
 PLUGIN = "napari-topicseg"
 TABS = ("Discover", "Label", "Score")
-TABS_WIDTH, STRIP_HEIGHT = 340, 156
+STRIP_HEIGHT = 156
 
 
 def launch(folder: Path | None, truth: Path | None = None, project: Path | None = None) -> None:
     """Open a window, and return when it closes. With no folder: the last one, or the sample."""
-    viewer = napari.Viewer(title="TopicSeg")
+    viewer = napari.Viewer(title="TopicSeg", show=False)
     controller = lay_out(viewer)
-    assert controller.window
-    controller.window.showMaximized()
     if folder:
         controller.desk.open(folder, truth, project)
     else:
         controller.desk.open_last()
+    controller.add_layers()
+    viewer.show()
+    assert controller.window
+    controller.window.showMaximized()
     napari.run()
     controller.close()
 
@@ -46,7 +47,6 @@ def lay_out(viewer: Any) -> Controller:
     for dock in tabs[1:]:
         window.tabifyDockWidget(tabs[0], dock)
     if "Label" in added:
-        window.resizeDocks([added["Label"]], [TABS_WIDTH], Qt.Orientation.Horizontal)
-        QApplication.processEvents()
-        added["Label"].raise_()
+        # Qt makes the tab bar only once the window is laid out.
+        QTimer.singleShot(0, added["Label"].raise_)
     return controller_for(viewer)

@@ -70,7 +70,7 @@ def _look(image: Image) -> np.ndarray:
     lab = cv2.cvtColor(thumbnail(image, SIDE), cv2.COLOR_RGB2Lab)
     chroma = np.clip(lab, (0, 96, 96), (255, 159, 175)).astype(np.uint8)
     histograms = [cv2.calcHist([chroma], [0, 1, 2], None, [4, 8, 10], [0, 256, 96, 160, 96, 176])]
-    grey = lab[..., 0].astype(np.float32)
+    grey: np.ndarray = lab[..., 0].astype(np.float32)
     for _ in range(2):
         histograms.append(_textures(grey))
         grey = cv2.pyrDown(grey)

@@ -1,9 +1,13 @@
 """What every part of a workspace is built on."""
 
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.settings import Settings
 from napari_topicseg.workspace.activity import Activities, Activity
 from napari_topicseg.workspace.catalogue import Catalogue
@@ -31,6 +35,7 @@ class Context:
     notices: Notices
     activities: Activities
     warm_up: WarmUp
+    _turns: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @property
     def project(self) -> Project:
@@ -54,6 +59,19 @@ class Context:
     def workers(self) -> int | None:
         return 1 if self.large else None
 
+    @contextmanager
+    def turn(self, job: Job) -> Iterator[None]:
+        """Around a job's heavy steps. On large images they take turns, to bound the memory."""
+        held = False
+        while self.large and not (held := self._turns.acquire(timeout=0.05)):
+            job.check()
+        try:
+            job.check()
+            yield
+        finally:
+            if held:
+                self._turns.release()
+
     def activity(self) -> Activity:
         """A new activity, whose skipped files the user will hear of."""
         activity = self.activities.new()
@@ -65,4 +83,4 @@ class Context:
             return kind.preset(**saved)
         except TopicsegError as error:
             self.notices.add(f"The saved settings can't be used, so the defaults apply. {error}")
-            return kind()
+            return kind.preset()

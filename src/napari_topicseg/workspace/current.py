@@ -1,5 +1,6 @@
 """The image that is on show, and the masks that go with it."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from napari_topicseg.workspace.catalogue import Catalogue
 from napari_topicseg.workspace.saver import Saver
 
 Reader = Callable[[], np.ndarray]
+
+CATCH_UP_SECONDS = 0.3
 
 
 class Loaded(NamedTuple):
@@ -44,6 +47,7 @@ class Current:
         self._catalogue, self._saver, self._activities = catalogue, saver, activities
         self._companions: list[Companion] = []
         self._held = False
+        self._asked_at = 0.0
         self._waiting: Callable[[], None] | None = None
 
     @property
@@ -62,7 +66,7 @@ class Current:
     def go(self, name: str) -> None:
         if name == self.wanted:
             return
-        self.wanted, self._waiting = name, None
+        self.wanted, self._waiting, self._asked_at = name, None, time.monotonic()
         image = self._catalogue.by_name[name]
         readers = [partial(_display, image), *(each.plan(image) for each in self._companions)]
         revisions = [each.revision for each in self._companions]
@@ -72,6 +76,16 @@ class Current:
 
         self.activity.start(f"Reading {name}", work, partial(self._arrive, image, revisions))
         self.asked.emit()
+
+    def catch_up(self) -> None:
+        """Finish a switch that is about to finish, so that input made after it follows it.
+
+        A slow one is left alone, as the user is then acting on the image that they still see.
+        """
+        while self.activity.busy and time.monotonic() < self._asked_at + CATCH_UP_SECONDS:
+            time.sleep(0.001)
+            self._activities.scheduler.pump()
+        self._activities.scheduler.pump()
 
     def hold(self, held: bool) -> None:
         self._held = held

@@ -98,7 +98,8 @@ class Learning:
 
         def work(job: Job) -> Model:
             context.warm_up.wait("train", job)
-            return self._store(trainer.fit(labels, job), job)
+            with context.turn(job):
+                return self._store(trainer.fit(labels, job), job)
 
         self.activity.start(
             "Training", work, partial(self._adopt, training), workers=context.workers
@@ -167,7 +168,8 @@ class Learning:
 
         def work(job: Job) -> None:
             context.warm_up.wait("train", job)
-            trainer.prepare(job)
+            with context.turn(job):
+                trainer.prepare(job)
 
         def done(_: None) -> None:
             self._prepared = True

@@ -46,7 +46,7 @@ class MaskFolders:
             if isinstance(found, FileMasks):
                 done(found)
             else:
-                activity.fail(f"{found.cause} Choose the folder again to say what they mean.")
+                activity.fail("The masks are not in use until you say what their values mean.")
                 self.ask(found.cause, found.proposal, folder, purpose, again)
 
         def again() -> None:

@@ -87,10 +87,11 @@ class Prediction:
 
         def work(job: Job) -> Segmentation:
             context.warm_up.wait("train", job)
-            if trainer:
-                return trainer.preview(labels, image, job)
-            assert model
-            return segment(model, image, labels.mask_of(image))
+            with context.turn(job):
+                if trainer:
+                    return trainer.preview(labels, image, job)
+                assert model
+                return segment(model, image, labels.mask_of(image))
 
         return work
 

@@ -81,9 +81,14 @@ class Results:
             context.warm_up.wait("train", job)
             files = mask_names(context.catalogue.images)
             write_legend(project.writable(project.segmentation / "classes.txt"), model.legend)
-            task = _Segmenter(project, model, training, labels, files)
+            segmenter = _Segmenter(project, model, training, labels, files)
+
+            def task(image: FileImage) -> Result:
+                with context.turn(job):
+                    return segmenter(image)
+
             try:
-                for image, result in job.map("Segmenting", task, waiting):
+                for image, result in job.map("Segmenting", task, waiting, local=True):
                     known[image.name] = result
                     self.activity.relay(job, partial(self._note, image.name, result))
             finally:

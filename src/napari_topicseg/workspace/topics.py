@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import cv2
 import numpy as np
 from psygnal import Signal
 
@@ -10,7 +11,7 @@ from napari_topicseg.discovery.result import Discovery, load_discovery, save_dis
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.pipeline.discover import discover
-from napari_topicseg.pipeline.discover_export import cut_out
+from napari_topicseg.pipeline.discover_export import BACKDROP, cut_out
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.notices import counted
@@ -77,7 +78,7 @@ class Topics:
     def tile(self, segment: int) -> np.ndarray | None:
         """The segment cut out of its image, once `pictures` has it."""
         assert self.discovery
-        make = partial(cut_out, self.discovery, self.image_of(segment), segment, TILE)
+        make = partial(_tile, self.discovery, self.image_of(segment), segment)
         return self.pictures.get((self._runs, segment), make)
 
     def run(self) -> None:
@@ -129,3 +130,13 @@ class Topics:
         self._runs, self._differing = self._runs + 1, set()
         self.found.emit()
         self.changed.emit()
+
+
+def _tile(discovery: Discovery, image: FileImage, segment: int) -> np.ndarray:
+    """On a chequered ground, or a hole in the shape of a cow would pass for a black cow."""
+    tile = cut_out(discovery, image, segment, TILE)
+    plain = (tile == BACKDROP).all(axis=2).astype(np.uint8)
+    ground = cv2.morphologyEx(plain, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
+    squares = (np.indices(ground.shape) // 8).sum(axis=0) % 2
+    tile[ground] = (96 + 24 * squares[ground])[:, None]
+    return tile

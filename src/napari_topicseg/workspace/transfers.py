@@ -74,8 +74,15 @@ class Exporter:
         """The model's results for this folder, with the paint on top."""
         self._context.paint.editing.emit()
         images, labels = self._context.catalogue.images, self._context.paint.snapshot
-        options = {"products": products, "protected": self._protected()}
-        work = partial(export, self._model(), images, out, labels=labels, **options)
+        work = partial(
+            export,
+            self._model(),
+            images,
+            out,
+            labels=labels,
+            products=products,
+            protected=self._protected(),
+        )
         self._start(self.of_masks, "the results", out, work)
 
     def apply_elsewhere(self, folder: Path, out: Path, products: Sequence[str]) -> None:

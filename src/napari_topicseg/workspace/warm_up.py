@@ -22,6 +22,10 @@ class WarmUp:
     def __init__(self) -> None:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
+    @property
+    def busy(self) -> bool:
+        return any(process.poll() is None for process in self._processes.values())
+
     def start(self) -> None:
         """Does nothing if this installation has been through it before."""
         for verb in VERBS:
@@ -69,14 +73,14 @@ def rehearse(verb: str) -> None:
         from napari_topicseg.pipeline.train import Trainer
 
         labels = ArrayMasks(Legend.of_values([1, 2]), {"0": mask, "1": mask})
-        trainer = Trainer(images, TrainSettings())
+        trainer = Trainer(images, TrainSettings.preset())
         trainer.preview(labels, images[0], job)
         segment(trainer.fit(labels, job), images[2])
     else:
         from napari_topicseg.discovery.settings import DiscoverSettings
         from napari_topicseg.pipeline.discover import discover
 
-        discover(images, DiscoverSettings(topics=2), job).regions(images[0])
+        discover(images, DiscoverSettings.preset(topics=2), job).regions(images[0])
 
 
 if __name__ == "__main__":

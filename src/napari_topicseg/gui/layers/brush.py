@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 
 from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.workspace.workspace import Workspace
 
 SEGMENT = "segment"
+# In place of napari's own hint, which gives the number keys to its tools.
+HELP = "1-9 class · P brush · E erase · [ ] size · Space move · Ctrl+Z undo · N next image"
 
 
 class Brush:
@@ -31,6 +34,7 @@ class Brush:
             (layer.events.data, self._replaced),
             (layer.events.selected_label, self._label_picked),
             (layer.events.mode, self._mode_picked),
+            (layer.events.help, self._keep_help),
         ]
         for event, handler in self._links:
             event.connect(handler)
@@ -41,6 +45,7 @@ class Brush:
         workspace.paint.legend_changed.connect(self._show_classes)
         workspace.classes.active_changed.connect(self._show_classes)
         self._show_classes()
+        self._show_help()
 
     @property
     def tool(self) -> str:
@@ -74,14 +79,29 @@ class Brush:
 
     def _drag(self, layer: Any, event: Any) -> Iterator[None]:
         self._hold(True)
+        last, button = event.position, event.button
         try:
             yield
             while event.type == "mouse_move":
+                last = event.position
                 yield
+            if event.type == "mouse_release" and button == 1 and "Alt" not in event.modifiers:
+                self._finish_stroke(last, event.position)
         finally:
             # Posted, as napari may finish its own part of the stroke after this.
             self._workspace.scheduler.post(partial(self._hold, False))
             self.stroking = False
+
+    def _finish_stroke(self, last: Any, released: Any) -> None:
+        """napari drops some mouse moves, and so would cut the end off a quick stroke."""
+        layer = self._layer
+        start, end = (np.asarray(layer.world_to_data(each)) for each in (last, released))
+        if layer.mode in ("paint", "erase") and (start != end).any():
+            value = layer.selected_label if layer.mode == "paint" else 0
+            dabs = int(4 * np.abs(end - start).max() / layer.brush_size) + 2
+            with layer.block_history():
+                for point in np.linspace(start, end, dabs):
+                    layer.paint(point, value)
 
     def _hold(self, held: bool) -> None:
         if held or not self.stroking:
@@ -140,6 +160,12 @@ class Brush:
             self._label = self._layer.selected_label
             if self._label:
                 self._workspace.classes.activate(self._label)
+
+    def _keep_help(self) -> None:
+        self._workspace.scheduler.call_once(self._show_help)
+
+    def _show_help(self) -> None:
+        self._layer.help = HELP
 
     def _mode_picked(self) -> None:
         if not self._swapping:

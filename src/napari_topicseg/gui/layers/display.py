@@ -65,7 +65,8 @@ class Display:
     def _update(self, hidden_too: bool = False) -> None:
         stack, workspace = self._stack, self._workspace
         picture = workspace.candidates.picture
-        self._make_way(workspace.candidates.shaded and stack["candidates"].visible)
+        shading = workspace.candidates.shaded and stack["candidates"].visible
+        self._make_way(shading or stack["errors"].visible or stack["truth"].visible)
         if picture is not None:
             stack.shade_ranks(workspace.candidates.count)
         stack.name_classes("segmentation", workspace.prediction.legend)
@@ -76,11 +77,11 @@ class Display:
         if not hidden_too:
             workspace.scheduler.after(HIDDEN_DELAY_SECONDS, self._update_all)
 
-    def _make_way(self, shading: bool) -> None:
-        """Class colours under the shading would make its ranks unreadable."""
+    def _make_way(self, covered: bool) -> None:
+        """Hide the segmentation while another layer's colours would mix with its own."""
         layer = self._stack["segmentation"]
-        if shading != self._hid_segmentation and (layer.visible or not shading):
-            self._hid_segmentation, layer.visible = shading, not shading
+        if covered != self._hid_segmentation and (layer.visible or not covered):
+            self._hid_segmentation, layer.visible = covered, not covered
 
     def _visibility_changed(self) -> None:
         self._workspace.prediction.want_uncertainty(self._stack["uncertainty"].visible)

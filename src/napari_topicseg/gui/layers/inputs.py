@@ -58,6 +58,7 @@ class Inputs:
 
     def _between_strokes(self, act: Callable[[], None]) -> None:
         if not self._brush.stroking:
+            self._workspace.current.catch_up()
             act()
 
     def _pick_class(self, number: int) -> None:
@@ -79,7 +80,8 @@ class Inputs:
                 self.hovered.emit()
 
     def _click(self, viewer: Any, event: Any) -> Iterator[None]:
-        """A drag still pans the view."""
+        """The viewer hears of a press before any layer does. A drag still pans the view."""
+        self._workspace.current.catch_up()
         start, where, moved = np.array(event.pos), self._where(event), 0.0
         ours = event.button == 1 and self._viewer.layers.selection.active is self._stack["paint"]
         image = self._workspace.current.image

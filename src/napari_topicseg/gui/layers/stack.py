@@ -11,7 +11,7 @@ from qtpy.QtCore import QObject, QTimer
 from napari_topicseg.collection.legend import Legend
 
 RANK_COLOURS = ALL_COLORMAPS["magma"].map(np.linspace(0, 1, 32))
-_SHADING_OPACITY = 0.72
+_SHADING_OPACITY = 0.6
 _OUTLINE = (0.1, 1, 1, 1)
 
 
@@ -36,7 +36,7 @@ class LayerStack(QObject):
             layer.name: layer
             for layer in (
                 Image(blank("image"), name="image", rgb=True, **limits),
-                _labels("segmentation", 0.45),
+                _labels("segmentation", 0.4),
                 _labels("truth", 0.6, visible=False),
                 Image(
                     blank(""),
@@ -48,7 +48,7 @@ class LayerStack(QObject):
                 ),
                 _labels("errors", 0.7, visible=False, colormap=errors),
                 _labels("candidates", 1),
-                _labels("paint", 0.85),
+                _labels("paint", 0.65),
             )
         }
         self._return = QTimer(self)

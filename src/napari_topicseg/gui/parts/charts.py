@@ -105,7 +105,7 @@ class Matrix(QWidget):
 
     def event(self, event: QEvent | None) -> bool:
         if event and event.type() == QEvent.Type.ToolTip and self._names:
-            first, at = self._cell(0, 0), event.pos()  # type: ignore[attr-defined]
+            first, at = self._cell(0, 0), event.pos()
             truth = int((at.y() - first.top()) // first.height())
             predicted = int((at.x() - first.left()) // first.width())
             if min(truth, predicted) >= 0 and max(truth, predicted) < len(self._names):

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable
+from typing import TypeAlias
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -17,7 +18,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-Item = QWidget | QLayout | None
+Item: TypeAlias = QWidget | QLayout | None
 
 
 def tooltip(text: str) -> str:

@@ -90,6 +90,25 @@ class SettingsForm(QWidget):
             self.preset.value = next(matches, CUSTOM)
 
 
+class _Ticks(widgets.Container):
+    """Any of several choices."""
+
+    def __init__(self, choices: tuple[object, ...]) -> None:
+        self._ticks = {each: widgets.CheckBox(text=str(each)) for each in choices}
+        super().__init__(widgets=list(self._ticks.values()), labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(0)
+
+    @property
+    def value(self) -> tuple[object, ...]:
+        return tuple(each for each, tick in self._ticks.items() if tick.value)
+
+    @value.setter
+    def value(self, chosen: tuple[object, ...]) -> None:
+        for each, tick in self._ticks.items():
+            tick.value = each in chosen
+
+
 def _control(field: FieldInfo) -> Any:
     kind = field.annotation
     if kind is bool:
@@ -103,11 +122,7 @@ def _control(field: FieldInfo) -> Any:
     if get_origin(kind) is Literal:
         return widgets.ComboBox(choices=[(str(each), each) for each in get_args(kind)])
     if get_origin(kind) is tuple and get_origin(get_args(kind)[0]) is Literal:
-        choices = get_args(get_args(kind)[0])
-        select = widgets.Select(choices=[(str(each), each) for each in choices])
-        select.native.setSelectionMode(select.native.SelectionMode.MultiSelection)
-        select.native.setFixedHeight(select.native.sizeHintForRow(0) * len(choices) + 8)
-        return select
+        return _Ticks(get_args(get_args(kind)[0]))
     return widgets.LineEdit()
 
 

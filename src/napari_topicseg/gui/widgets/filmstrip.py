@@ -29,7 +29,7 @@ class Filmstrip(tiles.Tiles):
         grid = self.height() > 2 * TILE.height()
         if grid != self.isWrapping():
             self.setWrapping(grid)
-        room = self.height() - 20
+        room = min(self.height() - 20, TILE.height())
         self.set_tile(
             TILE if grid else TILE.scaled(4 * room, room, Qt.AspectRatioMode.KeepAspectRatio)
         )

@@ -24,6 +24,7 @@ from napari_topicseg.workspace.browser import Browser, Order, Show
 from napari_topicseg.workspace.desk import Desk
 
 WIDE = 620
+TALLEST = 240
 
 
 class ImagesWidget(Panel):
@@ -38,6 +39,12 @@ class ImagesWidget(Panel):
 
     def sizeHint(self) -> QSize:
         return QSize(330, 160)
+
+    def minimumSizeHint(self) -> QSize:
+        """Grows with the messages, which would otherwise push the thumbnails out of view."""
+        least = super().minimumSizeHint()
+        needed = self.body.layout().minimumHeightForWidth(self.width()) if self.body else 0
+        return QSize(least.width(), max(least.height(), min(needed + 12, TALLEST)))
 
 
 class ImagesView(QWidget):
@@ -60,7 +67,8 @@ class ImagesView(QWidget):
         self.forward = Button("▶", "Next image (N or Page Down)", partial(browser.step, 1))
         self.position = Text(wrap=False)
         self.position.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.position.setMinimumWidth(72)
+        widest = "{0:,} of {0:,} ".format(len(browser.names))
+        self.position.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest) + 12)
         self.notice = Banner("warning", Button("✕", "Dismiss", workspace.notices.dismiss, "flat"))
         self.problem = Banner("error")
         self.strip = Filmstrip(workspace)

@@ -17,6 +17,8 @@ from napari_topicseg.workspace.desk import Desk
 if TYPE_CHECKING:
     import napari
 
+LEAST_WIDTH = 344
+
 
 class Panel(QWidget):
     """Builds its `body` anew for each folder, and scrolls rather than make the window grow."""
@@ -33,7 +35,7 @@ class Panel(QWidget):
         self._scroll = QScrollArea()
         self._scroll.setWidgetResizable(True)
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._scroll.setMinimumWidth(290)
+        self._scroll.setMinimumWidth(LEAST_WIDTH)
         self.setLayout(column(self._scroll, margin=3))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.controller.staged.connect(self._rebuild)
@@ -80,6 +82,12 @@ class Panel(QWidget):
         stage = self.controller.stage
         self.body = self.build(stage) if stage else self.build_empty()
         self._scroll.setWidget(self.body)
+        self.body.installEventFilter(self)
+
+    def eventFilter(self, body: QWidget, event: Any) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.updateGeometry()
+        return False
 
 
 class Welcome(QWidget):

@@ -1,0 +1,159 @@
+"""How long the workbench makes its user wait, in a real window.
+
+    python benchmarks/workbench_latency.py SET [--images N]
+
+SET holds images/, masks/, strokes/0 and classes.txt. With no display, run it under xvfb-run.
+"""
+
+import argparse
+import shutil
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import napari
+import numpy as np
+from peers import fit_forest, predict_forest, read_image
+from qtpy.QtCore import QEventLoop, Qt, QTimer
+
+from napari_topicseg.gui.launch import lay_out
+from napari_topicseg.workspace import recent
+
+REPEATS = 9
+
+
+def run_until(condition):
+    """Run Qt's event loop until `condition` holds, and return the seconds that took."""
+    start, loop, timer = time.perf_counter(), QEventLoop(), QTimer()
+    timer.setTimerType(Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(lambda: condition() and loop.quit())
+    timer.start(2)
+    loop.exec()
+    timer.stop()
+    return time.perf_counter() - start
+
+
+def timed(act, finished=lambda: True):
+    start = time.perf_counter()
+    act()
+    run_until(finished)
+    return time.perf_counter() - start
+
+
+@contextmanager
+def watching(job, stalls):
+    """Note the job's time, and the longest gap between the beats of a 5 ms timer."""
+    beats, timer = [time.perf_counter()], QTimer()
+    timer.timeout.connect(lambda: beats.append(time.perf_counter()))
+    timer.start(5)
+    yield
+    timer.stop()
+    beats.append(time.perf_counter())
+    stalls[job] = beats[-1] - beats[0], np.diff(beats).max()
+
+
+def copy_set(source, root, limit):
+    """The painted images and, up to `limit`, the others."""
+    painted = {path.stem for path in (source / "strokes/0").glob("*.png")}
+    images = sorted((source / "images").iterdir(), key=lambda path: path.stem not in painted)
+    (root / "images").mkdir()
+    for path in images[:limit]:
+        shutil.copyfile(path, root / "images" / path.name)
+
+
+def run_jobs(desk, source, root):
+    def import_and_train():
+        desk.workspace.importer.import_masks(source / "strokes/0")
+
+    stalls = {}
+    for job, start in {
+        "open": lambda: desk.open(root / "images", source / "masks"),
+        "import, train, apply, score": import_and_train,
+        "discover": lambda: desk.workspace.topics.run(),
+        "suggest next": lambda: desk.workspace.guide.suggest(),
+        "export": lambda: desk.workspace.exporter.export(root / "out", ["masks", "areas"]),
+        "reopen": desk.reopen,
+    }.items():
+        with watching(job, stalls):
+            timed(start, lambda: desk.idle)
+        assert not [each.error for each in desk.workspace.activities if each.error]
+    return stalls
+
+
+def strokes(viewer, desk):
+    """From a dab on the paint layer until the new segmentation is in its layer."""
+    workspace, rng = desk.workspace, np.random.default_rng(0)
+    timed(lambda: workspace.current.go(next(iter(workspace.paint.sheets))), lambda: desk.idle)
+    timed(workspace.learning.train, lambda: desk.idle)
+    paint, shown, ours = viewer.layers["paint"], viewer.layers["segmentation"], []
+    for _ in range(REPEATS):
+        old, at = shown.data, rng.choice(np.argwhere(paint.data == 0))
+        value = int(old[tuple(at)])
+        ours.append(
+            timed(lambda a=at, v=value: paint.paint(a, v), lambda o=old: shown.data is not o)
+        )
+    workspace.learning.set_live(False)
+    run_until(lambda: desk.idle)
+    sheets, by_name = workspace.paint.sheets, workspace.catalogue.by_name
+    images = [read_image(by_name[name].path) for name in sheets]
+    masks, image = (
+        [runs.mask() for runs in sheets.values()],
+        read_image(workspace.current.image.path),
+    )
+    forest = [timed(lambda: predict_forest(fit_forest(images, masks), image)) for _ in range(2)]
+    return median(ours), min(forest)
+
+
+def switches(viewer, desk):
+    """Until the next image and its masks are in the layers, against making those layers anew."""
+    current, ours = desk.workspace.current, []
+    for _ in range(REPEATS):
+        ours.append(
+            timed(lambda: desk.workspace.browser.step(1), lambda: current.name == current.wanted)
+        )
+        run_until(lambda: desk.idle)
+    saved = [(layer.data, layer.name, layer.visible, type(layer)) for layer in viewer.layers]
+    desk.close_folder()
+
+    def rebuild():
+        viewer.layers.clear()
+        for data, name, visible, kind in saved:
+            viewer.add_layer(kind(data, name=name, visible=visible))
+
+    theirs = [timed(rebuild) for _ in range(3)]
+    return median(ours), median(theirs)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", type=Path)
+    parser.add_argument("--images", type=int, help="use only this many, for a quick check")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        recent.recent_file = lambda: root / "recent.json"
+        copy_set(options.set, root, options.images)
+        viewer = napari.Viewer()
+        viewer.window.resize(1366, 740)
+        controller = lay_out(viewer)
+        controller.add_layers()
+        desk = controller.desk
+        run_until(lambda: not desk.warm_up.busy)
+        stalls = run_jobs(desk, options.set, root)
+        pairs = {
+            "Stroke to update, against the pixel forest": strokes(viewer, desk),
+            "Image switch, against rebuilding the layers": switches(viewer, desk),
+        }
+        viewer.close()
+    print("| Wait | Ours (ms) | Other (ms) | Ratio |\n|---|---|---|---|")
+    for name, (ours, other) in pairs.items():
+        print(f"| {name} | {1000 * ours:.0f} | {1000 * other:.0f} | {other / ours:.1f} |")
+    print("\n| Job | Time (s) | Longest stall (ms) |\n|---|---|---|")
+    for job, (seconds, stall) in stalls.items():
+        print(f"| {job} | {seconds:.1f} | {1000 * stall:.0f} |")
+
+
+if __name__ == "__main__":
+    main()

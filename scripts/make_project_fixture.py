@@ -1,0 +1,55 @@
+"""Write the tiny project in tests/workspace/format-1, which later releases must still open.
+
+Run it only until format 1 is released: python scripts/make_project_fixture.py
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import PIL.Image
+
+from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.workspace.desk import Desk
+
+ROOT = Path(__file__).resolve().parents[1] / "tests/workspace/format-1"
+
+
+def draw() -> None:
+    for name in ("images", "masks"):
+        (ROOT / name).mkdir(parents=True)
+    (ROOT / "classes.txt").write_text("sky\ngrass\n")
+    colours = np.array([(0, 0, 0), (70, 110, 220), (50, 160, 40)])
+    for n in range(3):
+        mask = np.ones((48, 64), np.uint8)
+        mask[16 + 4 * n :] = 2
+        picture = colours[mask] + 8 * np.random.default_rng(n).integers(-1, 2, (48, 64, 1))
+        PIL.Image.fromarray(picture.astype(np.uint8)).save(ROOT / f"images/{n}.png")
+        PIL.Image.fromarray(mask).save(ROOT / f"masks/{n}.png")
+
+
+def work() -> None:
+    desk = Desk()
+    desk.open(ROOT / "images", ROOT / "masks")
+    desk.wait()
+    workspace = desk.workspace
+    workspace.canvas.array[2:8, 4:60], workspace.canvas.array[40:46, 4:60] = 1, 2
+    workspace.canvas.commit()
+    workspace.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=20))
+    workspace.topics.run()
+    workspace.current.go("1.png")
+    desk.wait()
+    workspace.topics.name(0, "sky")
+    desk.close()
+    (workspace.project.folder / ".lock").unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    shutil.rmtree(ROOT, ignore_errors=True)
+    draw()
+    with tempfile.TemporaryDirectory() as scratch:
+        state = Path(scratch) / "recent.json"
+        with mock.patch("napari_topicseg.workspace.recent.recent_file", lambda: state):
+            work()

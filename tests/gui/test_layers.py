@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from napari_topicseg.collection.mask_files import read_index_png
+
+pytestmark = pytest.mark.gui
+
+
+def on_disk(bench, number):
+    assert bench.workspace.saver.flush()
+    path = bench.workspace.project.labels / f"scene-0{number}.png"
+    return read_index_png(path) if path.exists() else None
+
+
+def test_naparis_own_undo_cannot_reach_the_next_image(bench):
+    layer = bench.layers["paint"]
+    layer.mode = "paint"
+    layer.paint((20, 20), 1)
+    layer.paint((20, 20), 2)
+    bench.images.forward.click()
+    bench.settle()
+    layer.undo()
+    bench.settle()
+    assert layer.mode == "paint"
+    assert not layer.data.any()
+    assert on_disk(bench, 1)[20, 20] == 2
+    assert on_disk(bench, 2) is None
+
+
+def test_undo_on_a_hidden_layer_is_saved(bench, qtbot):
+    layer = bench.layers["paint"]
+    layer.paint((20, 20), 1)
+    bench.settle()
+    assert on_disk(bench, 1)[20, 20] == 1
+    layer.visible = False
+    layer.undo()
+    qtbot.waitUntil(lambda: on_disk(bench, 1) is None)
+
+
+def test_an_array_given_to_the_paint_layer_counts_as_a_stroke(bench):
+    layer = bench.layers["paint"]
+    layer.data = np.full(layer.data.shape, 3)
+    bench.settle()
+    assert (on_disk(bench, 1) == 3).all()
+    assert layer.data is bench.workspace.canvas.array
+
+
+def test_our_layers_come_back_and_the_users_is_left_alone(bench):
+    layers, before = bench.viewer.layers, list(bench.viewer.layers)
+    bench.layers["paint"].mode = "paint"
+    bench.layers["paint"].paint((5, 5), 1)
+    for name in ("paint", "truth", "image"):
+        layers.remove(bench.layers[name])
+    bench.settle()
+    assert list(layers) == before
+    assert (layers[0], layers[0].name) == (bench.own, "paint")
+    assert bench.layers["paint"].data[5, 5] == 1
+
+
+def test_every_value_is_drawn_in_its_classs_colour(bench):
+    bench.workspace.classes.recolour(bench.workspace.classes.add("sky").value, (1, 2, 3))
+    drawn = bench.layers["paint"].colormap.map(np.arange(256, dtype=np.uint8))
+    assert np.array_equal(np.rint(drawn[:, :3] * 255), bench.workspace.paint.legend.palette())
+    assert drawn[:, 3].tolist() == [0] + [1] * 255

@@ -1,0 +1,112 @@
+import os
+import sys
+
+import numpy as np
+import pytest
+
+from napari_topicseg.collection.mask_files import read_index_png
+
+pytestmark = [
+    pytest.mark.gui,
+    pytest.mark.skipif(
+        sys.platform == "linux" and not os.environ.get("DISPLAY"), reason="needs a display"
+    ),
+]
+
+
+@pytest.fixture
+def viewer(qtbot):
+    import napari
+
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 740)
+    yield viewer
+    if viewer.layers:
+        viewer.close()
+
+
+def views(viewer):
+    return {widget.TITLE: widget.body for widget in viewer.window.dock_widgets.values()}
+
+
+def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_path):
+    from qtpy.QtCore import QPoint, Qt
+
+    from napari_topicseg.gui import dialogs
+    from napari_topicseg.gui.controller import controller_for
+
+    left = Qt.MouseButton.LeftButton
+    viewer.open_sample("napari-topicseg", "scenes")
+    controller = controller_for(viewer)
+    desk, workspace = controller.desk, controller.desk.workspace
+    settle(desk)
+    images, discover, label, score = map(
+        views(viewer).get, ("Images", "Discover", "Label", "Score")
+    )
+    assert [layer.name for layer in viewer.layers] == [*controller.stage.stack.layers]
+    assert label.status.text() == "Up to date: 40 images segmented."
+    assert float(score.figure.text()) > 0.7
+    assert controller.window.minimumSizeHint().width() <= 1366
+    assert controller.window.minimumSizeHint().height() <= 740
+
+    qtbot.mouseClick(label.live, left, pos=QPoint(8, label.live.height() // 2))
+    qtbot.mouseClick(label.suggest, left)
+    settle(desk)
+    name = workspace.current.name
+    assert name not in workspace.paint.sheets
+    assert viewer.layers["truth"].data.shape == viewer.layers["image"].data.shape[:2]
+    canvas = viewer.window._qt_viewer.canvas.native
+    qtbot.keyClick(canvas, Qt.Key.Key_2)
+    qtbot.mouseClick(canvas, left)
+    settle(desk)
+    assert list(workspace.paint.sheets[name].counts) == [2]
+    assert "out of date" in label.status.text()
+    qtbot.keyClick(canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert name not in workspace.paint.sheets
+
+    discover.count.setValue(8)
+    discover.run.click()
+    settle(desk)
+    discover.gallery.choose(0)
+    settle(desk)
+    discover.page.name.setText("sky")
+    discover.page.name.returnPressed.emit()
+    settle(desk)
+    discover.page.montage.choose(1)
+    settle(desk)
+    assert viewer.layers["candidates"].data.max() == workspace.candidates.count + 1
+    discover.page.accept.click()
+    settle(desk)
+    assert len(workspace.paint.sheets) >= 11
+    label.classes.undo.click()
+    assert len(workspace.paint.sheets) == 4
+
+    label.accept.click()
+    label.train.click()
+    settle(desk)
+    assert len(score.trend.scores) == 2
+    monkeypatch.setattr(dialogs, "ask_products", lambda parent: ["masks"])
+    monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "out")
+    label.export.click()
+    settle(desk)
+    exported = read_index_png(tmp_path / "out" / workspace.current.name.replace("jpg", "png"))
+    assert np.array_equal(exported, viewer.layers["segmentation"].data)
+    assert len(list((tmp_path / "out").glob("*.png"))) == images.strip.count == 40
+
+
+def test_closing_in_the_middle_of_a_job_saves_the_paint_and_frees_the_project(
+    viewer, scenes, settle
+):
+    from napari_topicseg.gui.controller import controller_for
+    from napari_topicseg.workspace.project import Project
+
+    viewer.open(scenes / "images", plugin="napari-topicseg")
+    controller = controller_for(viewer)
+    workspace = controller.desk.workspace
+    workspace.topics.run()
+    viewer.layers["paint"].data[5, 5] = 1
+    viewer.close()
+    project = Project(workspace.project.folder)
+    assert len(project.open().classes) == 1
+    assert read_index_png(project.labels / "scene-01.png")[5, 5] == 1
+    project.close()
