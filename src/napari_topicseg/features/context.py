@@ -68,7 +68,7 @@ def _shapes(grey: np.ndarray, grid: Grid, reduction: int) -> np.ndarray:
     small = pool(grey, reduction)[..., 0]
     sift = dense_sift(small, Grid(small.shape, grid.step // reduction), 2 * grid.step)
     shapes = np.sqrt(sift) @ _BASIS
-    np.abs(shapes, out=shapes, where=_ODD)
+    np.maximum(shapes, shapes * np.where(_ODD, np.float32(-1), np.float32(1)), out=shapes)
     return shapes.reshape(grid.rows, grid.columns, -1)
 
 

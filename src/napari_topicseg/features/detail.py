@@ -20,8 +20,8 @@ _SHAPES, _ENERGIES = 4, 5
 class Pyramid:
     """`levels` hold the first scale at full size, the second at half, and the rest at a quarter."""
 
-    def __init__(self, pixels: np.ndarray) -> None:
-        channels = blur(perceptual(pixels), 0.8)
+    def __init__(self, channels: np.ndarray) -> None:
+        channels = blur(channels, 0.8)
         features, energy = _responses(channels)
         self.levels = [features]
         for _ in range(1, SCALES):
@@ -43,7 +43,7 @@ class Pyramid:
 
 def describe_pixels(view: View, y: np.ndarray, x: np.ndarray) -> np.ndarray:
     """The features of some of a view's pixels."""
-    return view.of_pixels(Pyramid).at(y, x)
+    return view.of_pixels(perceptual, Pyramid).at(y, x)
 
 
 def describe_detail(view: View) -> np.ndarray:

@@ -32,18 +32,20 @@ def dense_sift(grey: np.ndarray, grid: Grid, patch: int) -> np.ndarray:
 @kernel
 def normalise_sift(descriptors: np.ndarray, least_length: float) -> None:
     """In place: scale to unit length, clip at 0.2 and rescale. Weaker rows stay shorter."""
-    for row in descriptors:
+    count, width = descriptors.shape
+    for n in range(count):
         total = np.float32(1e-20)
-        for i in range(len(row)):
-            total += row[i] * row[i]
+        for i in range(width):
+            total += descriptors[n, i] * descriptors[n, i]
         length = np.sqrt(total)
         most, total = np.float32(0.2) * length, np.float32(1e-20)
-        for i in range(len(row)):
-            row[i] = min(row[i], most)
-            total += row[i] * row[i]
+        for i in range(width):
+            clipped = descriptors[n, i] if descriptors[n, i] < most else most
+            descriptors[n, i] = clipped
+            total += clipped * clipped
         scale = np.float32(min(1.0, length / least_length) / np.sqrt(total))
-        for i in range(len(row)):
-            row[i] *= scale
+        for i in range(width):
+            descriptors[n, i] *= scale
 
 
 def describe_sift(view: View) -> np.ndarray:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.runtime.tiles import Tile
-
-Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +45,10 @@ class View:
         y, x = np.meshgrid(y.astype(np.float32), x.astype(np.float32), indexing="ij")
         return y, x
 
-    def of_pixels(self, function: Callable[[np.ndarray], Derived]) -> Derived:
-        """`function(pixels)`, computed once for all the modalities that want it."""
-        if function not in self._derived:
-            self._derived[function] = function(self.pixels)
-        return self._derived[function]
+    def of_pixels(self, *steps: Callable[[Any], Any]) -> Any:
+        """The pixels put through each step in turn, once for all the modalities that want it."""
+        if not steps:
+            return self.pixels
+        if steps not in self._derived:
+            self._derived[steps] = steps[-1](self.of_pixels(*steps[:-1]))
+        return self._derived[steps]

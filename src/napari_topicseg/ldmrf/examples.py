@@ -63,9 +63,12 @@ class Example:
         codes = {name: np.concatenate([part[name] for part in parts]) for name in lens.coders}
         return cls(codes, np.concatenate(kept), patches)
 
-    def samples(self, values: Sequence[int]) -> Samples:
-        """The points, for a model whose classes have these mask values."""
-        return Samples(self.codes, (self.values[:, None] == np.array(values)).astype(np.float32))
+    def samples(self, values: Sequence[int], every: np.ndarray) -> Samples:
+        """One in `every[value]` of each value's points, for a model whose classes have `values`."""
+        targets = self.values[:, None] == np.array(values)
+        number_in_class = (targets.cumsum(axis=0) - 1)[targets]
+        kept = number_in_class % every[self.values] == 0
+        return Samples(self.codes, targets.astype(np.float32))[kept]
 
 
 def patch_labels(

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_topicseg.collection.legend import Legend
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.scene import Lens
 from napari_topicseg.ldmrf.em import FIRST_STEPS, Document, Parameters, run_em
 from napari_topicseg.ldmrf.evidence import Lesson
@@ -24,6 +25,9 @@ from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 80
 _PROBE_SITES = 60_000
+# Networks see no more in their training. Words are counted at every point.
+_POINTS_PER_CLASS = 4000
+_LEAST_TRUST = 0.4
 
 
 class Tuning(NamedTuple):
@@ -56,7 +60,10 @@ class Paint:
             )
         self.examples, self.lens, self.settings = examples, lens, settings
         self.legend = Legend((legend[v] for v in values), legend.renumbered.intersection(values))
-        self.images = [example.samples(values) for example in examples.values()]
+        counted = any(MODALITIES[name].words for name in settings.modalities)
+        totals = sum(np.bincount(each.values, minlength=256) for each in examples.values())
+        every = np.ones(256, int) if counted else -(-np.maximum(totals, 1) // _POINTS_PER_CLASS)
+        self.images = [example.samples(values, every) for example in examples.values()]
         self.samples = Samples.join(self.images)
 
     def tune(self, job: Job) -> Tuning:
@@ -78,6 +85,9 @@ class Paint:
         trust = 1.0 if self.settings.rounds and documents else 0.0
         if self.settings.tune and documents:
             start = self._adapt(start, _probes(pool), job)
+            # What one painted image teaches may be far off on the next, and EM would confirm it.
+            trust *= 1 - len(pool.keys() - self.examples.keys()) / len(pool) / len(self.images)
+            trust = trust if trust >= _LEAST_TRUST else 0.0
         parameters, inferred = run_em(start, self.samples, documents, trust, job)
         estimate = tuning.estimate if tuning else None
         return Fit(Model(self.legend, self.lens, parameters, trust, estimate), inferred)

@@ -49,13 +49,12 @@ class Model:
             for name in sorted(weights, key=lambda name: -weights[name])
         )
         size = "at full size" if reduction == 1 else f"{reduction} times smaller"
-        if self.trust >= 1:
-            trust = "Learns from unpainted images as much as from paint."
-        elif self.trust:
-            trust = f"Learns from unpainted images {self.trust:.0%} as much as from paint."
-        else:
-            trust = "Learns from the paint alone."
-        return [f"Looks at images {size}.", f"Decides by {shares}.", trust]
+        lines = [f"Looks at images {size}.", f"Decides by {shares}."]
+        if self.settings.tune and self.parameters.smoothing < 0.5:
+            lines.append("Smooths lightly, because some classes are thin or small.")
+        if not self.trust:
+            return [*lines, "Learns from the paint alone."]
+        return [*lines, f"Trusts unpainted images {self.trust:.0%} as much as paint."]
 
     def arrays(self) -> Arrays:
         """Everything that was learned, by name."""

@@ -25,7 +25,7 @@ class TrainSettings(Settings):
             "learn_alpha": True,
             "rounds": 2,
         },
-        "deep": {"modalities": ("context", "detail", "contrast", "dinov2")},
+        "deep": {"modalities": ("context", "detail", "contrast", "dinov2"), "rounds": 1},
     }
 
     modalities: Several[ModalityName] = Field(
