@@ -23,7 +23,7 @@ def describe_hue(view: View) -> np.ndarray:
 
 def describe_opponent_angle(view: View) -> np.ndarray:
     """Each patch's histogram of atan(O1′ / O2′) over the derivatives along x and y."""
-    first, second = map(gradients, view.of_pixels(_opponent_colours))
+    first, second = (gradients(o, smooth=False) for o in view.of_pixels(_opponent_colours))
     along_x, along_y = (
         patch_histograms(d2, d1, view.grid, view.patch, BINS, np.pi)
         for d1, d2 in zip(first, second, strict=True)

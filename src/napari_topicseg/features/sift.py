@@ -14,17 +14,20 @@ from napari_topicseg.runtime.kernel import kernel
 FLAT_SLOPE = 0.002
 
 
-def gradients(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The slope per pixel along x and along y, lightly smoothed."""
+def gradients(plane: np.ndarray, *, smooth: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    """The slope per pixel along x and along y: Sobel's if `smooth`, or else central differences."""
+    size, scale = (3, 1 / 8) if smooth else (1, 1 / 2)
+    border = cv2.BORDER_REPLICATE
     return (
-        cv2.Sobel(plane, cv2.CV_32F, 1, 0, scale=1 / 8, borderType=cv2.BORDER_REPLICATE),
-        cv2.Sobel(plane, cv2.CV_32F, 0, 1, scale=1 / 8, borderType=cv2.BORDER_REPLICATE),
+        cv2.Sobel(plane, cv2.CV_32F, 1, 0, ksize=size, scale=scale, borderType=border),
+        cv2.Sobel(plane, cv2.CV_32F, 0, 1, ksize=size, scale=scale, borderType=border),
     )
 
 
-def dense_sift(grey: np.ndarray, grid: Grid, patch: int) -> np.ndarray:
+def dense_sift(grey: np.ndarray, grid: Grid, patch: int, *, smooth: bool = True) -> np.ndarray:
     """Describe the `patch` pixels across at each site of a float32 image in 0 to 1: sites × 128."""
-    descriptors = patch_histograms(*gradients(grey), grid, patch, 8).reshape(-1, 128)
+    slopes = gradients(grey, smooth=smooth)
+    descriptors = patch_histograms(*slopes, grid, patch, 8).reshape(-1, 128)
     normalise_sift(descriptors, FLAT_SLOPE * patch**2 / 8)
     return descriptors
 
@@ -49,5 +52,5 @@ def normalise_sift(descriptors: np.ndarray, least_length: float) -> None:
 
 
 def describe_sift(view: View) -> np.ndarray:
-    """The LDMRF paper's texture modality."""
-    return dense_sift(view.of_pixels(luminance), view.grid, view.patch)
+    """The LDMRF paper's texture modality. It has one scale, so the finest grain must count."""
+    return dense_sift(view.of_pixels(luminance), view.grid, view.patch, smooth=False)
