@@ -14,6 +14,8 @@ from napari_topicseg.features.sift import dense_sift
 from napari_topicseg.runtime.cache import cached, digest
 
 STEP = 8
+# Foliage has so many regions that, unless they are thinned, it takes most of the topics.
+PIXELS_PER_REGION = 128
 
 
 class Described(NamedTuple):
@@ -81,9 +83,11 @@ def _regions(view: View) -> Described:
 
     def detect() -> dict[str, np.ndarray]:
         centres, descriptors = affine_regions(grey)
-        return {"centres": centres, "descriptors": descriptors.astype(np.float16)}
+        kept = np.random.default_rng(0).permutation(len(centres))[: grey.size // PIXELS_PER_REGION]
+        roots = np.sqrt(descriptors[kept]).astype(np.float16)
+        return {"centres": centres[kept], "descriptors": roots}
 
-    found = cached("regions-1", (digest(grey),), detect)
+    found = cached("regions-2", (digest(grey),), detect)
     return Described((found["centres"] + 0.5) / grey.shape, found["descriptors"].astype(np.float32))
 
 

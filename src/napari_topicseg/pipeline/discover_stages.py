@@ -63,7 +63,7 @@ def sample(settings: DiscoverSettings, channels: int, images: int, entry: Entry)
     """Draw the image's share of the descriptors that the vocabulary is learned from."""
     drawn = (settings.words, settings.vocabulary_size, settings.seed, channels, images)
     return cached(
-        "discovery-samples-1",
+        "discovery-samples-2",
         (*_word_key(settings, entry), *drawn),
         lambda: sample_descriptors(
             View(entry.digest, conform(entry.image, channels), settings), images
@@ -79,7 +79,7 @@ def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> t
         return vocabulary.read(View(entry.digest, pixels, settings))._asdict()
 
     key = (*_word_key(settings, entry), vocabulary.digest)
-    words = Words(**cached("discovery-words-1", key, compute))
+    words = Words(**cached("discovery-words-2", key, compute))
     atoms = entry.soup.atoms()
     segments = entry.soup.table[:, atoms[words.pixels(atoms.shape)]]
     corpus = Corpus.of_tokens(segments, words.ids, (entry.soup.sizes.sum(), vocabulary.size))
