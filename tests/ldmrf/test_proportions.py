@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from napari_topicseg.ldmrf.proportions import hold_shares, likeness
+from napari_topicseg.ldmrf.samples import Samples
+
+
+def showing(*classes):
+    return Samples({}, np.eye(4, dtype=np.float32)[list(classes)])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_held_shares_are_met_by_one_factor_for_each_class(seed):
+    rng = np.random.default_rng(seed)
+    beliefs, shares = np.float32(rng.dirichlet([1] * 4, 500)), np.float32(rng.dirichlet([3] * 4))
+    held = hold_shares(Samples({}, beliefs), shares).targets
+    np.testing.assert_allclose(held.mean(axis=0), shares, atol=1e-3)
+    np.testing.assert_allclose(held.sum(axis=1), 1, atol=1e-5)
+    odds = (held / beliefs) / (held / beliefs)[:, :1]
+    np.testing.assert_allclose(odds, np.broadcast_to(odds[0], odds.shape), rtol=1e-3)
+
+
+def test_a_class_that_nothing_is_believed_to_be_stays_empty():
+    held = hold_shares(showing(0, 0, 1), np.float32([0.4, 0.3, 0.3, 0])).targets
+    np.testing.assert_array_equal(held, showing(0, 0, 1).targets)
+
+
+def test_only_images_that_all_show_everything_are_alike():
+    everything = showing(0, 1, 2, 3)
+    assert likeness([everything] * 3) > 1
+    assert likeness([showing(0, 1), showing(1, 2), showing(1, 3)]) < 1e-3
+    assert likeness([everything]) == 0
