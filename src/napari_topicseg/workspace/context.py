@@ -13,6 +13,7 @@ from napari_topicseg.workspace.activity import Activities, Activity
 from napari_topicseg.workspace.catalogue import Catalogue
 from napari_topicseg.workspace.current import Current
 from napari_topicseg.workspace.manifest import Manifest
+from napari_topicseg.workspace.memory import release_freed_memory
 from napari_topicseg.workspace.notices import Notices
 from napari_topicseg.workspace.paint import Paint
 from napari_topicseg.workspace.project import Project
@@ -70,6 +71,7 @@ class Context:
             yield
         finally:
             if held:
+                release_freed_memory()
                 self._turns.release()
 
     def activity(self) -> Activity:
