@@ -37,14 +37,16 @@ class Scaler:
     emphasis: np.ndarray
 
     @classmethod
-    def fit(cls, images: list[np.ndarray], groups: list[int], *, within: bool) -> "Scaler":
-        """Learn from each image's samples, in `groups` of features that get an equal say.
+    def fit(
+        cls, images: list[np.ndarray], groups: list[int], say: np.ndarray | float, *, within: bool
+    ) -> "Scaler":
+        """Learn from each image's samples, in `groups` of features that each get their `say`.
 
         `within` takes the spread that is usual inside one image, not that over all of them.
         """
         samples = np.concatenate(images)
         spread = np.median([part.std(axis=0) for part in images], 0) if within else samples.std(0)
-        emphasis = np.repeat(np.sqrt(np.mean(groups) / groups), groups)
+        emphasis = np.repeat(say * np.sqrt(np.mean(groups) / groups), groups)
         return cls(samples.mean(axis=0), spread + _LEAST_SPREAD, emphasis.astype(np.float32))
 
     def relative_to(self, samples: np.ndarray) -> "Scaler":

@@ -13,7 +13,7 @@ from napari_topicseg.features.grid import interpolate
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
-SCALES = 5
+SCALES = (1, 2, 4, 8, 16)
 _SHAPES, _ENERGIES = 4, 5
 
 
@@ -24,10 +24,11 @@ class Pyramid:
         channels = blur(channels, 0.8)
         features, energy = _responses(channels)
         self.levels = [features]
-        for _ in range(1, SCALES):
+        for _ in SCALES[1:]:
             channels, finer = blur(pool(channels, 2), 0.9), blur(energy, 1.2)
             features, energy = _responses(channels, finer)
             self.levels.append(features)
+        self.widths = [level.shape[2] for level in self.levels]
         while len(self.levels) > 3:
             coarsest, finer = self.levels.pop(), self.levels.pop()
             self.levels.append(np.dstack([finer, enlarge(coarsest, 2, finer.shape)]))
@@ -46,10 +47,21 @@ def describe_pixels(view: View, y: np.ndarray, x: np.ndarray) -> np.ndarray:
     return view.of_pixels(perceptual, Pyramid).at(y, x)
 
 
-def describe_detail(view: View) -> np.ndarray:
-    """The features of the pixel at each site."""
+def describe_detail(view: View) -> list[np.ndarray]:
+    """The features of the pixel at each site, scale by scale."""
     y, x = np.meshgrid(view.grid.centres_y, view.grid.centres_x, indexing="ij")
-    return describe_pixels(view, y.ravel(), x.ravel())
+    ends = np.cumsum(view.of_pixels(perceptual, Pyramid).widths)
+    return np.split(describe_pixels(view, y.ravel(), x.ravel()), ends[:-1], axis=1)
+
+
+def emphasise_detail(side: float) -> np.ndarray:
+    """Each scale's say, for images that are `side` pixels across.
+
+    A stroke holds many independent samples of a fine scale and few of a coarse one, which is so
+    more easily learned by heart. A scale near the image's size describes the image, not a pixel.
+    """
+    scales = np.array(SCALES)
+    return (1.3 - 0.2 * np.log2(scales)) * np.minimum(1, side / 16 / scales)
 
 
 def _responses(

@@ -8,7 +8,7 @@ import numpy as np
 from napari_topicseg.features.colour_angles import describe_hue, describe_opponent_angle
 from napari_topicseg.features.context import describe_context
 from napari_topicseg.features.deep import describe_tokens
-from napari_topicseg.features.detail import describe_detail, describe_pixels
+from napari_topicseg.features.detail import describe_detail, describe_pixels, emphasise_detail
 from napari_topicseg.features.location import describe_location
 from napari_topicseg.features.sift import describe_sift
 from napari_topicseg.features.view import View
@@ -22,7 +22,8 @@ class Modality:
     quantised to that many and classes are multinomials over them; integers are words already.
     Otherwise they feed a network of `hidden` units, trained with `noise` added to its input.
     `describe_pixels` is for features that are finer than the sites. `relative` features are
-    measured against their own image's mean and spread.
+    measured against their own image's mean and spread. `emphasise` gives each group's say, from
+    the images' size.
     """
 
     title: str
@@ -32,6 +33,7 @@ class Modality:
     noise: float = 0
     describe_pixels: Callable[[View, np.ndarray, np.ndarray], np.ndarray] | None = None
     relative: bool = False
+    emphasise: Callable[[float], np.ndarray | float] = lambda side: 1.0
 
 
 def _detail(title: str, *, relative: bool) -> Modality:
@@ -42,6 +44,7 @@ def _detail(title: str, *, relative: bool) -> Modality:
         noise=0.4,
         describe_pixels=describe_pixels,
         relative=relative,
+        emphasise=emphasise_detail,
     )
 
 

@@ -55,8 +55,9 @@ class Survey:
         blank = make_lens(settings, self.channels, self.exposure, reduction, {})
         draw = partial(_draw_descriptors, blank, settings, count)
         drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
+        side = min(self.usual_shape) / reduction
         coders = {
-            name: _learn_coder(name, [each[name] for each in drawn], settings.seed, job)
+            name: _learn_coder(name, [each[name] for each in drawn], side, settings.seed, job)
             for name in settings.modalities
         }
         return make_lens(settings, self.channels, self.exposure, reduction, coders)
@@ -111,10 +112,13 @@ def _draw_descriptors(
     return {name: [g[sites] for g in scene.groups(name, tile)] for name in settings.modalities}
 
 
-def _learn_coder(name: str, images: list[list[np.ndarray]], seed: int, job: Job) -> Coder:
+def _learn_coder(
+    name: str, images: list[list[np.ndarray]], side: float, seed: int, job: Job
+) -> Coder:
     modality, joined = MODALITIES[name], [np.hstack(groups) for groups in images]
     if not modality.words:
-        return Scaler.fit(joined, [group.shape[1] for group in images[0]], within=modality.relative)
+        widths = [group.shape[1] for group in images[0]]
+        return Scaler.fit(joined, widths, modality.emphasise(side), within=modality.relative)
     samples, rng = np.concatenate(joined), np.random.default_rng(seed)
     if samples.dtype.kind == "i":
         return Codebook(np.empty((0, 1), np.float32))
