@@ -28,6 +28,7 @@ _PROBE_SITES = 60_000
 # Networks see no more in their training. Words are counted at every point.
 _POINTS_PER_CLASS = 4000
 _LEAST_TRUST = 0.4
+_UNTRIED_SMOOTHING = 0.5
 
 
 class Tuning(NamedTuple):
@@ -98,7 +99,7 @@ class Paint:
             weights = last.model.parameters.evidence.weights if last else self.equal_weights()
             parameters = self._start(weights, 2 * _QUICK_STEPS, job)
             if self.settings.tune:
-                parameters = replace(parameters, smoothing=0)
+                parameters = replace(parameters, smoothing=_UNTRIED_SMOOTHING)
         else:
             before, trust = last.model.parameters, last.model.trust
             seed, start = self.settings.seed, before.evidence

@@ -15,8 +15,9 @@ _SWEEPS = 4
 _COUPLING = 0.7
 # The fine field smooths too, so the sites' messages count for only this much.
 _NEIGHBOUR_WEIGHT = 0.3
-# An image's proportions are estimates, and at full weight they crowd out its small things.
-_PRIOR_WEIGHT = 0.8
+# The weight of an image's proportions. At full weight they crowd out its small regions. Thin
+# classes need more: strokes never show the pixels just beside them, which they then spread into.
+_PRIOR_IF_THIN, _PRIOR_IF_BROAD = 1.5, 0.8
 _POINTS_AT_ONCE = 4096
 # A band of rows has about this many points × classes, and sees `_OVERLAP` rows beyond itself.
 _BAND_SIZE, _OVERLAP = 1_500_000, 8
@@ -39,7 +40,8 @@ def refine(
     """
     evidence, sites, stride = parameters.evidence, document.sites, fine_stride(parameters)
     posterior = parameters.infer(document)
-    log_prior = np.log(class_prior(posterior.gamma)) * _PRIOR_WEIGHT
+    weight = _PRIOR_IF_THIN + parameters.smoothing * (_PRIOR_IF_BROAD - _PRIOR_IF_THIN)
+    log_prior = weight * np.log(class_prior(posterior.gamma))
     coarse = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
     coarse = np.ascontiguousarray(coarse + log_prior)
     for name in (name for name in evidence.weights if not MODALITIES[name].describe_pixels):
