@@ -9,8 +9,9 @@ from napari_topicseg.gui.parts.settings_form import SettingsForm
 from napari_topicseg.gui.parts.status import ActivityBar
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.class_list import ClassList
-from napari_topicseg.gui.widgets.panel import LayerTick, Panel
+from napari_topicseg.gui.widgets.panel import LayerTick, Panel, Unsaved
 from napari_topicseg.gui.widgets.tools import Tools
+from napari_topicseg.workspace.desk import Desk
 from napari_topicseg.workspace.notices import counted
 
 LIVE_TIP = "Update this image after every stroke, and the whole folder whenever you pause."
@@ -22,11 +23,11 @@ class LabelWidget(Panel):
     PURPOSE = "Paint a few strokes of each class, and the whole folder is segmented as you go."
 
     def build(self, stage: Stage) -> QWidget:
-        return LabelView(stage)
+        return LabelView(self.desk, stage)
 
 
 class LabelView(QWidget):
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, desk: Desk, stage: Stage) -> None:
         super().__init__()
         self._workspace = workspace = stage.workspace
         learning, results = workspace.learning, workspace.results
@@ -67,6 +68,7 @@ class LabelView(QWidget):
         training = row(self.train, self.apply, self.live, spacing=6)
         training.setStretch(0, 1)
         layout = column(
+            Unsaved(desk, stage),
             self.classes,
             self.tools,
             row(self.suggest, self.accept, spacing=2),
@@ -76,7 +78,7 @@ class LabelView(QWidget):
             column(self.choices, self.advanced, spacing=0),
             spacing=6,
         )
-        layout.setStretch(0, 1)
+        layout.setStretch(1, 1)
         self.setLayout(layout)
         parts = (
             learning,
