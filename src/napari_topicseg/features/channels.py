@@ -50,7 +50,7 @@ def perceptual(pixels: np.ndarray) -> np.ndarray:
     """Channels in which distance means visible difference: Lab / 100 for colour, else unchanged."""
     if pixels.shape[2] != COLOUR:
         return pixels
-    lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)
+    lab: np.ndarray = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)
     lab *= np.float32(0.01)
     return lab
 

@@ -46,7 +46,7 @@ class Scaler:
         """
         samples = np.concatenate(images)
         spread = np.median([part.std(axis=0) for part in images], 0) if within else samples.std(0)
-        emphasis = np.repeat(say * np.sqrt(np.mean(groups) / groups), groups)
+        emphasis = np.repeat(say * np.sqrt(np.mean(groups) / np.array(groups)), groups)
         return cls(samples.mean(axis=0), spread + _LEAST_SPREAD, emphasis.astype(np.float32))
 
     def relative_to(self, samples: np.ndarray) -> "Scaler":

@@ -107,7 +107,11 @@ def _add_energies(
                     a, b, c, d = a + abs(dx), b + abs(dy), c + abs(dx + dy), d + abs(dx - dy)
                     e, f = e + abs(spot[y, x]), f + spot[y, x]
             area = (bottom - top) * (right - left)
-            for n, total in enumerate(
-                (a * 1.0, b * 1.0, c * 0.707, d * 0.707, (e + f) / 2, (e - f) / 2)
-            ):
-                sums[row, column, n] = max(total, 0) / area
+            cell = sums[row, column]
+            cell[0], cell[1], cell[2], cell[3] = (
+                a / area,
+                b / area,
+                c * 0.707 / area,
+                d * 0.707 / area,
+            )
+            cell[4], cell[5] = max((e + f) / 2 / area, 0.0), max((e - f) / 2 / area, 0.0)

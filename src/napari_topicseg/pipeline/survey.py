@@ -56,7 +56,7 @@ class Survey:
         draw = partial(_draw_descriptors, blank, settings, count)
         drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
         side = min(self.usual_shape) / reduction
-        coders = {
+        coders: dict[str, Coder] = {
             name: _learn_coder(name, [each[name] for each in drawn], side, settings.seed, job)
             for name in settings.modalities
         }

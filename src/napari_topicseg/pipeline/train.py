@@ -12,7 +12,7 @@ from napari_topicseg.collection.masks import Masks, check_same_size
 from napari_topicseg.features.dinov2 import prepare_backbone
 from napari_topicseg.features.scene import Lens, Scene
 from napari_topicseg.ldmrf.examples import Example, Sites
-from napari_topicseg.ldmrf.fitting import Fit, Paint
+from napari_topicseg.ldmrf.fitting import Fit, Paint, Tuning
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import Segmentation, predict
 from napari_topicseg.ldmrf.settings import TrainSettings
@@ -62,7 +62,8 @@ class Trainer:
     def fit(self, labels: Masks, job: Job) -> Model:
         """Raises `TopicsegError` if fewer than two classes are painted."""
         with single_threaded():
-            reductions, tried = self._reductions(job), []
+            reductions = self._reductions(job)
+            tried: list[tuple[float, Paint, Tuning]] = []
             for reduction in reductions:
                 paint = self.paint(labels, self.lens(reduction, job), job)
                 job.report("Testing on held-out paint", len(tried), len(reductions))
