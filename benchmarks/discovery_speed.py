@@ -96,13 +96,13 @@ def best_per_class(segmentations, mask):
 def default_solver(data: Path):
     """The fewest sweeps of our solver that match the held-out likelihood of tomotopy's hundred.
 
-    Our time includes seeding the topics, and the peer's leaves out loading the documents.
+    Each is one run. Our time includes seeding the topics, and the peer's leaves out loading words.
     """
     training, _ = corpora(data)
     peer_seconds, target = tomotopy_fit(data)
     fit_topics(training.rows(0, 100), DiscoverSettings(sweeps=1), Job(workers=1))
     for sweeps in SWEEP_LADDER:
-        seconds, reached = our_fit(data, DiscoverSettings(sweeps=sweeps))
+        seconds, reached = our_fit(data, DiscoverSettings(sweeps=sweeps, restarts=1))
         if reached >= target:
             break
     verdict = f"after {sweeps} sweeps" if reached >= target else "and never caught up"

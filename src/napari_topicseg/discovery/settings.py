@@ -29,6 +29,7 @@ class DiscoverSettings(Settings):
             "damp_repeats": False,
             "solver": "gibbs",
             "sweeps": 100,
+            "restarts": 1,
             "wholeness": 0,
         },
         "deep": {
@@ -36,6 +37,7 @@ class DiscoverSettings(Settings):
             "words": ("dinov2",),
             "vocabulary_size": 300,
             "doc_topic_prior": 5,
+            "restarts": 1,
             "spare_topics": 0.2,
         },
     }
@@ -124,7 +126,7 @@ class DiscoverSettings(Settings):
         description="Passes of the solver over the segments.",
     )
     restarts: int = Field(
-        default=1,
+        default=2,
         ge=1,
         le=100,
         title="Restarts",
