@@ -24,6 +24,16 @@ def test_labels_follow_a_planted_edge(spacing, channels):
     assert (sharp != disc).sum() < 0.1 * (blocky != disc).sum()
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_on_a_flat_image_a_border_stays_midway_between_the_cells(axis):
+    second = np.indices((4, 4))[axis] >= 2
+    beliefs = np.float32(np.stack([~second, second], axis=1))
+    flat = np.zeros((32, 32, 1), np.float32)
+    labels, uncertainty, _ = Lattice(beliefs, 8, True).to_pixels(flat, False)
+    np.testing.assert_array_equal(labels, np.indices((32, 32))[axis] >= 16)
+    np.testing.assert_allclose(np.flip(uncertainty, axis).astype(int), uncertainty, atol=1)
+
+
 def test_without_edges_a_pixel_takes_the_nearest_patch():
     beliefs = np.float32(np.random.default_rng(0).dirichlet([1, 1, 1], (3, 4)))
     lattice = Lattice(np.ascontiguousarray(beliefs.transpose(0, 2, 1)), 10, False)
