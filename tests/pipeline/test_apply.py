@@ -7,6 +7,7 @@ import pytest
 import napari_topicseg as topicseg
 from napari_topicseg.collection.image import ArrayImage
 from napari_topicseg.features import scene
+from napari_topicseg.features.dinov2_weights import FILES
 from napari_topicseg.pipeline import apply
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.tiles import split
@@ -90,3 +91,32 @@ def test_the_cache_tells_models_apart(planted, planted_model):
     swapped = topicseg.train(images, [4 - mask for mask in masks])
     first, second = (topicseg.apply(model, images)[2] for model in (planted_model, swapped))
     assert np.mean(first == 4 - second) > 0.9
+
+
+@pytest.fixture
+def deep_model(planted, tmp_path, monkeypatch):
+    """Its backbone is a folder of stand-in files, and its tokens are the pixels."""
+    for name in FILES:
+        (tmp_path / name).write_text("first")
+    monkeypatch.setattr("napari_topicseg.features.dinov2_weights.require_extra", lambda: None)
+    monkeypatch.setattr(scene, "tokens", lambda _, pixels, source: pixels[::8, ::8])
+    images, masks, _ = planted(2)
+    return topicseg.train(images, masks, modalities="dinov2", backbone=str(tmp_path), rounds=0)
+
+
+def test_the_cache_tells_a_backbones_weights_apart(planted, deep_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(apply, "predict", predict := Mock(wraps=apply.predict))
+    image = ArrayImage("a", planted(1)[0][0])
+    for _ in range(2):
+        segment(deep_model, image)
+    assert predict.call_count == 1
+    (tmp_path / FILES[1]).write_text("retrained")
+    segment(deep_model, image)
+    assert predict.call_count == 2
+
+
+def test_a_missing_backbone_is_named_before_anything_is_written(planted, deep_model, tmp_path):
+    (tmp_path / FILES[1]).unlink()
+    with pytest.raises(topicseg.TopicsegError, match=r"lacks model\.safetensors"):
+        topicseg.apply(deep_model, planted(1)[0], tmp_path / "out")
+    assert not (tmp_path / "out").exists()

@@ -104,6 +104,7 @@ def apply(
     With no `out`, return the masks: a list for a list of images, with None for one that was
     skipped, and otherwise a dict by name.
     """
+    from napari_topicseg.features.dinov2 import prepare_backbone
     from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.apply import Segmenter
     from napari_topicseg.pipeline.export import export as write
@@ -113,6 +114,8 @@ def apply(
     if not isinstance(loaded, Model):
         raise TopicsegError("The first argument of apply is a model, or the path of a model file.")
     with running(job, client, images, labels) as job:
+        if client is None and "dinov2" in loaded.parameters.evidence.weights:
+            prepare_backbone(loaded.lens.backbone, job)
         found, masks = inputs.images_from(images, job, labels), None
         if labels is not None:
             masks = inputs.masks_from(labels, found, job, "labels", values)

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_topicseg.discovery.cues import blur, oriented_energy, unit_rows
 from napari_topicseg.discovery.settings import DiscoverSettings, WordKind
+from napari_topicseg.features import dinov2
 from napari_topicseg.features.channels import COLOUR, luminance, perceptual, resize, shrink
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.sift import dense_sift
@@ -55,11 +56,8 @@ class View:
 
     def tokens(self) -> np.ndarray:
         """The DINOv2 features, rows × columns × depth, each of length 1."""
-        from napari_topicseg.features.dinov2 import tokens
-
-        return unit_rows(
-            tokens(self.digest, self.pixels, self.settings.backbone).astype(np.float32)
-        )
+        found = dinov2.tokens(self.digest, self.pixels, self.settings.backbone)
+        return unit_rows(found.astype(np.float32))
 
     def at_sites(self, descriptors: np.ndarray) -> Described:
         places = _lattice(self.grid.centres_y + 0.5, self.grid.centres_x + 0.5) / self.grid.shape

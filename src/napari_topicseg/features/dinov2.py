@@ -54,7 +54,7 @@ def tokens(
         picture = network_input(pixels, (grid[0] * network.patch, grid[1] * network.patch))
         return {"tokens": in_tiles(network, picture, network.patch).astype(np.float16)}
 
-    return cached("dinov2-1", (image_digest, grid, _identity(source)), compute)["tokens"]
+    return cached("dinov2-1", (image_digest, grid, backbone_identity(source)), compute)["tokens"]
 
 
 def token_grid(shape: tuple[int, ...], scale: float = DEFAULT_SCALE) -> tuple[int, int]:
@@ -113,7 +113,7 @@ def _spans(length: int) -> list[tuple[int, np.ndarray]]:
 def load_network(source: str) -> "Network":
     """The model, loaded once for all threads. A cluster's workers download it here if need be."""
     with _loading:
-        return _load_network(source, _identity(source))
+        return _load_network(source, backbone_identity(source))
 
 
 @lru_cache(maxsize=1)
@@ -124,7 +124,7 @@ def _load_network(source: str, identity: object) -> "Network":
     return Network(folder, *best_hardware())
 
 
-def _identity(source: str) -> object:
+def backbone_identity(source: str) -> object:
     """Changes when a folder's weights do. A model from the hub is fetched only once."""
     folder = Path(source).expanduser()
     files = [folder / name for name in FILES]

@@ -7,6 +7,7 @@ import numpy as np
 from napari_topicseg.collection.image import Image
 from napari_topicseg.collection.legend import Legend
 from napari_topicseg.collection.masks import Masks
+from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.features.scene import Scene
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import Segmentation, predict
@@ -55,4 +56,6 @@ def segment(
 
     if probabilities:
         return Segmentation(**compute())
-    return Segmentation(**cached("segmentation-1", (model.digest, image.digest(), paint), compute))
+    deep = "dinov2" in model.parameters.evidence.weights
+    key = model.digest, image.digest(), paint, deep and backbone_identity(model.lens.backbone)
+    return Segmentation(**cached("segmentation-1", key, compute))

@@ -17,6 +17,7 @@ from napari_topicseg.discovery.topics import Topics, fit_topics
 from napari_topicseg.discovery.vocabulary import Vocabulary, Words, learn_words, load_vocabulary
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.channels import shared_channels
+from napari_topicseg.features.dinov2 import prepare_backbone
 from napari_topicseg.pipeline import discover_stages as stages
 from napari_topicseg.pipeline.discover_stages import Entry
 from napari_topicseg.runtime.job import Job
@@ -33,8 +34,6 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
     """
     saved = settings.vocabulary and load_vocabulary(Path(settings.vocabulary), settings.words)
     if settings.needs_backbone:
-        from napari_topicseg.features.dinov2 import prepare_backbone
-
         prepare_backbone(settings.backbone, job)
     with single_threaded():
         cut = job.map("Cutting images into segments", partial(stages.cut, settings), images)

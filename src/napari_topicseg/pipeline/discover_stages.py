@@ -11,6 +11,7 @@ from napari_topicseg.discovery.soup import Soup, cut_image
 from napari_topicseg.discovery.vocabulary import Vocabulary, Words, sample_descriptors
 from napari_topicseg.discovery.words import View
 from napari_topicseg.features.channels import conform
+from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.runtime.archive import Arrays
 from napari_topicseg.runtime.cache import cached, digest
 
@@ -43,20 +44,15 @@ def cut(settings: DiscoverSettings, image: Image) -> Entry:
             **vars(soup),
         }
 
-    key = (image_digest, cuts, settings.detail, settings.deep_boundaries and _backbone(settings))
-    found = cached("soup-5", key, compute)
+    backbone = settings.deep_boundaries and backbone_identity(settings.backbone)
+    found = cached("soup-5", (image_digest, cuts, settings.detail, backbone), compute)
     fingerprint, shape = str(found.pop("fingerprint")), tuple(found.pop("shape").tolist())
     return Entry(image, image_digest, fingerprint, shape, Soup(**found))
 
 
-def _backbone(settings: DiscoverSettings) -> object:
-    from napari_topicseg.features.dinov2 import _identity
-
-    return _identity(settings.backbone)
-
-
 def _word_key(settings: DiscoverSettings, entry: Entry) -> tuple[object, ...]:
-    return entry.digest, settings.detail, "dinov2" in settings.words and _backbone(settings)
+    backbone = "dinov2" in settings.words and backbone_identity(settings.backbone)
+    return entry.digest, settings.detail, backbone
 
 
 def sample(settings: DiscoverSettings, channels: int, images: int, entry: Entry) -> Arrays:
