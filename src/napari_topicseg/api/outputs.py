@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_topicseg.api.inputs import folders_among
 from napari_topicseg.collection.folder import OUTPUT_MARKER
-from napari_topicseg.collection.outputs import claim_output, seal_output
+from napari_topicseg.collection.outputs import writing_results
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import check_writable
 from napari_topicseg.runtime.cluster import check_shared
@@ -16,10 +16,9 @@ from napari_topicseg.runtime.job import Job
 
 def check_folder(out: Path, job: Job, *sources: object, client: Any = None) -> None:
     """Refuse a folder that can't take results, or that the client's workers can't see."""
-    claim_output(out, job, protected=folders_among(*sources))
-    seal_output(out)
-    if client is not None:
-        check_shared(client, [out / OUTPUT_MARKER])
+    with writing_results(out, job, folders_among(*sources)):
+        if client is not None:
+            check_shared(client, [out / OUTPUT_MARKER])
 
 
 def check_model_file(path: Path) -> None:

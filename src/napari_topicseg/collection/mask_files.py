@@ -33,10 +33,10 @@ def read_index_png(path: Path) -> np.ndarray:
     return np.array(values[..., 0])
 
 
-def write_picture(path: Path, rgb: np.ndarray) -> None:
-    """Write uint8 RGB as a PNG."""
+def write_picture(path: Path, picture: np.ndarray) -> None:
+    """Write uint8 grey or RGB as a PNG."""
     with atomic_write(path, durable=False) as file:
-        PIL.Image.fromarray(rgb).save(file, "PNG", compress_level=1)
+        PIL.Image.fromarray(picture).save(file, "PNG", compress_level=1)
 
 
 def write_mask_tiff(

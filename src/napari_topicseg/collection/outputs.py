@@ -1,7 +1,7 @@
 """Folders that results go to. They are marked, so results and the user's files never mix."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_topicseg.collection.class_lists import CLASS_LIST_NAMES
@@ -15,6 +15,18 @@ _MARKER_TEXT = (
 )
 _SEAL = "Masks that are newer than this file are the user's, and are never replaced.\n"
 _ADVICE = "Choose a new or empty folder for the results."
+
+
+@contextmanager
+def writing_results(out: Path, job: Job, protected: Iterable[Path] = ()) -> Iterator[None]:
+    """Claim `out` for the block, name it if a write fails, and seal it however the block ends."""
+    claim_output(out, job, protected=protected)
+    try:
+        yield
+    except OSError as error:
+        raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
+    finally:
+        seal_output(out)
 
 
 def claim_output(out: Path, job: Job, *, protected: Iterable[Path] = ()) -> None:

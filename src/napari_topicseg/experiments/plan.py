@@ -1,14 +1,13 @@
 """Which experiments to run, and with what settings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from napari_topicseg.collection.image import Image
 from napari_topicseg.collection.masks import Masks
-from napari_topicseg.collection.outputs import claim_output, seal_output
+from napari_topicseg.collection.outputs import writing_results
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.experiments.discovery import run_discovery_experiment
@@ -69,10 +68,8 @@ def run_experiments(
     job: Job,
 ) -> list[Path]:
     """Write each experiment's tables and plots in `out`, and return their paths."""
-    claim_output(out, job, protected=protected)
     written = []
-    with single_threaded(), ExitStack() as stack:
-        stack.callback(seal_output, out)
+    with writing_results(out, job, protected), single_threaded():
         if names := [name for name in plan.names if name != "discovery"]:
             splits = Splits(images, truth, plan.training, plan.splits, job)
             for name in names:

@@ -7,17 +7,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
 
 from napari_topicseg.collection.display import to_rgb
 from napari_topicseg.collection.files import FileImage
 from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.outputs import claim_output, seal_output
+from napari_topicseg.collection.mask_files import write_picture
+from napari_topicseg.collection.outputs import writing_results
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.vocabulary import save_vocabulary
-from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.channels import resize, shrink
-from napari_topicseg.runtime.atomic import atomic_write
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.csv_text import write_csv
 
@@ -120,16 +118,9 @@ def write_discovery(
 
     The files count topics and ranks from 1. An earlier discovery's results in `out` are replaced.
     """
-    if top < 1:
-        raise TopicsegError(f"top must be at least 1 (got {top}).")
     sources = {image.path.parent for image in images if isinstance(image, FileImage)}
-    claim_output(out, job, protected=[*sources, *protected])
-    try:
+    with writing_results(out, job, [*sources, *protected]):
         _write_files(discovery, images, out, top, job)
-    except OSError as error:
-        raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
-    finally:
-        seal_output(out)
 
 
 def _write_files(
@@ -153,7 +144,7 @@ def _write_files(
     for topic in job.steps("Writing montages", discovery.topics):
         if cells := [tiles[topic, rank] for rank in range(MONTAGE_MOST) if (topic, rank) in tiles]:
             montage = _arrange(cells, MONTAGE_COLUMNS)
-            _write_png(out / f"montages/topic-{topic + 1:02}.png", montage)
+            write_picture(out / f"montages/topic-{topic + 1:02}.png", montage)
     save_vocabulary(discovery.vocabulary, out / "vocabulary.topicseg")
     rows = (
         (
@@ -181,12 +172,7 @@ def _write_segments(
     tiles = {}
     for (topic, rank), segment in wanted[image.name].items():
         inside = np.where(table[discovery.cut[segment]] == segment, np.uint8(255), np.uint8(0))
-        _write_png(out / _mask_name(topic, rank), inside[atoms])
+        write_picture(out / _mask_name(topic, rank), inside[atoms])
         if rank < MONTAGE_MOST:
             tiles[topic, rank] = _cut_out(discovery, image, pixels, segment, TILE)
     return tiles
-
-
-def _write_png(path: Path, picture: np.ndarray) -> None:
-    with atomic_write(path, durable=False) as file:
-        PIL.Image.fromarray(picture).save(file, "PNG", compress_level=1)
