@@ -136,3 +136,10 @@ def test_too_many_channels(save, planes):
 )
 def test_pixel_size(save, planes, options, expected):
     assert planes(save("a.tif", noise(8, 8), **options))[0].pixel_size() == expected
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_header_is_read_before_the_file_is_closed(save, planes):
+    ramp = np.tile(np.arange(256, dtype=np.uint16) * 257, (3, 1))
+    (image,) = planes(save("a.tif", noise(20, 30), imagej=True, colormap=ramp))
+    assert not image.is_colour()

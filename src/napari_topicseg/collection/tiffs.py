@@ -28,10 +28,14 @@ _MICRONS = {"micron", "microns", "um", "μm"}
 
 
 class _Series(NamedTuple):
-    """A tifffile series, with one letter an axis: Y, X, C for channels and P for planes."""
+    """A tifffile series, with one letter an axis: Y, X, C for channels and P for planes.
+
+    tifffile reads a palette on first use, so it is taken while the file is open.
+    """
 
     source: Any
     axes: str
+    palette: np.ndarray | None
 
     def extent(self, letter: str) -> list[int]:
         return [n for axis, n in zip(self.axes, self.source.shape, strict=True) if axis == letter]
@@ -52,7 +56,7 @@ class _Index:
             _detach(self.tiff)
             first, *others = self.tiff.series
             kept = [first, *(series for series in others if not _is_preview(series))]
-            self.series = [_Series(series, _axes(series)) for series in kept]
+            self.series = [_Series(each, _axes(each), _palette(each.keyframe)) for each in kept]
             _check_whole(self.tiff)
 
     def locate(self, plane: int) -> tuple[_Series, int]:
@@ -168,8 +172,8 @@ def _read_pages(tiff: Any, source: Any, where: tuple[int | slice, ...]) -> np.nd
 
 def _interpret(values: np.ndarray, index: _Index, series: _Series) -> Raster:
     page = series.source.keyframe
-    if page.photometric == PHOTOMETRIC.PALETTE and not _has_display_table(index, series):
-        return Raster(values[..., :1].astype(np.uint16), palette=_palette(page))
+    if series.palette is not None and not _has_display_table(index, series):
+        return Raster(values[..., :1].astype(np.uint16), palette=series.palette)
     if values.dtype == np.uint8 and page.bitspersample < 8:
         values = values * np.uint8(255 // (2**page.bitspersample - 1))
     alpha = None
@@ -191,17 +195,18 @@ def _needs_conversion(page: Any) -> bool:
     return page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
 
 
-def _palette(page: Any) -> np.ndarray:
+def _palette(page: Any) -> np.ndarray | None:
+    if page.photometric != PHOTOMETRIC.PALETTE:
+        return None
     table = page.colormap.T
     return (table >> 8 if table.max() > 255 else table).astype(np.uint8)
 
 
 def _has_display_table(index: _Index, series: _Series) -> bool:
     """ImageJ saves the table that it showed intensities with, such as Fire, as a palette."""
-    page = series.source.keyframe
-    if not index.is_imagej or page.photometric != PHOTOMETRIC.PALETTE:
+    if not index.is_imagej or series.palette is None:
         return False
-    steps = np.diff(_palette(page)[1:-1].astype(int), axis=0)
+    steps = np.diff(series.palette[1:-1].astype(int), axis=0)
     return series.count("C") > 1 or bool(np.abs(steps).max() < 32)
 
 
