@@ -62,3 +62,10 @@ def test_every_value_is_drawn_in_its_classs_colour(bench):
     drawn = bench.layers["paint"].colormap.map(np.arange(256, dtype=np.uint8))
     assert np.array_equal(np.rint(drawn[:, :3] * 255), bench.workspace.paint.legend.palette())
     assert drawn[:, 3].tolist() == [0] + [1] * 255
+
+
+def test_the_status_bar_tells_of_our_keys_and_not_naparis(bench):
+    assert bench.viewer.help.startswith("1-9 class")
+    bench.layers["paint"].mode = "erase"
+    bench.settle()
+    assert bench.viewer.help.startswith("1-9 class")

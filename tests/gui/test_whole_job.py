@@ -110,3 +110,25 @@ def test_closing_in_the_middle_of_a_job_saves_the_paint_and_frees_the_project(
     assert len(project.open().classes) == 1
     assert read_index_png(project.labels / "scene-01.png")[5, 5] == 1
     project.close()
+
+
+def test_the_image_fills_a_window_that_grows_unless_the_view_was_moved(
+    viewer, scenes, settle, qtbot
+):
+    from napari_topicseg.gui.controller import controller_for
+
+    viewer.window.resize(1100, 620)
+    viewer.open(scenes / "images", plugin="napari-topicseg")
+    desk, camera = controller_for(viewer).desk, viewer.scene.camera
+    settle(desk)
+    viewer.window.resize(1360, 760)
+    qtbot.wait(100)
+    settle(desk)
+    zoom = camera.zoom
+    viewer.reset_view()
+    assert zoom == pytest.approx(camera.zoom)
+    camera.center = (0, 20, 20)
+    viewer.window.resize(1200, 700)
+    qtbot.wait(100)
+    settle(desk)
+    assert camera.center[1:] == pytest.approx((20, 20), abs=1)

@@ -76,3 +76,74 @@ def test_plugin_discovery_and_the_readers_question_import_nothing_heavy(tmp_path
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout.split() == ["Images", "Discover", "Label", "Score"], result.stderr
+
+
+def test_no_control_moves_when_the_undo_line_appears(bench):
+    from qtpy.QtCore import QPoint
+
+    page = bench.discover.page
+    page.setParent(None)
+    views = {bench.label.window(): bench.label.classes.name, page: page.name}
+    for view in views:
+        view.resize(360, 650)
+        view.show()
+    bench.settle()
+    before = [field.mapTo(view, QPoint()) for view, field in views.items()]
+    bench.workspace.classes.add("sky")
+    bench.settle()
+    assert bench.label.classes.undo.isVisible()
+    assert page.undo.isVisible()
+    assert [field.mapTo(view, QPoint()) for view, field in views.items()] == before
+    page.setParent(bench.discover)
+
+
+def test_progress_in_a_low_images_widget_moves_no_control_and_needs_no_scrolling(bench):
+    panel = bench.images.window()
+    panel.resize(680, 156)
+    panel.show()
+    bench.settle()
+    before = bench.images.forward.geometry()
+    bench.workspace.truth.activity.conclude("Reading masks")
+    bench.settle()
+    assert bench.images.forward.geometry() == before
+    assert bench.images.height() <= panel.height()
+
+
+def test_opening_a_folder_flashes_no_window(bench, qapp, scenes):
+    from qtpy.QtCore import QEvent, QObject
+
+    shown = []
+
+    class Spy(QObject):
+        def eventFilter(self, target, event):
+            if event.type() == QEvent.Type.Show and target.isWidgetType():
+                shown.append(type(target).__name__)
+            return False
+
+    spy = Spy()
+    qapp.installEventFilter(spy)
+    bench.desk.open(scenes / "images")
+    bench.settle()
+    qapp.removeEventFilter(spy)
+    assert bench.desk.workspace is not bench.workspace
+    assert shown == []
+
+
+def test_a_model_older_than_the_paint_is_never_exported_in_silence(bench, tmp_path):
+    layer, workspace = bench.layers["paint"], bench.workspace
+    layer.paint((20, 20), 1)
+    layer.paint((150, 150), 2)
+    workspace.learning.train()
+    bench.settle()
+    assert bench.label.export.isEnabled()
+    layer.paint((20, 90), 1)
+    workspace.exporter.export(tmp_path / "out", ["areas"])
+    bench.settle()
+    assert "older than the latest paint" in workspace.exporter.of_masks.outcome
+    workspace.learning.set_live(True)
+    workspace.scheduler.forget(workspace.learning.train)
+    bench.settle()
+    assert not bench.label.export.isEnabled()
+    bench.label.train.click()
+    bench.settle()
+    assert bench.label.export.isEnabled()

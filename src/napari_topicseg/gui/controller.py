@@ -93,6 +93,8 @@ class Controller(QObject):
                 self.close()
         elif event.type() == QEvent.Type.Hide and self._closing and not event.spontaneous():
             self.close()
+        elif event.type() == QEvent.Type.Resize and self.stage:
+            self.stage.display.window_resized()
         return False
 
     def _wake(self) -> None:

@@ -9,6 +9,7 @@ from qtpy.QtGui import QColor, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
     QColorDialog,
+    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
@@ -58,8 +59,13 @@ def ask_text(parent: QWidget, title: str, label: str, text: str) -> str | None:
 
 
 def ask_choice(parent: QWidget, title: str, label: str, choices: Sequence[str]) -> int | None:
-    answer, accepted = QInputDialog.getItem(parent, title, label, choices, editable=False)
-    return choices.index(answer) if accepted else None
+    dialog, box = QDialog(parent), QComboBox()
+    dialog.setWindowTitle(title)
+    box.addItems(choices)
+    dialog.setLayout(column(Text(label), box, _buttons(dialog, title), margin=12))
+    chosen = box.currentIndex() if dialog.exec() else None
+    dialog.deleteLater()
+    return chosen
 
 
 def ask_colour(parent: QWidget, colour: Colour) -> Colour | None:
@@ -85,6 +91,15 @@ def ask_products(parent: QWidget) -> list[str]:
     ticks["masks"].setChecked(True)
     ticks["areas"].setChecked(True)
     buttons = _buttons(dialog, "Choose a folder…")
+    onward = next(each for each in buttons.buttons() if each.isDefault())
+
+    def follow_ticks() -> None:
+        ready = any(tick.isChecked() for tick in ticks.values())
+        onward.setEnabled(ready)
+        onward.setToolTip("" if ready else "Tick something to write.")
+
+    for tick in ticks.values():
+        tick.toggled.connect(follow_ticks)
     dialog.setLayout(column(Text("What to write", "heading"), *ticks.values(), buttons, margin=12))
     accepted = dialog.exec()
     chosen = [product for product, tick in ticks.items() if accepted and tick.isChecked()]

@@ -113,6 +113,9 @@ class Exporter:
             self._start(self.of_scores, "the scores", path, work)
 
     def _start(self, activity: Activity, what: str, to: Path, work: Callable[[Job], None]) -> None:
+        old = activity is self.of_masks and self._learning.stale
+        caveat = " The model is older than the latest paint or settings." if old else ""
+
         def write(job: Job) -> dict[str, str]:
             work(job)
             return job.skipped
@@ -122,7 +125,7 @@ class Exporter:
                 f" {name} was skipped: {why}." for name, why in [*skipped.items()][:3]
             )
             more = f" So were {len(skipped) - 3:,} more." if len(skipped) > 3 else ""
-            activity.conclude(f"Saved {what} in {to}.{left_out}{more}")
+            activity.conclude(f"Saved {what} in {to}.{caveat}{left_out}{more}")
 
         activity.start(f"Writing {what}", write, done, workers=self._context.workers)
 

@@ -166,6 +166,8 @@ class Brush:
 
     def _show_help(self) -> None:
         self._layer.help = HELP
+        if self._viewer.layers.selection.active is self._layer:
+            self._viewer.help = HELP
 
     def _mode_picked(self) -> None:
         if not self._swapping:

@@ -8,12 +8,14 @@ from napari_topicseg.workspace.workspace import Workspace
 
 # Hidden layers wait for a pause, so that stepping through images pays only for what is seen.
 HIDDEN_DELAY_SECONDS = 0.25
+LAYOUT_SECONDS = 0.1
 
 
 class Display:
     def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
         self._viewer, self._stack, self._workspace = viewer, stack, workspace
         self._shape: tuple[int, ...] | None = None
+        self._fitted: tuple[float, ...] = ()
         self._hid_segmentation = False
         workspace.current.changed.connect(self._switch)
         for signal in (
@@ -36,6 +38,10 @@ class Display:
             self._stack.show(name, None)
         self._make_way(False)
 
+    def window_resized(self) -> None:
+        """Fit the image to its new room, unless the user has moved the view."""
+        self._workspace.scheduler.after(LAYOUT_SECONDS, self._refit)
+
     def _arrays(self) -> dict[str, np.ndarray | None]:
         workspace = self._workspace
         return {
@@ -54,7 +60,15 @@ class Display:
         self._update(hidden_too=resized)
         if rgb is not None and resized:
             self._shape = rgb.shape
-            self._viewer.reset_view()
+            self._fit()
+
+    def _fit(self) -> None:
+        self._viewer.reset_view()
+        self._fitted = self._viewer.scene.camera.center
+
+    def _refit(self) -> None:
+        if self._fitted and np.allclose(self._fitted, self._viewer.scene.camera.center, atol=0.5):
+            self._fit()
 
     def _update_soon(self) -> None:
         self._workspace.scheduler.call_once(self._update)

@@ -117,6 +117,12 @@ class Fold(QWidget):
         self._heading.setText(f"{'▾' if opening else '▸'} {self._title}")
 
 
+def show_if(widget: QWidget, shown: object) -> None:
+    """Safe while a widget has no parent yet, when showing it would open a window of its own."""
+    if widget.parentWidget() or not shown:
+        widget.setVisible(bool(shown))
+
+
 def row(*items: Item, spacing: int = 4, margin: int = 0) -> QBoxLayout:
     """Side by side. None is empty space that stretches."""
     return _filled(QHBoxLayout(), items, spacing, margin)

@@ -3,7 +3,7 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFrame, QProgressBar, QSizePolicy, QWidget
 
-from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row
+from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row, show_if
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.workspace.activity import Activity
 
@@ -61,7 +61,7 @@ class ActivityBar(QWidget):
         self._working.setVisible(progress is not None)
         if self._resting:
             self._resting.setVisible(progress is None)
-        self.setHidden(not (progress or error or outcome or self._resting))
+        show_if(self, progress or error or outcome or self._resting)
         if progress:
             stage, done, total = progress
             self.stage.setText(f"{stage}: {done:,} of {total:,}" if total > 1 else f"{stage}…")

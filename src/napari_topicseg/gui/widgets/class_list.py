@@ -9,7 +9,7 @@ from napari_topicseg.collection.legend import LabelClass
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
-from napari_topicseg.gui.parts.controls import Button, MenuButton, column, row
+from napari_topicseg.gui.parts.controls import Button, MenuButton, column, row, show_if
 from napari_topicseg.gui.parts.status import Banner
 from napari_topicseg.gui.parts.table import Row, Table
 from napari_topicseg.gui.parts.watcher import Watcher
@@ -17,7 +17,11 @@ from napari_topicseg.workspace.workspace import Workspace
 
 
 class UndoButton(Button):
-    """Undoes the last change to the classes or to many images at once, and says which that is."""
+    """Undoes the last change to the classes or to many images at once, and says which that is.
+
+    It belongs right under a list that can shrink. Lower down, it would push a control aside as it
+    appears, and take the click that was meant for that.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__("", "Strokes have their own undo: Ctrl+Z.", workspace.classes.undo, "link")
@@ -27,7 +31,7 @@ class UndoButton(Button):
 
     def _refresh(self) -> None:
         done = self._history.done
-        self.setHidden(not done)
+        show_if(self, done)
         self.set_plain_text(f"↶ Undo {done[-1].title}" if done else "")
 
 
@@ -46,14 +50,14 @@ class ClassList(QWidget):
         self.undo = UndoButton(stage.workspace)
         self.problem = Banner("error")
         adding = row(self.name, self.add, self._menu())
-        self.setLayout(column(self.table, adding, self.problem, self.undo, spacing=4))
+        self.setLayout(column(self.table, self.undo, self.problem, adding, spacing=4))
         signals = (self._paint.changed, self._paint.legend_changed, self._classes.active_changed)
         Watcher(self, self._refresh, *signals)
         self._refresh()
 
     def rename(self) -> None:
         chosen = self._active()
-        if name := dialogs.ask_text(self, "Rename the class", "New name", chosen.name):
+        if name := dialogs.ask_text(self, "Rename", "New name for the class", chosen.name):
             self._try(lambda: self._classes.rename(chosen.value, name))
 
     def recolour(self) -> None:
@@ -65,7 +69,8 @@ class ClassList(QWidget):
         chosen = self._active()
         others = [each for each in self._paint.legend if each != chosen]
         names = [each.name for each in others]
-        index = dialogs.ask_choice(self, "Merge the class", "Its paint becomes", names)
+        question = f"Merge {chosen.name}, with all its paint, into"
+        index = dialogs.ask_choice(self, "Merge", question, names)
         if index is not None:
             self._classes.merge(chosen.value, others[index].value)
 

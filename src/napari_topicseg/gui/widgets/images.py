@@ -85,7 +85,7 @@ class ImagesView(QWidget):
             self.notice,
             spacing=3,
         )
-        layout = column(messages, self._controls, self.strip, spacing=3)
+        layout = column(self._controls, messages, self.strip, spacing=3)
         layout.setStretch(2, 1)
         self.setLayout(layout)
         current = workspace.current

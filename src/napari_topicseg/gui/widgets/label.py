@@ -15,6 +15,7 @@ from napari_topicseg.workspace.desk import Desk
 from napari_topicseg.workspace.notices import counted
 
 LIVE_TIP = "Update this image after every stroke, and the whole folder whenever you pause."
+RESULTS_FOLDER = "A new or empty folder for the results"
 UNCERTAINTY_TIP = "Show where the model is unsure. Paint there to teach it most."
 
 
@@ -95,13 +96,18 @@ class LabelView(QWidget):
         menu = MenuButton("More", "Import masks, and save or reuse the model.")
         menu.add("Import masks as paint…", self._import)
         menu.add("Clear this image's paint", self._workspace.canvas.clear)
-        menu.add("Save the model…", self._save_model, self._needs_model)
+        menu.add("Save the model…", self._save_model, self._needs_current_model)
         menu.add("Load a model…", self._load_model)
-        menu.add("Apply to another folder…", self._apply_elsewhere, self._needs_model)
+        menu.add("Apply to another folder…", self._apply_elsewhere, self._needs_current_model)
         return menu
 
     def _needs_model(self) -> str:
         return "" if self._workspace.learning.model else "Train first."
+
+    def _needs_current_model(self) -> str:
+        """In live mode the screen is ahead of the model, which would write something else."""
+        behind = "The newest paint is not learned yet. Wait, or press Train."
+        return self._needs_model() or (behind if self._workspace.learning.behind else "")
 
     def _refresh(self) -> None:
         workspace, learning = self._workspace, self._workspace.learning
@@ -111,7 +117,7 @@ class LabelView(QWidget):
         self.train.needs(learning.needs or training)
         finished = "" if waiting else "Every image is segmented."
         self.apply.needs(self._needs_model() or training or applying or finished)
-        self.export.needs(self._needs_model() or training)
+        self.export.needs(training or self._needs_current_model())
         self.suggest.needs(workspace.guide.needs)
         self.accept.needs("Train first." if workspace.prediction.labels is None else "")
         self.live.setChecked(learning.live)
@@ -148,7 +154,7 @@ class LabelView(QWidget):
 
     def _export(self) -> None:
         start, products = self._workspace.catalogue.folder.parent, dialogs.ask_products(self)
-        if products and (out := dialogs.choose_folder(self, "Where to put the results", start)):
+        if products and (out := dialogs.choose_folder(self, RESULTS_FOLDER, start)):
             self._workspace.exporter.export(out, products)
 
     def _apply_elsewhere(self) -> None:
@@ -158,7 +164,7 @@ class LabelView(QWidget):
         if (
             folder
             and products
-            and (out := dialogs.choose_folder(self, "Where to put the results", folder.parent))
+            and (out := dialogs.choose_folder(self, RESULTS_FOLDER, folder.parent))
         ):
             self._workspace.exporter.apply_elsewhere(folder, out, products)
 

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QDockWidget, QScrollArea, QSizePolicy, QWidget
 
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage, controller_for
-from napari_topicseg.gui.parts.controls import Button, Text, Tick, column, row
+from napari_topicseg.gui.parts.controls import Button, Text, Tick, column, row, show_if
 from napari_topicseg.gui.parts.status import ActivityBar, Banner
 from napari_topicseg.gui.parts.style import DARK, LIGHT, style_sheet
 from napari_topicseg.gui.parts.watcher import Watcher
@@ -118,7 +118,7 @@ class Opening(QWidget):
     def _refresh(self) -> None:
         activity = self._desk.activity
         self.elsewhere.setHidden(not (self._desk.homeless and activity.error))
-        self.setHidden(not (activity.busy or activity.error))
+        show_if(self, activity.busy or activity.error)
 
     def _house(self) -> None:
         if chosen := dialogs.choose_folder(self, "Where to keep the project"):

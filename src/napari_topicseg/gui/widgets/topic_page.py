@@ -43,11 +43,11 @@ class TopicPage(QWidget):
         layout = column(
             heading,
             self.montage,
+            self.undo,
+            bar,
             self.advice,
             self._naming,
             self._deciding,
-            bar,
-            self.undo,
             self.shading,
         )
         layout.setStretch(1, 1)
