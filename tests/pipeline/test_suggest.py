@@ -3,7 +3,7 @@ import pytest
 
 from napari_topicseg.collection.image import ArrayImage
 from napari_topicseg.errors import TopicsegError
-from napari_topicseg.pipeline.suggest import suggest
+from napari_topicseg.pipeline.suggest import most_telling, suggest
 from napari_topicseg.runtime.job import Job
 
 KINDS = {"red": ((200, 40, 40), 5), "green": ((40, 200, 40), 4), "blue": ((40, 40, 200), 2)}
@@ -33,3 +33,34 @@ def test_doubt_outweighs_numbers():
 def test_nothing_left_is_a_message():
     with pytest.raises(TopicsegError, match="no unpainted image"):
         suggest(IMAGES[:2], ["red 0"], {}, Job(workers=1), passed=["red 1"])
+
+
+def test_names_and_order_play_no_part():
+    def choices(images):
+        painted = {}
+        for _ in images:
+            name = suggest(images, painted, {}, Job(workers=1))
+            painted[name] = next(image.digest() for image in images if image.name == name)
+        return list(painted.values())
+
+    renamed = [ArrayImage(str(n), image.pixels()) for n, image in enumerate(IMAGES[::-1])]
+    assert choices(renamed) == choices([ArrayImage(i.name, i.pixels()) for i in IMAGES])
+
+
+def test_a_large_folder_of_alternating_kinds_shows_both(monkeypatch):
+    monkeypatch.setattr("napari_topicseg.pipeline.suggest.MOST_COMPARED", 10)
+    images = [ArrayImage(str(n), IMAGES[n % 2 * 5].pixels()) for n in range(21)]
+    assert int(suggest(images, ["20"], {}, Job(workers=1))) % 2 == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_choice_leaves_the_folder_best_covered(seed):
+    rng = np.random.default_rng(seed)
+    looks, weights = rng.random((15, 6)), rng.random(12)
+    centred = looks - looks.mean(axis=0)
+    units = [row / np.linalg.norm(row) for row in centred]
+
+    def cover(chosen):
+        return weights @ [max(0, *(row @ units[n] for n in chosen)) for row in units[:12]]
+
+    assert most_telling(looks, weights) == max(range(12), key=lambda n: cover([n, 12, 13, 14]))

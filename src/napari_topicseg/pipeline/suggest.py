@@ -33,17 +33,22 @@ def suggest(
     It is the one that best stands for the images which are unlike any painted one, with those
     that the model doubts counting most. That needs no model, and is not drawn to oddities.
     """
-    done = [image for image in images if image.name in painted]
-    rest = [image for image in images if image.name not in painted and image.name not in passed]
-    compared = _spread(rest) + _spread(done)
+    # A large folder is sampled at random, as every nth image may be of one kind. The order is
+    # fixed, so that the next suggestion finds the same looks in the cache.
+    shuffled = [images[n] for n in np.random.default_rng(0).permutation(len(images))]
+    done = [image for image in shuffled if image.name in painted]
+    rest = [image for image in shuffled if image.name not in painted and image.name not in passed]
+    compared = rest[:MOST_COMPARED] + done[:MOST_COMPARED]
     looks = {image.name: look for image, look in job.map("Comparing images", look_of, compared)}
-    names = [name for name in looks if name not in painted]
+    # Ties go by content, so that the choice does not follow from the files' names.
+    ordered = sorted(looks, key=lambda name: (name in painted, looks[name].tobytes()))
+    names = [name for name in ordered if name not in painted]
     if not names:
         raise TopicsegError("There is no unpainted image left to suggest.")
     weights = np.array([doubts.get(name, np.nan) for name in names])
     known = weights[~np.isnan(weights)]
     weights = np.nan_to_num(weights, nan=known.mean() if known.size else 1)
-    return names[most_telling(np.array(list(looks.values())), weights)]
+    return names[most_telling(np.array([looks[name] for name in ordered]), weights)]
 
 
 def most_telling(looks: np.ndarray, weights: np.ndarray) -> int:
@@ -60,10 +65,6 @@ def most_telling(looks: np.ndarray, weights: np.ndarray) -> int:
 def look_of(image: Image) -> np.ndarray:
     """Square roots of histograms of colour and of texture, so that dot products compare them."""
     return cached("looks-1", (image.digest(),), lambda: {"look": _look(image)})["look"]
-
-
-def _spread(images: list[Image]) -> list[Image]:
-    return images[:: -(-len(images) // MOST_COMPARED) or 1]
 
 
 def _look(image: Image) -> np.ndarray:
