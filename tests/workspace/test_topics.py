@@ -67,6 +67,15 @@ def test_proposals_spare_strokes_and_undo_in_one_step(found):
     assert (found.masks(), found.paint.legend.names) == (before, ("mine",))
 
 
+def test_proposals_from_images_that_have_all_changed_make_no_class(found):
+    for image in map(found.topics.image_of, found.topics.rankings[0]):
+        image.path.write_bytes(image.path.read_bytes() + b"edited")
+    found.proposals.propose("thing")
+    found.proposals.accept()
+    assert "have changed" in found.wait().proposals.activity.error
+    assert (found.paint.legend.names, found.topics.title(0)) == ((), "Topic 1")
+
+
 def test_the_list_sorts_and_filters_and_all_comes_back_on_reopening(found, folder):
     ranked = [found.topics.image_of(segment).name for segment in found.topics.rankings[0]]
     found.open(folder).browser.arrange(Order.TOPIC)

@@ -2,7 +2,7 @@
 
 from psygnal import Signal
 
-from napari_topicseg.errors import UnusableFile
+from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.classes import Classes
 from napari_topicseg.workspace.context import Context
@@ -61,6 +61,8 @@ class Proposals:
             return {images[segment].name: runs for segment, runs in found}
 
         def done(extents: dict[str, Runs]) -> None:
+            if not extents:
+                raise TopicsegError("These images have changed or gone. Press Discover again.")
             old = self._classes.named(name)
             chosen = old or self._classes.draft(name)
             self._context.paint.fill(
