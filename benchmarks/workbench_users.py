@@ -2,14 +2,17 @@
 
     python benchmarks/workbench_users.py SET [--seeds 5] [--images N] [--user topics|painter]
 
-SET holds images/, masks/ and classes.txt. The true masks stand in for the user's eyes.
+SET holds images/, masks/ and classes.txt. The true masks stand in for the user's eyes. The
+workbench gets a folder with only the other two thirds, shuffled and under numbers for names.
 """
 
 import argparse
 import shutil
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -23,45 +26,71 @@ from napari_topicseg.workspace import recent
 from napari_topicseg.workspace.desk import Desk
 
 TOP, PURITY, BRUSH, STROKE_STEPS = 10, 0.8, 5, 25
+# The guided painter presses Train after every few images, which renews the uncertainties.
+IMAGES_PER_FIT = 3
+# Random choice varies widely, so each seed's figure is the mean of several painters.
+RANDOM_PAINTERS = 3
+TOPICS, GUIDED, RANDOM = "names topics", "follows Suggest next", "paints at random"
+
+
+def split(images, seed, count=None):
+    """The third that is set aside, and the rest."""
+    shuffled = [images[n] for n in np.random.default_rng(seed).permutation(len(images))[:count]]
+    return shuffled[: len(shuffled) // 3], shuffled[len(shuffled) // 3 :]
 
 
 @contextmanager
-def workbench(images):
-    with tempfile.TemporaryDirectory() as scratch:
+def workbench(images, truth):
+    """A desk with copies of the images, and the user's eyes, which give a copy's true mask."""
+    originals = {f"{n:05}{image.path.suffix}": image for n, image in enumerate(images)}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch.object(recent, "recent_file", lambda: Path(scratch) / "recent.json"),
+    ):
         folder = Path(scratch) / "images"
         folder.mkdir()
-        recent.recent_file = lambda: Path(scratch) / "recent.json"
-        for image in images:
-            shutil.copyfile(image.path, folder / image.name)
+        for name, image in originals.items():
+            shutil.copyfile(image.path, folder / name)
         desk = Desk()
-        desk.open(folder)
-        desk.wait()
-        desk.workspace.learning.set_live(False)
-        yield desk
-        desk.close()
+        try:
+            desk.open(folder)
+            finish(desk, desk.activity)
+            desk.workspace.learning.set_live(False)
+            yield desk, lambda copy: truth.read(originals[copy.name])
+        finally:
+            desk.close()
 
 
-def name_topics(desk, truth, seed):
-    """No brush: name each topic after its top segments, and keep those that are pure."""
-    workspace = desk.workspace
-    topics, proposals = workspace.topics, workspace.proposals
+def finish(desk, activity):
+    """Wait for all work. A button that failed must not pass for one that did little good."""
+    desk.wait()
+    if activity.error:
+        raise RuntimeError(activity.error)
+
+
+def name_topics(desk, look, legend, seed):
+    """No brush: name each topic after its top segments, and keep those that are pure.
+
+    Each segment has an equal say in the name, and void pixels count against its purity.
+    """
+    topics, proposals = desk.workspace.topics, desk.workspace.proposals
     topics.set_settings(topics.settings.model_copy(update={"seed": seed}))
     topics.run()
-    desk.wait()
+    finish(desk, topics.activity)
     for topic, ranking in enumerate(topics.rankings):
         shares = {}
         for segment_id in ranking[:TOP].tolist():
             image = topics.image_of(segment_id)
-            inside = truth.read(image)[topics.discovery.segment_mask(image, segment_id)]
+            inside = look(image)[topics.discovery.segment_mask(image, segment_id)]
             shares[segment_id] = np.bincount(inside, minlength=256) / max(inside.size, 1)
-        value = 1 + int(sum(shares.values())[1:].argmax())
+        value = max(legend.values, key=sum(shares.values()).__getitem__)
         topics.choose(topic)
-        proposals.propose(truth.legend[value].name)
+        proposals.propose(legend[value].name)
         for segment_id in list(proposals.ticked):
             if segment_id not in shares or shares[segment_id][value] < PURITY:
                 proposals.toggle(segment_id)
         proposals.accept()
-        desk.wait()
+        finish(desk, proposals.activity)
 
 
 def strokes_for(mask, rng):
@@ -84,32 +113,56 @@ def strokes_for(mask, rng):
     return strokes
 
 
-def paint(desk, truth, seed, count, guided):
-    """Both kinds of user start on the same image, and give any image the same strokes."""
-    workspace, names = desk.workspace, list(desk.workspace.catalogue.by_name)
-    workspace.classes.adopt(truth.legend)
-    for step, name in enumerate(np.random.default_rng(seed).permutation(names)[:count]):
-        if guided and step:
+def follow_suggestions(desk, look, legend, seed, count):
+    workspace = desk.workspace
+    workspace.classes.adopt(legend)
+    for step in range(count):
+        if step % IMAGES_PER_FIT == 0 and not workspace.learning.needs:
             workspace.learning.train()
-            desk.wait()
-            workspace.guide.suggest()
-        else:
-            workspace.current.go(str(name))
+            finish(desk, workspace.learning.activity)
+        workspace.guide.suggest()
+        finish(desk, workspace.guide.activity)
+        paint_current(workspace, look, seed)
+
+
+def paint_at_random(desk, look, legend, seed, count, painter):
+    workspace = desk.workspace
+    workspace.classes.adopt(legend)
+    names = np.random.default_rng([seed, 1 + painter]).permutation(
+        list(workspace.catalogue.by_name)
+    )
+    for name in names[:count].tolist():
+        workspace.current.go(name)
         desk.wait()
-        rng = np.random.default_rng([seed, names.index(workspace.current.name)])
-        workspace.canvas.fill(strokes_for(truth.read(workspace.current.image), rng))
+        paint_current(workspace, look, seed)
+
+
+def paint_current(workspace, look, seed):
+    """Every painter gives an image the same strokes."""
+    image = workspace.current.image
+    rng = np.random.default_rng([seed, int(image.path.stem)])
+    workspace.canvas.fill(strokes_for(look(image), rng))
 
 
 def mean_iou(desk, held_out, truth):
-    desk.workspace.learning.train()
-    desk.wait(lambda: not desk.workspace.learning.activity.busy)
+    """Over all the held-out pixels that are not void. A class that was never painted scores 0."""
+    learning = desk.workspace.learning
+    learning.train()
+    desk.wait(lambda: not learning.activity.busy)
     desk.workspace.results.activity.cancel()
-    model = desk.workspace.learning.model
+    finish(desk, learning.activity)
+    model = learning.model
 
     def score(image):
         return compare(truth.read(image), truth.legend, segment(model, image).labels, model.legend)
 
     return sum(part for _, part in Job().map(None, score, held_out)).mean_iou
+
+
+def session(act, held_out, seen, truth, seed):
+    with workbench(seen, truth) as (desk, look):
+        act(desk, look, truth.legend, seed)
+        return mean_iou(desk, held_out, truth)
 
 
 def main():
@@ -124,22 +177,28 @@ def main():
     truth = open_masks(options.set / "masks", images, Job(), purpose="truth")
     users = {}
     if options.user != "painter":
-        users["names topics"] = name_topics
+        users[TOPICS] = [name_topics]
     if options.user != "topics":
-        users["follows Suggest next"] = lambda *given: paint(*given, options.painted, True)
-        users["paints at random"] = lambda *given: paint(*given, options.painted, False)
+        users[GUIDED] = [partial(follow_suggestions, count=options.painted)]
+        users[RANDOM] = [
+            partial(paint_at_random, count=options.painted, painter=n)
+            for n in range(RANDOM_PAINTERS)
+        ]
     scores = {name: [] for name in users}
     for seed in range(options.seeds):
-        order = np.random.default_rng(seed).permutation(len(images))[: options.images]
-        held_out, seen = ([images[n] for n in part] for part in np.split(order, [len(order) // 3]))
-        for name, act in users.items():
-            with workbench(seen) as desk:
-                act(desk, truth, seed)
-                scores[name].append(mean_iou(desk, held_out, truth))
-            print(f"seed {seed}, {name}: {scores[name][-1]:.3f}", flush=True)
-    print("\n| User | Mean IoU | Lowest | Highest |\n|---|---|---|---|")
+        held_out, seen = split(images, seed, options.images)
+        for name, acts in users.items():
+            found = [session(act, held_out, seen, truth, seed) for act in acts]
+            scores[name].append(np.mean(found))
+            print(f"seed {seed}, {name}:", *(f"{each:.3f}" for each in found), flush=True)
+    print("\n| User | Mean IoU | Lowest seed | Highest seed |\n|---|---|---|---|")
     for name, each in scores.items():
         print(f"| {name} | {np.mean(each):.3f} | {min(each):.3f} | {max(each):.3f} |")
+    if GUIDED in scores:
+        gains = np.subtract(scores[GUIDED], scores[RANDOM])
+        print(
+            f"\nGain of Suggest next: {gains.mean():+.3f}; by seed", *map("{:+.3f}".format, gains)
+        )
 
 
 if __name__ == "__main__":
