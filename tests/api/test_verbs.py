@@ -5,6 +5,7 @@ from sklearn.metrics import jaccard_score
 
 import napari_topicseg as topicseg
 from napari_topicseg import TopicsegError
+from napari_topicseg.runtime.archive import write_archive
 
 IMAGE, MASK = np.zeros((8, 9), np.uint8), np.repeat([[1, 2, 0]] * 8, 3, axis=1)
 
@@ -52,6 +53,17 @@ def test_a_model_is_saved_and_loaded_by_a_path_as_text(planted_model, planted_fo
     assert topicseg.load_model("model").digest == planted_model.digest
     with pytest.raises(TopicsegError, match="is not a model"):
         topicseg.save_model(planted_model, "images/0.png")
+
+
+def test_a_model_replaces_a_damaged_model_but_no_other_archive(planted_model, tmp_path):
+    path = tmp_path / "file.topicseg"
+    write_archive(path, "discovery", 1, {}, {})
+    with pytest.raises(TopicsegError, match="is not a model"):
+        topicseg.save_model(planted_model, path)
+    write_archive(path, "model", 1, {}, {})
+    path.write_bytes(path.read_bytes()[:50])
+    topicseg.save_model(planted_model, path)
+    assert topicseg.load_model(path).digest == planted_model.digest
 
 
 def test_discovery_on_arrays(planted):

@@ -34,7 +34,7 @@ def save_tiny_model(folder, seed):
 
 @pytest.fixture(scope="module")
 def folder():
-    return model_folder(dinov2.DEFAULT_SOURCE, Job())
+    return model_folder(dinov2.DEFAULT_BACKBONE, Job())
 
 
 @pytest.fixture(scope="module")

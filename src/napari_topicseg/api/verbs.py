@@ -125,8 +125,7 @@ def apply(
             return write(loaded, found, as_path(out), job, labels=masks, products=products)
         results = job.map("Segmenting", partial(_mask_of, Segmenter.of(loaded, masks)), found)
         if not (named := {image.name: mask for image, mask in results}):
-            name, reason = list(job.skipped.items())[-1]
-            raise TopicsegError(f"Nothing was segmented. {name}: {reason}.")
+            raise TopicsegError(f"Nothing was segmented. {job.why_nothing()}")
     if is_path(images) or isinstance(images, Mapping):
         return named
     return [named.get(image.name) for image in found]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from napari_topicseg.runtime.settings import Settings, Several
+from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Settings, Several
 
 WordKind = Literal[
     "regions", "sift", "wide_sift", "widest_sift", "colour", "texture", "context", "dinov2"
@@ -147,7 +147,7 @@ class DiscoverSettings(Settings):
         description="How far whole objects are ranked above fragments. 0 goes by words alone.",
     )
     backbone: str = Field(
-        default="facebook/dinov2-small",
+        default=DEFAULT_BACKBONE,
         title="DINOv2 model",
         description="A name on the model hub, or a folder that holds the model.",
     )

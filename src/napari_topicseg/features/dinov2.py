@@ -15,11 +15,11 @@ from napari_topicseg.features.channels import COLOUR, GREY
 from napari_topicseg.features.dinov2_weights import FILES, model_folder
 from napari_topicseg.runtime.cache import cached
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.settings import DEFAULT_BACKBONE
 
 if TYPE_CHECKING:
     from napari_topicseg.features.dinov2_network import Network
 
-DEFAULT_SOURCE = "facebook/dinov2-small"
 DEFAULT_SCALE = 1.4
 
 PATCH = 14
@@ -39,7 +39,7 @@ def prepare_backbone(source: str, job: Job) -> None:
 def tokens(
     image_digest: str,
     pixels: np.ndarray,
-    source: str = DEFAULT_SOURCE,
+    source: str = DEFAULT_BACKBONE,
     scale: float = DEFAULT_SCALE,
 ) -> np.ndarray:
     """Rows × columns × width float16 tokens (384 wide for the small model), cached on disk.

@@ -38,7 +38,7 @@ def save_model(model: Model, path: Path) -> None:
 
 def check_model_path(path: Path) -> None:
     """Refuse a path where a model would replace anything but another model."""
-    if path.exists() and not (path.is_file() and holds_archive(path)):
+    if path.exists() and not (path.is_file() and holds_archive(path, "model")):
         raise TopicsegError(
             f"{path} exists, and is not a model. Choose another name for the model."
         )

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from napari_topicseg.runtime.settings import Settings, Several
+from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Settings, Several
 
 ModalityName = Literal[
     "sift", "hue", "opponent", "location", "context", "detail", "contrast", "dinov2"
@@ -98,7 +98,7 @@ class TrainSettings(Settings):
         description="Rounds of learning from what isn't painted. 0 learns from the paint alone.",
     )
     backbone: str = Field(
-        "facebook/dinov2-small",
+        DEFAULT_BACKBONE,
         title="DINOv2 model",
         description="A name on the model hub, or a folder that holds the model.",
     )

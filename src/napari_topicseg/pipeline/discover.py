@@ -63,8 +63,7 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
 
 def _require(found: Sequence[object], job: Job) -> None:
     if not found:
-        example = "".join(f" {name}: {why}" for name, why in list(job.skipped.items())[:1])
-        raise TopicsegError(f"There is no usable image to discover topics in.{example}")
+        raise TopicsegError(f"There is no usable image to discover topics in. {job.why_nothing()}")
 
 
 def _learn_vocabulary(entries: list[Entry], settings: DiscoverSettings, job: Job) -> Vocabulary:

@@ -23,7 +23,7 @@ from napari_topicseg.collection.mask_files import (
 from napari_topicseg.collection.mask_folder import find_masks
 from napari_topicseg.collection.masks import FileMasks, Masks
 from napari_topicseg.collection.naming import mask_names, output_stems, place_of
-from napari_topicseg.collection.outputs import claim_output, seal_output
+from napari_topicseg.collection.outputs import writing_results
 from napari_topicseg.collection.raster import PixelSize
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
@@ -70,15 +70,8 @@ def export(
     sources = {image.path.parent for image in images if isinstance(image, FileImage)}
     sources |= {labels.folder} if isinstance(labels, FileMasks) else set()
     segmenter = Segmenter.of(model, labels)
-    legend = segmenter.legend
-    claim_output(out, job, protected=sources.union(protected))
-    writer = _Writer(segmenter, legend, out.absolute(), products)
-    try:
-        _write_all(writer, images, job)
-    except OSError as error:
-        raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
-    finally:
-        seal_output(out)
+    with writing_results(out, job, sources.union(protected)):
+        _write_all(_Writer(segmenter, segmenter.legend, out.absolute(), products), images, job)
 
 
 def _write_all(writer: "_Writer", images: Sequence[Image], job: Job) -> None:
@@ -91,8 +84,7 @@ def _write_all(writer: "_Writer", images: Sequence[Image], job: Job) -> None:
     # Closing waits for the running tasks, so that none writes after the folder is sealed.
     with closing(done for done in job.map("Segmenting", writer, tasks)) as results:
         if not writer.collect(results, areas):
-            causes = [f"{name}: {reason}" for name, reason in job.skipped.items()]
-            raise TopicsegError(f"Nothing was exported. {(causes or ['There are no images'])[-1]}.")
+            raise TopicsegError(f"Nothing was exported. {job.why_nothing()}")
     if "areas" in writer.products:
         write_csv(writer.out / "areas.csv", AREA_COLUMNS, areas)
 

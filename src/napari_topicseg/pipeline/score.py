@@ -88,8 +88,8 @@ def score(
     per_image = {item[0]: part for item, part in job.map("Scoring", task, tasks, local=True)}
     scores = Scores(per_image, notes)
     if not scores.total.true_pixels.any():
-        why = next((f"{name}: {why}" for name, why in job.skipped.items() if not per_image), "")
-        raise TopicsegError(f"Nothing was scored. {why or 'The true masks hold no class'}.")
+        why = "The true masks hold no class." if per_image else job.why_nothing()
+        raise TopicsegError(f"Nothing was scored. {why}")
     return scores
 
 

@@ -37,8 +37,7 @@ class Survey:
         sample = self._first(*_FOR_SCALERS, job)
         found = [kind for _, kind in job.map("Reading images", _kind_of, sample)]
         if not found:
-            why = "".join(f" {name}: {why}." for name, why in list(job.skipped.items())[:1])
-            raise TopicsegError(f"There is no usable image to train on.{why}")
+            raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
         shapes = sorted((image.shape() for image in sample), key=np.prod)
         self.usual_shape = shapes[len(shapes) // 2]
         self.channels = shared_channels(channels for channels, _ in found)

@@ -5,6 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,11 +73,15 @@ def read_arrays(archive: zipfile.ZipFile) -> Arrays:
     }
 
 
-def holds_archive(path: Path) -> bool:
-    """Whether a file is empty, or starts as one of ours does, even if the rest is damaged."""
+def holds_archive(path: Path, kind: str) -> bool:
+    """Whether a file is of this kind, or empty, or one of ours that is too damaged to tell."""
     with path.open("rb") as file:
         start = file.read(_NAME_OFFSET + len(_HEADER))
-    return not start or start[_NAME_OFFSET:] == _HEADER.encode()
+    if start[_NAME_OFFSET:] != _HEADER.encode():
+        return not start
+    with suppress(*DAMAGE, TypeError), zipfile.ZipFile(path) as archive:
+        return bool(json.loads(archive.read(_HEADER))["kind"] == kind)
+    return True
 
 
 def _member(name: str) -> zipfile.ZipInfo:

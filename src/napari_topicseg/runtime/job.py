@@ -58,6 +58,11 @@ class Job:
         if self.on_progress:
             self.on_progress(Progress(stage, done, total))
 
+    def why_nothing(self) -> str:
+        """A sentence for when no file was of use: the last that was skipped, and its reason."""
+        skipped = [f"{name}: {reason}." for name, reason in self.skipped.items()]
+        return skipped[-1] if skipped else "There are no images."
+
     def steps(self, stage: str, total: int) -> Iterator[int]:
         """`range(total)`, with progress and cancelling."""
         for done in range(total):

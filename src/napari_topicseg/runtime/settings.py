@@ -8,6 +8,7 @@ from napari_topicseg.errors import TopicsegError
 
 Preset = Literal["standard", "paper", "deep"]
 Item = TypeVar("Item")
+DEFAULT_BACKBONE = "facebook/dinov2-small"
 
 
 def _split(value: object) -> object:
