@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import napari_topicseg as topicseg
 from napari_topicseg.ldmrf.examples import patch_labels
 
 sides = st.integers(1, 40)
@@ -22,3 +23,12 @@ def test_a_patch_takes_its_commonest_value(height, width, sizes, void_votes, see
         across = abs(np.arange(width) + 0.5 - (column + 0.5) * step) < patch / 2
         votes = Counter(v for v in mask[np.ix_(down, across)].flat if v or void_votes)
         assert votes[label] == max(votes.values()) if votes else label == 0
+
+
+def test_an_outvoted_class_does_not_take_the_only_patch_of_another():
+    mask = np.ones((10, 60), np.uint8)
+    mask[:, 20:30] = mask[:6, 15:20] = 2
+    mask[0, [2, 25, 26]] = 3
+    image = np.random.default_rng(0).integers(0, 255, (10, 60, 3), np.uint8)
+    assert (patch_labels(mask, 10, 20) == 2).sum() == 1
+    assert topicseg.train([image], [mask], preset="paper").legend.values == (1, 2, 3)

@@ -98,8 +98,10 @@ def _vote(mask: np.ndarray, step: int, reach: int, first: int, labels: np.ndarra
 def _give_every_class_a_patch(patches: np.ndarray, mask: np.ndarray, spacing: int) -> None:
     """A thin stroke beside a broad one is outvoted everywhere, yet its class must be learned."""
     for value in np.setdiff1d(painted_values(mask), patches):
-        y, x = np.nonzero(mask == value)
-        patches[y[len(y) // 2] // spacing, x[len(x) // 2] // spacing] = value
+        y, x = (pixels // spacing for pixels in np.nonzero(mask == value))
+        to_spare = np.bincount(patches.ravel())[patches[y, x]] > 1
+        y, x = (y[to_spare], x[to_spare]) if to_spare.any() else (y, x)
+        patches[y[len(y) // 2], x[len(x) // 2]] = value
 
 
 def _draw_pixels(mask: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
