@@ -67,11 +67,26 @@ def run_jobs(desk, source, root):
     def import_and_train():
         desk.workspace.importer.import_masks(source / "strokes/0")
 
+    def fill():
+        tool = desk.workspace.segment_fill
+        tool.switch(True)
+        tool.point_at(40, 40)
+        tool.click(40, 40)
+        tool.switch(False)
+
+    def thumbnails():
+        for name in desk.workspace.browser.names[-20:]:
+            desk.workspace.browser.thumbnail(name)
+
     stalls = {}
     for job, start in {
         "open": lambda: desk.open(root / "images", source / "masks"),
         "import, train, apply, score": import_and_train,
         "discover": lambda: desk.workspace.topics.run(),
+        "shade by a topic": lambda: desk.workspace.topics.choose(1),
+        "20 thumbnails": thumbnails,
+        "score again": lambda: desk.workspace.truth.choose(source / "masks"),
+        "fill, then train, apply and score": fill,
         "suggest next": lambda: desk.workspace.guide.suggest(),
         "export": lambda: desk.workspace.exporter.export(root / "out", ["masks", "areas"]),
         "reopen": desk.reopen,
@@ -152,7 +167,7 @@ def main():
         print(f"| {name} | {1000 * ours:.0f} | {1000 * other:.0f} | {other / ours:.1f} |")
     print("\n| Job | Time (s) | Longest stall (ms) |\n|---|---|---|")
     for job, (seconds, stall) in stalls.items():
-        print(f"| {job} | {seconds:.1f} | {1000 * stall:.0f} |")
+        print(f"| {job} | {seconds:.2f} | {1000 * stall:.0f} |")
 
 
 if __name__ == "__main__":
