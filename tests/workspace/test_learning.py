@@ -6,6 +6,7 @@ import PIL.Image
 import pytest
 
 from napari_topicseg.collection.mask_files import read_index_png
+from napari_topicseg.workspace import context
 
 
 @pytest.fixture
@@ -126,3 +127,14 @@ def test_ambiguous_truth_is_asked_about_once(user, folder, tmp_path):
     questions[0].answer({"0": "sky", "1": "grass", "2": None})
     assert set(user.wait().truth.legend.names) == {"sky", "grass"}
     assert not user.open(folder).truth.here.mask[:, :9].any()
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_only_large_images_free_memory_at_each_step_of_training(user, monkeypatch, large):
+    releases = []
+    monkeypatch.setattr(context, "release_freed_memory", lambda: releases.append(True))
+    if large:
+        monkeypatch.setattr(context, "LARGE_PIXELS", 100)
+    user.train()
+    assert user.learning.model
+    assert len(releases) > 10 if large else not releases

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from napari_topicseg.errors import TopicsegError
-from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.job import Job, Progress
 from napari_topicseg.runtime.settings import Settings
 from napari_topicseg.workspace.activity import Activities, Activity
 from napari_topicseg.workspace.catalogue import Catalogue
@@ -62,15 +62,25 @@ class Context:
 
     @contextmanager
     def turn(self, job: Job) -> Iterator[None]:
-        """Around a job's heavy steps. On large images they take turns, to bound the memory."""
+        """Around a job's heavy steps. Large images take turns, and free memory at each step."""
         held = False
         while self.large and not (held := self._turns.acquire(timeout=0.05)):
             job.check()
+        report = job.on_progress
+
+        def release_and_report(progress: Progress) -> None:
+            release_freed_memory()
+            if report:
+                report(progress)
+
         try:
+            if held:
+                job.on_progress = release_and_report
             job.check()
             yield
         finally:
             if held:
+                job.on_progress = report
                 release_freed_memory()
                 self._turns.release()
 
