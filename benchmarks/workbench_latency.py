@@ -18,7 +18,7 @@ import numpy as np
 from peers import fit_forest, predict_forest, read_image
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
-from napari_topicseg.gui.launch import lay_out
+from napari_topicseg.gui.launch import get_ready, lay_out
 from napari_topicseg.workspace import recent
 
 REPEATS = 9
@@ -153,7 +153,7 @@ def main():
         viewer = napari.Viewer()
         viewer.window.resize(1366, 740)
         controller = lay_out(viewer)
-        controller.add_layers()
+        get_ready(controller)
         desk = controller.desk
         run_until(lambda: not desk.warm_up.busy)
         stalls = run_jobs(desk, options.set, root)

@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,14 @@ def test_the_status_bar_tells_of_our_keys_and_not_naparis(bench):
     bench.layers["paint"].mode = "erase"
     bench.settle()
     assert bench.viewer.help.startswith("1-9 class")
+
+
+def test_our_own_process_leaves_the_viewer_out_of_garbage_collections(bench):
+    from napari_topicseg.gui.launch import get_ready
+
+    try:
+        get_ready(bench.controller)
+        assert not any(each is bench.viewer for each in gc.get_objects())
+    finally:
+        gc.unfreeze()
+    assert any(each is bench.viewer for each in gc.get_objects())

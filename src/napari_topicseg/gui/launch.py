@@ -1,5 +1,6 @@
 """Opening napari with the four widgets laid out."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,21 @@ def launch(folder: Path | None, truth: Path | None = None, project: Path | None 
         controller.desk.open(folder, truth, project)
     else:
         controller.desk.open_last()
-    controller.add_layers()
+    get_ready(controller)
     viewer.show()
     assert controller.window
     controller.window.showMaximized()
     napari.run()
     controller.close()
+
+
+def get_ready(controller: Controller) -> None:
+    """For a process that is ours alone: what exists by now is never looked at for garbage again.
+
+    A full collection holds up every thread, and most of its time would go on napari itself.
+    """
+    controller.add_layers()
+    gc.freeze()
 
 
 def lay_out(viewer: Any) -> Controller:
