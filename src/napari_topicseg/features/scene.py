@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import cv2
 import numpy as np
 
 from napari_topicseg.collection.image import Image
@@ -23,6 +24,7 @@ Codes = dict[str, np.ndarray]
 
 TILE_SIDE = 1040
 _TILES_FOR_CONTRAST = 4
+_LARGE_PIXELS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +44,21 @@ class Lens:
 
 
 class Scene:
-    """Keeps the descriptors of the tile that was last used. It is for one thread at a time."""
+    """Keeps the descriptors of the tile that was last used. It is for one thread at a time.
+
+    `pixels` is the image at full size. Once a large one is reduced, that only guides the outlines,
+    and is kept as bytes.
+    """
 
     def __init__(self, lens: Lens, image: Image) -> None:
         self.lens = lens
-        self.pixels = conform_pixels(image.name, image.pixels(lens.exposure), lens.channels)
+        self.pixels = _read(lens, image)
         self.reduced = pool(self.pixels, lens.reduction)
+        whole: np.ndarray | None = self.pixels
+        if lens.reduction > 1 and self.pixels[..., 0].size > _LARGE_PIXELS:
+            self.pixels, whole = np.atleast_3d(cv2.convertScaleAbs(self.pixels, alpha=255)), None
         side = TILE_SIDE * min(1, COLOUR / lens.channels) ** 0.5
         self.tiles = split(self.reduced.shape[:2], round(side))
-        whole = self.pixels
         self._tokens = functools.cache(lambda: _tokens(lens, image, whole))
         self._view: View | None = None
         self._descriptors: dict[object, list[np.ndarray]] = {}
@@ -104,6 +112,10 @@ class Scene:
         return pool(self.view(tile).of_pixels(perceptual), step)
 
 
-def _tokens(lens: Lens, image: Image, pixels: np.ndarray) -> np.ndarray:
+def _read(lens: Lens, image: Image) -> np.ndarray:
+    return conform_pixels(image.name, image.pixels(lens.exposure), lens.channels)
+
+
+def _tokens(lens: Lens, image: Image, pixels: np.ndarray | None) -> np.ndarray:
     content = digest(image.digest(), lens.exposure) if lens.exposure else image.digest()
-    return tokens(content, pixels, lens.backbone)
+    return tokens(content, _read(lens, image) if pixels is None else pixels, lens.backbone)

@@ -32,6 +32,8 @@ class Lattice(NamedTuple):
             cells = (self.beliefs.transpose(1, 0, 2) * 255 + 0.5).astype(np.uint8)
             shares = _repeat(cells, spacing, pixels.shape)
         if self.follow_edges and spacing > 1:
+            if pixels.dtype == np.uint8:
+                pixels = np.divide(pixels, 255, dtype=np.float32, order="C")
             pixels = np.ascontiguousarray(pixels)
             colours = pool(pixels, spacing)
             _refine(self.beliefs, best, colours, pixels, spacing, labels, uncertainty, shares)

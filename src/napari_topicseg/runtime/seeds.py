@@ -6,7 +6,9 @@ import numpy as np
 
 
 def image_rng(seed: int, pixels: np.ndarray) -> np.random.Generator:
-    """A generator for one image, from pixels in 0 to 1. The file's format plays no part."""
+    """A generator for one image, from bytes or pixels in 0 to 1, whatever the file's format."""
     stride = max(1, min(pixels.shape[:2]) // 32)
-    sketch = np.rint(pixels[::stride, ::stride] * 255).astype(np.uint8)
+    sketch = pixels[::stride, ::stride]
+    if sketch.dtype != np.uint8:
+        sketch = np.rint(sketch * 255).astype(np.uint8)
     return np.random.default_rng([seed, zlib.crc32(sketch.tobytes())])
