@@ -20,10 +20,11 @@ def report(work, usage):
     print_row(work, f"{usage.seconds:.1f}", f"{usage.gigabytes:.2f}")
 
 
-def train_and_apply(work, images, labels, scratch, *options):
+def train_and_apply(work, images, labels, scratch, *options, preset="standard"):
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         model, out, cache = (Path(folder, name) for name in ("model", "out", "cache"))
-        train = command("train", images, "--labels", labels, "--out", model, *options, cache=cache)
+        inputs = (images, "--labels", labels, "--preset", preset)
+        train = command("train", *inputs, "--out", model, *options, cache=cache)
         report(f"`train`, {work}", train)
         report(
             f"`apply`, {work}", command("apply", model, images, "--out", out, *options, cache=cache)
@@ -59,8 +60,7 @@ def cores(data, scratch):
         msrc9 / "images",
         msrc9 / "strokes" / "0",
         scratch,
-        "--preset",
-        "paper",
+        preset="paper",
     )
     discover("240 images, `paper`", msrc9 / "images", scratch, "--preset", "paper")
 

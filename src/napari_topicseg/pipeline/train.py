@@ -25,11 +25,11 @@ from napari_topicseg.runtime.threads import single_threaded
 Kept = TypeVar("Kept")
 
 # Reduced images keep at least this many pixels across.
-_SMALLEST_SIDE = 256
+_SMALLEST_SIDE = 300
 # The scale that is taken unless held-out paint shows another to be better is the finest at which
 # an image has at most this many pixels. Each halving or doubling away must gain `_SCALE_MARGIN`.
 _EASY_PIXELS = 1.6e6
-_SCALE_MARGIN = 0.03
+_SCALE_MARGIN = 0.05
 _PIXELS_PER_CLASS = 1500
 
 
