@@ -1,19 +1,23 @@
 """How time and memory grow: more cores, more images, and a large photo.
 
-    python benchmarks/scale.py ../shared/data [--rows cores images photo discovery]
+    python benchmarks/scale.py ../shared/data [--rows cores stage images photo discovery]
 
 Large folders are made of shifted crops of msrc9, so that no two images are alike. The large photo
 is a street scene, enlarged, with grain added. Every command starts with an empty cache.
 """
 
 import argparse
+import os
 import tempfile
+import time
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
 from processes import command, print_header, print_row
+
+import napari_topicseg as topicseg
 
 
 def report(work, usage):
@@ -65,6 +69,20 @@ def cores(data, scratch):
     discover("240 images, `paper`", msrc9 / "images", scratch, "--preset", "paper")
 
 
+def stage(data, scratch):
+    """The per-image work of `apply` alone, without the start of a process."""
+    folder, strokes = data / "msrc9" / "images", data / "msrc9" / "strokes" / "0"
+    model = topicseg.train(folder, strokes)
+    seconds = {1: [], 2: []}
+    for run, count in enumerate((1, 2) * 3):
+        os.environ["TOPICSEG_CACHE"] = str(scratch / f"cache-{run}")
+        start = time.perf_counter()
+        topicseg.apply(model, folder, scratch / f"out-{run}", job=topicseg.Job(workers=count))
+        seconds[count].append(time.perf_counter() - start)
+    for count, times in seconds.items():
+        print_row(f"Segmenting 240 images, {count} of 2 cores", f"{min(times):.2f}", "")
+
+
 def images(data, scratch):
     labels = data / "msrc9" / "strokes" / "0"
     train_and_apply("2,400 images", multiplied(data, 10, scratch), labels, scratch)
@@ -87,7 +105,7 @@ def photo(data, scratch):
     train_and_apply("one 6000×4000 photo", folder, labels, scratch)
 
 
-ROWS = {row.__name__: row for row in (cores, images, photo, discovery)}
+ROWS = {row.__name__: row for row in (cores, stage, images, photo, discovery)}
 
 
 def main():
