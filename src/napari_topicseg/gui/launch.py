@@ -25,6 +25,9 @@ def launch(folder: Path | None, truth: Path | None = None, project: Path | None 
     get_ready(controller)
     viewer.show()
     assert controller.window
+    # Only a window manager can maximise, and a remote or virtual screen may have none.
+    if screen := controller.window.screen():
+        controller.window.resize(screen.availableSize())
     controller.window.showMaximized()
     napari.run()
     controller.close()
