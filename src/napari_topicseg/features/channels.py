@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.levels import Exposure
 from napari_topicseg.errors import UnusableFile
 
 GREY, COLOUR = 1, 3
@@ -20,19 +21,17 @@ def shared_channels(counts: Iterable[int]) -> int:
     return max(served, key=lambda count: (served[count], count))
 
 
-def conform(image: Image, channels: int) -> np.ndarray:
+def conform(image: Image, channels: int, usual: Exposure | None = None) -> np.ndarray:
     """The image's pixels with `channels` channels. Grey passes for colour, and nothing else."""
-    return conform_pixels(image.name, image.pixels(), channels)
-
-
-def conform_pixels(name: str, pixels: np.ndarray, channels: int) -> np.ndarray:
-    """As `conform`, for pixels that are already read."""
+    pixels = image.pixels(usual)
     found = pixels.shape[2]
     if found == channels:
         return pixels
     if (found, channels) == (GREY, COLOUR):
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
-    raise UnusableFile(name, f"it is {_kind(found)} image, where {_kind(channels)} one is expected")
+    raise UnusableFile(
+        image.name, f"it is {_kind(found)} image, where {_kind(channels)} one is expected"
+    )
 
 
 def _kind(channels: int) -> str:

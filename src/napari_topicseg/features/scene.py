@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_topicseg.collection.image import Image
 from napari_topicseg.collection.levels import Exposure
-from napari_topicseg.features.channels import COLOUR, conform_pixels, perceptual
+from napari_topicseg.features.channels import COLOUR, conform, perceptual
 from napari_topicseg.features.coding import Coder, Scaler
 from napari_topicseg.features.dinov2 import tokens
 from napari_topicseg.features.filters import pool
@@ -113,7 +113,7 @@ class Scene:
 
 
 def _read(lens: Lens, image: Image) -> np.ndarray:
-    return conform_pixels(image.name, image.pixels(lens.exposure), lens.channels)
+    return conform(image, lens.channels, lens.exposure)
 
 
 def _tokens(lens: Lens, image: Image, pixels: np.ndarray | None) -> np.ndarray:
