@@ -10,6 +10,7 @@ better of plain and class-balanced weights. All of it takes about two hours on t
 import argparse
 from pathlib import Path
 from statistics import mean
+from tempfile import TemporaryDirectory
 
 from processes import SETS, ours, peer, print_header, print_row
 
@@ -28,10 +29,11 @@ def mean_iou(method, data, options):
     draws = options.draws
     if method in OURS:
         return mean(ours(data, draw, *OURS[method]).mean_iou for draw in draws)
-    ways = (
-        [("--environment", options.convpaint)] if method == "convpaint" else [(), ("--balanced",)]
-    )
-    return max(mean(peer(data, d, method, *way).mean_iou for d in draws) for way in ways)
+    with TemporaryDirectory() as cache:
+        ways = [("--cache", cache), ("--cache", cache, "--balanced")]
+        if method == "convpaint":
+            ways = [("--environment", options.convpaint)]
+        return max(mean(peer(data, d, method, *way).mean_iou for d in draws) for way in ways)
 
 
 def main():

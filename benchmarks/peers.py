@@ -95,31 +95,33 @@ def dinov2_tokens(model, image):
     return states[0, 1:].reshape(rows, columns, -1).numpy()
 
 
-def fit_dinov2(images, strokes, balanced=False):
+def fit_dinov2(images, strokes, balanced=False, cache=None):
     import torch
+    from joblib import Memory
     from sklearn.linear_model import LogisticRegression
     from transformers import Dinov2Model
 
     torch.set_num_threads(1)
     model = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
+    tokens_of = partial(Memory(cache, verbose=0).cache(dinov2_tokens, ignore=["model"]), model)
 
     def tokens_at(image, place):
-        tokens = torch.from_numpy(dinov2_tokens(model, image)).permute(2, 0, 1)[None]
+        tokens = torch.from_numpy(tokens_of(image)).permute(2, 0, 1)[None]
         where = (np.transpose(place[::-1]) + 0.5) / image.shape[1::-1] * 2 - 1
         where = torch.from_numpy(where).float()[None, None]
         sampled = torch.nn.functional.grid_sample(tokens, where, "bilinear", "border", False)
         return sampled[0, :, 0].T.numpy()
 
     linear = LogisticRegression(C=0.01, class_weight="balanced" if balanced else None, max_iter=300)
-    return model, linear.fit(*training_set(tokens_at, images, strokes))
+    return tokens_of, linear.fit(*training_set(tokens_at, images, strokes))
 
 
 def predict_dinov2(fitted, image):
     """The classifier is linear, so interpolating its few scores equals interpolating the tokens."""
     import cv2
 
-    model, linear = fitted
-    scores = dinov2_tokens(model, image) @ linear.coef_.T + linear.intercept_
+    tokens_of, linear = fitted
+    scores = tokens_of(image) @ linear.coef_.T + linear.intercept_
     scores = cv2.resize(scores.astype(np.float32), image.shape[1::-1])
     return linear.classes_[scores.argmax(axis=2) if scores.ndim == 3 else (scores > 0).astype(int)]
 
@@ -136,7 +138,7 @@ def predict_convpaint(model, image):
     return model.segment(np.moveaxis(image, 2, 0))
 
 
-def run(peer, images, labels, out, balanced=False):
+def run(peer, images, labels, out, balanced=False, cache=None):
     """Train on the images with a `<stem>.png` in `labels`, and write one for each in `out`."""
     paths = sorted(p for p in images.iterdir() if p.suffix.lower() in SUFFIXES)
     painted = [path for path in paths if (labels / f"{path.stem}.png").exists()]
@@ -147,7 +149,7 @@ def run(peer, images, labels, out, balanced=False):
     read = partial(read_image, mode="L" if grey else "RGB")
     fit, predict, over = {
         "forest": (partial(fit_forest, balanced=balanced), predict_forest, each),
-        "dinov2": (partial(fit_dinov2, balanced=balanced), predict_dinov2, each),
+        "dinov2": (partial(fit_dinov2, balanced=balanced, cache=cache), predict_dinov2, each),
         # Convpaint's classifier spreads each image over the cores by itself.
         "convpaint": (fit_convpaint, predict_convpaint, map),
     }[peer]
@@ -171,11 +173,12 @@ def main():
     for folder in ("images", "labels", "out"):
         parser.add_argument(folder, type=Path)
     parser.add_argument("--balanced", action="store_true", help="weigh all classes equally")
+    parser.add_argument("--cache", type=Path, help="keep DINOv2 tokens here, for untimed runs")
     parser.add_argument("--environment", type=Path, help="the environment that holds Convpaint")
     options = parser.parse_args()
     folders = options.images, options.labels, options.out
     if options.peer != "convpaint":
-        return run(options.peer, *folders, options.balanced)
+        return run(options.peer, *folders, options.balanced, options.cache)
     if options.balanced:
         parser.error("Convpaint has no class weights")
     if not options.environment:
