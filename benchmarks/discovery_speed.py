@@ -17,8 +17,8 @@ import cv2
 import numpy as np
 from scipy import sparse
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.masks import open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup, cut_image

@@ -17,8 +17,8 @@ import numpy as np
 import peers
 from processes import SETS, ours, peer, print_header, print_row
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.masks import ArrayMasks, open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.masks.masks import ArrayMasks, open_masks
 from napari_topicseg.features.channels import luminance
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.sift import dense_sift

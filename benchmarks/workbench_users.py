@@ -17,8 +17,8 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.masks import open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import compare

@@ -9,8 +9,8 @@ from scenery.scenes import KINDS, scene
 from scenery.stage import Class
 from scenery.strokes import strokes
 
-from napari_topicseg.collection.legend import LabelClass, Legend, write_legend
-from napari_topicseg.collection.mask_files import write_mask
+from napari_topicseg.collection.masks.legend import LabelClass, Legend, write_legend
+from napari_topicseg.collection.masks.writing import write_mask
 
 SEED, SCENES, PAINTED = 4, 40, 4
 SAMPLE = Path(__file__).resolve().parents[1] / "src" / "napari_topicseg" / "sample_data"

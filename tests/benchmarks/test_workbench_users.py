@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.masks import open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.runtime.job import Job
 
 USERS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "workbench_users.py"))

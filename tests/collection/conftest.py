@@ -5,9 +5,9 @@ import PIL.Image
 import pytest
 import tifffile
 
-from napari_topicseg.collection.files import planes_of
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.masks import open_masks
+from napari_topicseg.collection.images.files import planes_of
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.runtime.job import Job
 
 

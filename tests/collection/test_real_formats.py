@@ -11,9 +11,10 @@ import PIL.Image
 import PIL.ImageSequence
 import pytest
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.masks import AmbiguousMasks, open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.masks import open_masks
+from napari_topicseg.collection.masks.reader import AmbiguousMasks
 
 
 @pytest.fixture(scope="module")

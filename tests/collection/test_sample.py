@@ -7,8 +7,8 @@ import platformdirs
 import pytest
 from PIL import Image
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.masks import open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.collection.sample import SAMPLE, copy_sample
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.settings import TrainSettings

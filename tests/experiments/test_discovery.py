@@ -4,9 +4,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.masks import ArrayMasks
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.experiments.discovery import CHANCE, METHODS, run_discovery_experiment

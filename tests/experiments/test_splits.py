@@ -3,9 +3,9 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.masks import ArrayMasks
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.experiments.splits import Condition, Splits
 from napari_topicseg.ldmrf.fitting import Paint

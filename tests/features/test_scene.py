@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.features import scene
 from napari_topicseg.ldmrf.prediction import predict
 from napari_topicseg.runtime.seeds import image_rng

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.mask_files import read_index_png
+from napari_topicseg.collection.masks.writing import read_index_png
 
 pytestmark = [
     pytest.mark.gui,

@@ -1,6 +1,6 @@
 import numpy as np
 
-from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.features.scene import Scene
 from napari_topicseg.ldmrf import refinement
 from napari_topicseg.ldmrf.prediction import predict

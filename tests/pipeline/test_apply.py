@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import napari_topicseg as topicseg
-from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.features import scene
 from napari_topicseg.features.dinov2_weights import FILES
 from napari_topicseg.pipeline import apply

@@ -6,8 +6,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.discovery.result import load_discovery, save_discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import Cancelled, TopicsegError, UnusableFile

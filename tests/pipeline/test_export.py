@@ -7,9 +7,9 @@ import PIL.Image
 import pytest
 import tifffile
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.masks import ArrayMasks, open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import ArrayMasks, open_masks
 from napari_topicseg.errors import Cancelled, TopicsegError, UnusableFile
 from napari_topicseg.pipeline import export as exporting
 from napari_topicseg.pipeline.score import score

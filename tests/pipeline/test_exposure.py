@@ -2,8 +2,8 @@ import numpy as np
 from skimage.draw import disk
 
 import napari_topicseg as topicseg
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.levels import usual_exposure
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.levels import usual_exposure
 
 
 def field(seed, cells):

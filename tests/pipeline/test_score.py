@@ -6,7 +6,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from napari_topicseg.collection.masks import AmbiguousMasks
+from napari_topicseg.collection.masks.reader import AmbiguousMasks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.pipeline.score import score
 from napari_topicseg.runtime.job import Job

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.pipeline.suggest import most_telling, suggest
 from napari_topicseg.runtime.job import Job

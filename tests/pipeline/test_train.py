@@ -6,9 +6,9 @@ import pytest
 import tifffile
 
 import napari_topicseg as topicseg
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.masks import ArrayMasks
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.train import Trainer
 

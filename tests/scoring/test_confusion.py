@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from napari_topicseg.collection.legend import LabelClass, Legend
+from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.scoring.confusion import Confusion, compare, errors
 from napari_topicseg.scoring.matching import match_classes, merge_legends
 

@@ -5,7 +5,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from napari_topicseg.collection.mask_files import read_index_png
+from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.workspace import context
 
 

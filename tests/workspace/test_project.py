@@ -8,8 +8,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.masks import open_masks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace import project as project_module
 

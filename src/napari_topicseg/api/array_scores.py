@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from napari_topicseg.api.inputs import by_name, legend_for, mask_arrays
-from napari_topicseg.collection.masks import check_same_size
+from napari_topicseg.collection.masks.masks import check_same_size
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.pipeline.score import Scores
 from napari_topicseg.runtime.job import Job

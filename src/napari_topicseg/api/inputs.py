@@ -9,12 +9,12 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from napari_topicseg.collection.files import planes_of
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.image import ArrayImage, Image
-from napari_topicseg.collection.legend import Legend, name_key
-from napari_topicseg.collection.masks import ArrayMasks, Masks, check_same_size, open_masks
-from napari_topicseg.collection.meanings import Purpose
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.images.files import planes_of
+from napari_topicseg.collection.images.image import ArrayImage, Image
+from napari_topicseg.collection.masks.legend import Legend, name_key
+from napari_topicseg.collection.masks.masks import ArrayMasks, Masks, check_same_size, open_masks
+from napari_topicseg.collection.masks.meanings import Purpose
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.cluster import check_shared, on_cluster
 from napari_topicseg.runtime.job import Job

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from napari_topicseg.api.inputs import folders_among
-from napari_topicseg.collection.folder import OUTPUT_MARKER
-from napari_topicseg.collection.outputs import writing_results
+from napari_topicseg.collection.folders.listing import OUTPUT_MARKER
+from napari_topicseg.collection.folders.outputs import writing_results
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import check_writable
 from napari_topicseg.runtime.cluster import check_shared

@@ -20,7 +20,7 @@ from napari_topicseg.runtime.job import Job
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from napari_topicseg.collection.image import Image
+    from napari_topicseg.collection.images.image import Image
     from napari_topicseg.discovery.result import Discovery
     from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.score import Scores

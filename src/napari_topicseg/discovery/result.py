@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.discovery.atoms import enlarge
 from napari_topicseg.discovery.settings import Cut, DiscoverSettings
 from napari_topicseg.discovery.soup import Soup

@@ -9,9 +9,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.masks import Masks, check_same_size, mask_names
+from napari_topicseg.collection.folders.naming import mask_names
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.masks import Masks, check_same_size
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError

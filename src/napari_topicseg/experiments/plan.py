@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.masks import Masks
-from napari_topicseg.collection.outputs import writing_results
+from napari_topicseg.collection.folders.outputs import writing_results
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.experiments.discovery import run_discovery_experiment

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.masks import Masks
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.scene import Scene

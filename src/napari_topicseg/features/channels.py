@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.levels import Exposure
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.levels import Exposure
 from napari_topicseg.errors import UnusableFile
 
 GREY, COLOUR = 1, 3

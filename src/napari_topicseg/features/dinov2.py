@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.display import to_rgb
+from napari_topicseg.collection.images.display import to_rgb
 from napari_topicseg.features.channels import COLOUR, GREY
 from napari_topicseg.features.dinov2_weights import FILES, model_folder
 from napari_topicseg.runtime.cache import cached

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.levels import Exposure
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.levels import Exposure
 from napari_topicseg.features.channels import COLOUR, conform, perceptual
 from napari_topicseg.features.coding import Coder, Scaler
 from napari_topicseg.features.dinov2 import tokens

@@ -59,8 +59,8 @@ def _open(start: Callable[[Any], None]) -> list[Any] | None:
 
 
 def _first_image(folder: Path) -> list[Any]:
-    from napari_topicseg.collection.display import to_rgb
-    from napari_topicseg.collection.folder import iter_images
+    from napari_topicseg.collection.folders.listing import iter_images
+    from napari_topicseg.collection.images.display import to_rgb
     from napari_topicseg.runtime.job import Job
 
     image = next(iter_images(folder, Job()))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.scene import Lens

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.levels import Exposure
+from napari_topicseg.collection.images.levels import Exposure
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.features.coding import Coder
 from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.scene import Lens

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from napari_topicseg.collection.legend import LabelClass, Legend
-from napari_topicseg.collection.levels import Exposure
+from napari_topicseg.collection.images.levels import Exposure
+from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
 from napari_topicseg.features.modalities import MODALITIES

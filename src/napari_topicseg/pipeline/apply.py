@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.masks import Masks
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.features.scene import Scene
 from napari_topicseg.ldmrf.model import Model

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.extent import word_extents
 from napari_topicseg.discovery.ranking import completeness, divergences

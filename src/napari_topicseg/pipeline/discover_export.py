@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.display import to_rgb
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.mask_files import write_picture
-from napari_topicseg.collection.outputs import writing_results
+from napari_topicseg.collection.folders.outputs import writing_results
+from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.writing import write_picture
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.vocabulary import save_vocabulary
 from napari_topicseg.features.channels import resize, shrink

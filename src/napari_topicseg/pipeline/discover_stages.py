@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup, cut_image

@@ -10,21 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.collection.display import overlay, to_rgb
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.legend import Legend, name_key, read_legend, write_legend
-from napari_topicseg.collection.mask_files import (
+from napari_topicseg.collection.folders.naming import mask_names, output_stems, place_of
+from napari_topicseg.collection.folders.outputs import writing_results
+from napari_topicseg.collection.images.display import overlay, to_rgb
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.raster import PixelSize
+from napari_topicseg.collection.masks.finding import find_masks
+from napari_topicseg.collection.masks.legend import Legend, name_key, read_legend, write_legend
+from napari_topicseg.collection.masks.masks import FileMasks, Masks
+from napari_topicseg.collection.masks.writing import (
     write_mask,
     write_mask_tiff,
     write_picture,
     write_probabilities,
 )
-from napari_topicseg.collection.mask_folder import find_masks
-from napari_topicseg.collection.masks import FileMasks, Masks
-from napari_topicseg.collection.naming import mask_names, output_stems, place_of
-from napari_topicseg.collection.outputs import writing_results
-from napari_topicseg.collection.raster import PixelSize
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.pipeline.apply import Segmenter

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_topicseg.collection.mask_folder import Entry, StoredMask, find_masks
-from napari_topicseg.collection.mask_reader import AmbiguousMasks, MaskReader, Meanings, Survey
-from napari_topicseg.collection.masks import check_same_size, nothing_paired
-from napari_topicseg.collection.pairing import pair
+from napari_topicseg.collection.masks.finding import Entry, StoredMask, find_masks
+from napari_topicseg.collection.masks.masks import check_same_size, nothing_paired
+from napari_topicseg.collection.masks.pairing import pair
+from napari_topicseg.collection.masks.reader import AmbiguousMasks, MaskReader, Meanings, Survey
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import Confusion, compare

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.thumbnails import thumbnail
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.thumbnails import thumbnail
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.cache import cached
 from napari_topicseg.runtime.job import Job

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.levels import Exposure, usual_exposure
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.levels import Exposure, usual_exposure
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.features.channels import COLOUR, GREY, shared_channels
 from napari_topicseg.features.coding import Codebook, Coder, Scaler

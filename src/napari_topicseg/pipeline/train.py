@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.masks import Masks, check_same_size
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.masks import Masks, check_same_size
 from napari_topicseg.features.dinov2 import prepare_backbone
 from napari_topicseg.features.scene import Lens, Scene
 from napari_topicseg.ldmrf.examples import Example, Sites

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.raster import PixelSize
+from napari_topicseg.collection.images.raster import PixelSize
+from napari_topicseg.collection.masks.legend import Legend
 
 AREA_COLUMNS = ("image", "value", "class", "pixels", "fraction", "objects", "area", "unit")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.scoring.matching import Matching, match_classes
 

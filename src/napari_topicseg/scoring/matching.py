@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from napari_topicseg.collection.legend import LabelClass, Legend, name_key, unnamed_value
+from napari_topicseg.collection.masks.legend import LabelClass, Legend, name_key, unnamed_value
 
 
 @dataclass(frozen=True)

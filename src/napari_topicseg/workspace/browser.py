@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.naming import fold
-from napari_topicseg.collection.thumbnails import thumbnail
+from napari_topicseg.collection.folders.naming import fold
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.thumbnails import thumbnail
 from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.pictures import Pictures
 from napari_topicseg.workspace.results import Results

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.workspace.notices import Notices
 
 

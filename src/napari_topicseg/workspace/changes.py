@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.ledger import Ledger

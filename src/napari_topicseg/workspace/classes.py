@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from psygnal import Signal
 
-from napari_topicseg.collection.legend import (
+from napari_topicseg.collection.limits import MOST_CLASSES
+from napari_topicseg.collection.masks.legend import (
     Colour,
     LabelClass,
     Legend,
@@ -12,7 +13,6 @@ from napari_topicseg.collection.legend import (
     default_name,
     name_key,
 )
-from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.scoring.matching import merge_legends
 from napari_topicseg.workspace.history import Edit, Repaint

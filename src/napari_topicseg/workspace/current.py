@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.display import to_rgb
-from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.activity import Activities, Activity

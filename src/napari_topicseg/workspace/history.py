@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from napari_topicseg.collection.legend import LabelClass
+from napari_topicseg.collection.masks.legend import LabelClass
 from napari_topicseg.workspace.runs import Runs
 
 MOST_STEPS = 100

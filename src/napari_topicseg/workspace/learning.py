@@ -5,7 +5,7 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from napari_topicseg.collection.legend import Legend, name_key
+from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import load_model, save_model

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from napari_topicseg.collection.legend import LabelClass, Legend
+from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 
 FORMAT = 1

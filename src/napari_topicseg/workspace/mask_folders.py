@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from psygnal import Signal
 
-from napari_topicseg.collection.mask_reader import Meanings
-from napari_topicseg.collection.masks import AmbiguousMasks, FileMasks, open_masks
-from napari_topicseg.collection.meanings import Purpose
+from napari_topicseg.collection.masks.masks import FileMasks, open_masks
+from napari_topicseg.collection.masks.meanings import Purpose
+from napari_topicseg.collection.masks.reader import AmbiguousMasks, Meanings
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.activity import Activity
 from napari_topicseg.workspace.context import Context

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.collection.display import to_rgb
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.folder import iter_images
+from napari_topicseg.collection.folders.listing import iter_images
+from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.manifest import Manifest, read_manifest

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.legend import LabelClass, Legend
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.workspace.history import Edit, History, Repaint
 from napari_topicseg.workspace.runs import Runs

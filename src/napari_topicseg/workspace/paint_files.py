@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.mask_files import read_index_png
-from napari_topicseg.collection.naming import fold, mask_names
+from napari_topicseg.collection.folders.naming import fold, mask_names
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.project import Project

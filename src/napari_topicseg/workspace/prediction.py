@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.pipeline.apply import Segmentation, segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.context import Context

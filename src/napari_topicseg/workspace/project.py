@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from napari_topicseg.collection.legend import Legend, read_legend, write_legend
-from napari_topicseg.collection.mask_files import write_mask
+from napari_topicseg.collection.masks.legend import Legend, read_legend, write_legend
+from napari_topicseg.collection.masks.writing import write_mask
 from napari_topicseg.errors import Cancelled, TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
 from napari_topicseg.workspace.manifest import Manifest, read_manifest

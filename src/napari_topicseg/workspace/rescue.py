@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
-from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.manifest import Manifest
 from napari_topicseg.workspace.project import Project

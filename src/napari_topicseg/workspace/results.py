@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.legend import write_legend
-from napari_topicseg.collection.mask_files import read_index_png, write_mask
-from napari_topicseg.collection.naming import mask_names
+from napari_topicseg.collection.folders.naming import mask_names
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.masks.legend import write_legend
+from napari_topicseg.collection.masks.writing import read_index_png, write_mask
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.pipeline.suggest import doubt_of

@@ -7,7 +7,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.workspace.activity import describe
 from napari_topicseg.workspace.manifest import Manifest
 from napari_topicseg.workspace.project import Project

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.masks import FileMasks
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.pipeline.score import Scores
 from napari_topicseg.runtime.job import Job

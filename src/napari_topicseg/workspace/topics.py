@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.files import FileImage
+from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.discovery.result import Discovery, load_discovery, save_discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError

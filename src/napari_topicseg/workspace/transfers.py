@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from napari_topicseg.collection.files import IMAGE_SUFFIXES
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.masks import FileMasks
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
+from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import save_model

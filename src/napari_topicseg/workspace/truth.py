@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.legend import Legend, name_key
-from napari_topicseg.collection.masks import FileMasks
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.masks.legend import Legend, name_key
+from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.workspace.classes import Classes
 from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.mask_folders import MaskFolders

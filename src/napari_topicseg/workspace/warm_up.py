@@ -58,9 +58,9 @@ def _marker(verb: str) -> Path:
 
 def rehearse(verb: str) -> None:
     """Run a verb on a few tiny pictures."""
-    from napari_topicseg.collection.image import ArrayImage
-    from napari_topicseg.collection.legend import Legend
-    from napari_topicseg.collection.masks import ArrayMasks
+    from napari_topicseg.collection.images.image import ArrayImage
+    from napari_topicseg.collection.masks.legend import Legend
+    from napari_topicseg.collection.masks.masks import ArrayMasks
 
     mask = np.ones((64, 80), np.uint8)
     mask[:, 40:] = 2

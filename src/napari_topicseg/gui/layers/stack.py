@@ -8,7 +8,7 @@ from napari.layers import Image, Labels
 from napari.utils.colormaps import ALL_COLORMAPS, CyclicLabelColormap
 from qtpy.QtCore import QObject, QTimer
 
-from napari_topicseg.collection.legend import Legend
+from napari_topicseg.collection.masks.legend import Legend
 
 RANK_COLOURS = ALL_COLORMAPS["magma"].map(np.linspace(0, 1, 32))
 _SHADING_OPACITY = 0.6

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from qtpy.QtCore import QModelIndex
 from qtpy.QtWidgets import QLineEdit, QWidget
 
-from napari_topicseg.collection.legend import LabelClass
+from napari_topicseg.collection.masks.legend import LabelClass
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage

@@ -5,7 +5,7 @@ import math
 from qtpy.QtCore import QModelIndex, Qt
 from qtpy.QtWidgets import QTabWidget, QWidget
 
-from napari_topicseg.collection.legend import name_key
+from napari_topicseg.collection.masks.legend import name_key
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.parts.charts import Matrix, Trend

@@ -14,10 +14,10 @@ import PIL.Image
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
-from napari_topicseg.collection.bitmaps import to_srgb
-from napari_topicseg.collection.levels import looks_like_alpha
+from napari_topicseg.collection.images.bitmaps import to_srgb
+from napari_topicseg.collection.images.levels import looks_like_alpha
+from napari_topicseg.collection.images.raster import Header, PixelSize, Raster, swaps_sides, upright
 from napari_topicseg.collection.limits import MOST_CHANNELS, check_size
-from napari_topicseg.collection.raster import Header, PixelSize, Raster, swaps_sides, upright
 from napari_topicseg.errors import UnusableFile
 
 _PREVIEWS = {"thumbnail", "label", "macro"}

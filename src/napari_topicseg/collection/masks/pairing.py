@@ -6,15 +6,15 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from napari_topicseg.collection.files import IMAGE_SUFFIXES, FileImage
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.naming import (
+from napari_topicseg.collection.folders.naming import (
     fold,
     place_of,
     split_plane,
     telling_folders,
     without_mask_suffix,
 )
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
+from napari_topicseg.collection.images.image import Image
 
 _IMAGE_WORD = re.compile(r"(\.ome|[_-](img|image|raw))$", re.IGNORECASE)
 

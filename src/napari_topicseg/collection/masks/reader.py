@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_topicseg.collection import meanings as rules
-from napari_topicseg.collection.annotations import Drawing, number_labels
-from napari_topicseg.collection.class_lists import IGNORED_LABEL, ClassList
-from napari_topicseg.collection.codes import (
+from napari_topicseg.collection.folders.naming import ILASTIK_STEM
+from napari_topicseg.collection.limits import MOST_CLASSES
+from napari_topicseg.collection.masks import meanings as rules
+from napari_topicseg.collection.masks.annotations import Drawing, number_labels
+from napari_topicseg.collection.masks.class_lists import IGNORED_LABEL, ClassList
+from napari_topicseg.collection.masks.codes import (
     code_text,
     pack,
     parse_code,
@@ -21,18 +23,16 @@ from napari_topicseg.collection.codes import (
     translate,
     unpack,
 )
-from napari_topicseg.collection.conventions import MSRC, known_data_set, voc_colour
-from napari_topicseg.collection.legend import (
+from napari_topicseg.collection.masks.data_sets import MSRC, known_data_set, voc_colour
+from napari_topicseg.collection.masks.finding import Entry, StoredMask, class_list_for
+from napari_topicseg.collection.masks.legend import (
     LabelClass,
     Legend,
     default_colour,
     name_key,
     unnamed_value,
 )
-from napari_topicseg.collection.limits import MOST_CLASSES
-from napari_topicseg.collection.mask_folder import Entry, StoredMask, class_list_for
-from napari_topicseg.collection.meanings import Purpose, Reading
-from napari_topicseg.collection.naming import ILASTIK_STEM
+from napari_topicseg.collection.masks.meanings import Purpose, Reading
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 

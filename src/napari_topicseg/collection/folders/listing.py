@@ -6,9 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from natsort import natsort_keygen, ns
 
-from napari_topicseg.collection.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, FileImage, planes_of
-from napari_topicseg.collection.limits import MOST_IMAGES
-from napari_topicseg.collection.naming import (
+from napari_topicseg.collection.folders.naming import (
     BY_PRODUCT_STEM,
     ILASTIK_STEM,
     VOC_STEM,
@@ -16,6 +14,13 @@ from napari_topicseg.collection.naming import (
     is_mask_folder,
     without_mask_suffix,
 )
+from napari_topicseg.collection.images.files import (
+    IMAGE_SUFFIXES,
+    JPEG_SUFFIXES,
+    FileImage,
+    planes_of,
+)
+from napari_topicseg.collection.limits import MOST_IMAGES
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_topicseg.collection.image import ArrayImage
+from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.errors import UnusableFile
 
 TWINS = {

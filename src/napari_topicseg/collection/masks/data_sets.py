@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from napari_topicseg.collection.class_lists import ClassList
-from napari_topicseg.collection.legend import Colour
-from napari_topicseg.collection.mask_folder import Entry
-from napari_topicseg.collection.naming import VOC_STEM
+from napari_topicseg.collection.folders.naming import VOC_STEM
+from napari_topicseg.collection.masks.class_lists import ClassList
+from napari_topicseg.collection.masks.finding import Entry
+from napari_topicseg.collection.masks.legend import Colour
 
 _MSRC_STEM = re.compile(r"\d+_\d+_s_GT", re.IGNORECASE)
 _VOC_2007_STEM = re.compile(r"\d{6}")

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_topicseg.collection.legend import Colour
-from napari_topicseg.collection.levels import is_grey
+from napari_topicseg.collection.images.levels import is_grey
 from napari_topicseg.collection.limits import MOST_CLASSES
-from napari_topicseg.collection.mask_folder import StoredMask
+from napari_topicseg.collection.masks.finding import StoredMask
+from napari_topicseg.collection.masks.legend import Colour
 from napari_topicseg.errors import TopicsegError, UnusableFile
 
 TRANSPARENT = -1

@@ -10,9 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from napari_topicseg.collection.class_lists import class_list_text, read_class_list
+from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.limits import MOST_CLASSES
-from napari_topicseg.collection.naming import fold
+from napari_topicseg.collection.masks.class_lists import class_list_text, read_class_list
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
 

@@ -7,16 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.legend import LabelClass, Legend, write_legend
-from napari_topicseg.collection.mask_files import write_mask_tiff
-from napari_topicseg.collection.masks import (
-    AmbiguousMasks,
-    open_masks,
-    read_index_png,
-    write_mask,
-)
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.legend import LabelClass, Legend, write_legend
+from napari_topicseg.collection.masks.masks import open_masks
+from napari_topicseg.collection.masks.reader import AmbiguousMasks
+from napari_topicseg.collection.masks.writing import read_index_png, write_mask, write_mask_tiff
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 

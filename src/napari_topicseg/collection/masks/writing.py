@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.raster import PixelSize
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.raster import PixelSize
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.atomic import atomic_write
 

@@ -8,8 +8,8 @@ import PIL.Image
 import PIL.ImageOps
 import pytest
 
-from napari_topicseg.collection.display import overlay, to_rgb
-from napari_topicseg.collection.thumbnails import thumbnail
+from napari_topicseg.collection.images.display import overlay, to_rgb
+from napari_topicseg.collection.images.thumbnails import thumbnail
 from napari_topicseg.errors import UnusableFile
 
 

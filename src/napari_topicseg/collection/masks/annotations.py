@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from napari_topicseg.collection.class_lists import IGNORED_LABEL, ClassList, plain_name
-from napari_topicseg.collection.legend import name_key
+from napari_topicseg.collection.images.raster import Raster
 from napari_topicseg.collection.limits import MOST_CLASSES, check_size
-from napari_topicseg.collection.pairing import Place, mask_place, picture_place
-from napari_topicseg.collection.raster import Raster
-from napari_topicseg.collection.shapes import draw_coco, draw_labelme
+from napari_topicseg.collection.masks.class_lists import IGNORED_LABEL, ClassList, plain_name
+from napari_topicseg.collection.masks.legend import name_key
+from napari_topicseg.collection.masks.pairing import Place, mask_place, picture_place
+from napari_topicseg.collection.masks.shapes import draw_coco, draw_labelme
 from napari_topicseg.errors import TopicsegError, UnusableFile
 
 _IGNORED_CODE = -1

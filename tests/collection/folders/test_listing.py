@@ -1,8 +1,8 @@
 import pytest
 
-from napari_topicseg.collection import folder
-from napari_topicseg.collection.folder import list_images
-from napari_topicseg.collection.outputs import claim_output
+from napari_topicseg.collection.folders import listing
+from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.folders.outputs import claim_output
 from napari_topicseg.errors import TopicsegError
 
 
@@ -68,7 +68,7 @@ def test_folders_that_cannot_serve(tmp_path, save, job, monkeypatch):
     claim_output(tmp_path / "out", job)
     with pytest.raises(TopicsegError, match="exported results"):
         list_images(tmp_path / "out", job)
-    monkeypatch.setattr(folder, "MOST_IMAGES", 1)
+    monkeypatch.setattr(listing, "MOST_IMAGES", 1)
     save("b.png")
     with pytest.raises(TopicsegError, match="limit"):
         list_images(tmp_path, job)

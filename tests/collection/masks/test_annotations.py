@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from matplotlib.path import Path as Outline
 
-from napari_topicseg.collection.image import ArrayImage
-from napari_topicseg.collection.masks import AmbiguousMasks, open_masks
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.masks import open_masks
+from napari_topicseg.collection.masks.reader import AmbiguousMasks
 from napari_topicseg.errors import TopicsegError, UnusableFile
 
 

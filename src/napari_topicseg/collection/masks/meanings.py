@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from napari_topicseg.collection.class_lists import ClassList
-from napari_topicseg.collection.codes import TRANSPARENT, WHITE, code_text
-from napari_topicseg.collection.legend import default_name, name_key
+from napari_topicseg.collection.masks.class_lists import ClassList
+from napari_topicseg.collection.masks.codes import TRANSPARENT, WHITE, code_text
+from napari_topicseg.collection.masks.legend import default_name, name_key
 
 Purpose = Literal["labels", "truth", "predicted"]
 

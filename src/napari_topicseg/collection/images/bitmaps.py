@@ -8,8 +8,8 @@ import numpy as np
 import PIL.Image
 from PIL.ExifTags import Base
 
+from napari_topicseg.collection.images.raster import Header, Raster, swaps_sides, upright
 from napari_topicseg.collection.limits import MOST_PIXELS, check_size
-from napari_topicseg.collection.raster import Header, Raster, swaps_sides, upright
 
 # Pillow's own guard would refuse planes that are within our limit.
 if PIL.Image.MAX_IMAGE_PIXELS:

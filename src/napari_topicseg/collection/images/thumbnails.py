@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.display import to_rgb
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.runtime.cache import cached
 
 

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Protocol
 
-from napari_topicseg.collection.annotations import read_drawings
-from napari_topicseg.collection.class_lists import ClassList, find_class_list
-from napari_topicseg.collection.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, planes_of
-from napari_topicseg.collection.folder import walk
-from napari_topicseg.collection.naming import (
+from napari_topicseg.collection.folders.listing import walk
+from napari_topicseg.collection.folders.naming import (
     BY_PRODUCT_STEM,
     is_image_folder,
     is_mask_folder,
     without_mask_suffix,
 )
-from napari_topicseg.collection.pairing import Place, mask_place
-from napari_topicseg.collection.raster import Raster
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, planes_of
+from napari_topicseg.collection.images.raster import Raster
+from napari_topicseg.collection.masks.annotations import read_drawings
+from napari_topicseg.collection.masks.class_lists import ClassList, find_class_list
+from napari_topicseg.collection.masks.pairing import Place, mask_place
 from napari_topicseg.runtime.job import Job
 
 _MASK_SUFFIXES = IMAGE_SUFFIXES - JPEG_SUFFIXES

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.errors import TopicsegError
 
-CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt")
 IGNORED_LABEL = "__ignore__"
 
 _NUMBERED_LINE = re.compile(r"([0-9]+)\s*([:=,;\t ])\s*(\S.*)")

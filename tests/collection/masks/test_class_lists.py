@@ -1,7 +1,12 @@
 import pytest
 
-from napari_topicseg.collection.class_lists import find_class_list, read_class_list
-from napari_topicseg.collection.legend import Legend, default_colour, read_legend, write_legend
+from napari_topicseg.collection.masks.class_lists import find_class_list, read_class_list
+from napari_topicseg.collection.masks.legend import (
+    Legend,
+    default_colour,
+    read_legend,
+    write_legend,
+)
 from napari_topicseg.errors import TopicsegError
 
 LISTS = {

@@ -7,28 +7,15 @@ from typing import Protocol
 
 import numpy as np
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.image import Image
-from napari_topicseg.collection.legend import Legend
-from napari_topicseg.collection.mask_files import read_index_png, write_mask
-from napari_topicseg.collection.mask_folder import Entry, StoredMask, find_masks
-from napari_topicseg.collection.mask_reader import AmbiguousMasks, MaskReader, Meanings, Survey
-from napari_topicseg.collection.meanings import Purpose
-from napari_topicseg.collection.naming import mask_names
-from napari_topicseg.collection.pairing import image_place, pair
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.finding import Entry, StoredMask, find_masks
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.meanings import Purpose
+from napari_topicseg.collection.masks.pairing import image_place, pair
+from napari_topicseg.collection.masks.reader import MaskReader, Meanings, Survey
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
-
-__all__ = [
-    "AmbiguousMasks",
-    "ArrayMasks",
-    "FileMasks",
-    "Masks",
-    "mask_names",
-    "open_masks",
-    "read_index_png",
-    "write_mask",
-]
 
 
 class Masks(Protocol):

@@ -11,9 +11,9 @@ from types import ModuleType
 import numpy as np
 import PIL.Image
 
-from napari_topicseg.collection import bitmaps
-from napari_topicseg.collection.image import READER_VERSION
-from napari_topicseg.collection.levels import (
+from napari_topicseg.collection.images import bitmaps
+from napari_topicseg.collection.images.image import READER_VERSION
+from napari_topicseg.collection.images.levels import (
     Exposure,
     Levels,
     exposure_of,
@@ -21,8 +21,8 @@ from napari_topicseg.collection.levels import (
     normalise,
     sample_of,
 )
+from napari_topicseg.collection.images.raster import Header, PixelSize, Raster
 from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS, check_size
-from napari_topicseg.collection.raster import Header, PixelSize, Raster
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.cache import digest
 
@@ -131,7 +131,7 @@ def _decoder(path: Path) -> ModuleType:
     with path.open("rb") as file:
         if file.read(2) not in (b"II", b"MM"):
             return bitmaps
-    from napari_topicseg.collection import tiffs
+    from napari_topicseg.collection.images import tiffs
 
     return tiffs
 

@@ -4,7 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
-from napari_topicseg.collection.levels import Exposure, exposure_of, looks_like_alpha, normalise
+from napari_topicseg.collection.images.levels import (
+    Exposure,
+    exposure_of,
+    looks_like_alpha,
+    normalise,
+)
 from napari_topicseg.collection.limits import check_size
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.cache import digest

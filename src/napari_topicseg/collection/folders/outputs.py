@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from napari_topicseg.collection.class_lists import CLASS_LIST_NAMES
-from napari_topicseg.collection.files import IMAGE_SUFFIXES
-from napari_topicseg.collection.folder import OUTPUT_MARKER, walk
+from napari_topicseg.collection.folders.listing import OUTPUT_MARKER, walk
+from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 

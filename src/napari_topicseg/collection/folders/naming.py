@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from napari_topicseg.collection.files import FileImage
-from napari_topicseg.collection.image import Image
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 
+CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt")
 VOC_STEM = re.compile(r"20\d\d_\d{6}")
 ILASTIK_STEM = re.compile(r".*[_ -]simple[_ ]segmentation", re.IGNORECASE)
 # Neither images nor masks: pictures of results, ours and ilastik's.

@@ -1,0 +1,1 @@
+"""Which files in a folder are images, and where their results may go."""

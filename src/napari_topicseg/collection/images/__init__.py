@@ -1,0 +1,1 @@
+"""One plane of pixels: decoding it, scaling it and showing it."""
