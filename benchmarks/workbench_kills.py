@@ -16,21 +16,21 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 
-from napari_topicseg.workspace import recent
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
+from napari_topicseg.workspace.storage import recent
 
 NAMES = [f"{n}.png" for n in range(3)]
 SHAPE = (120, 160)
 
 
-def opened(folder: Path) -> Desk:
-    desk = Desk()
-    desk.open(folder)
-    desk.wait(lambda: not desk.activity.busy)
-    assert desk.workspace, desk.activity.error
-    desk.workspace.learning.set_live(False)
-    desk.wait()
-    return desk
+def opened(folder: Path) -> WorkspaceManager:
+    manager = WorkspaceManager()
+    manager.open(folder)
+    manager.wait(lambda: not manager.activity.busy)
+    assert manager.workspace, manager.activity.error
+    manager.workspace.learning.set_live(False)
+    manager.wait()
+    return manager
 
 
 def paint_of(step: int) -> np.ndarray:
@@ -42,11 +42,11 @@ def paint_of(step: int) -> np.ndarray:
 
 def keep_saving(folder: Path, first: int, pipe: int) -> None:
     """Repaint each image in turn and rename a class, reporting each step once it is on disk."""
-    desk = opened(folder)
-    workspace = desk.workspace
+    manager = opened(folder)
+    workspace = manager.workspace
     for step in count(first):
         workspace.current.go(NAMES[step % len(NAMES)])
-        desk.wait(lambda: workspace.current.name == workspace.current.wanted)
+        manager.wait(lambda: workspace.current.name == workspace.current.wanted)
         workspace.canvas.array[:] = paint_of(step)
         workspace.canvas.commit()
         workspace.classes.rename(1, f"step {step}")
@@ -56,8 +56,8 @@ def keep_saving(folder: Path, first: int, pipe: int) -> None:
 
 def check(folder: Path, confirmed: int) -> None:
     """Every file is one whole version, and none is older than the last confirmed save."""
-    desk = opened(folder)
-    workspace = desk.workspace
+    manager = opened(folder)
+    workspace = manager.workspace
     assert not workspace.notices.texts, workspace.notices.texts
     assert int(workspace.paint.legend[1].name.split()[1]) >= confirmed
     for name in NAMES:
@@ -65,7 +65,7 @@ def check(folder: Path, confirmed: int) -> None:
         step = int(mask[0, :32] @ (1 << np.arange(32)))
         assert np.array_equal(mask, paint_of(step)) and NAMES[step % len(NAMES)] == name
         assert step > confirmed - len(NAMES)
-    desk.close()
+    manager.close()
 
 
 def main(kills: int, root: Path) -> None:

@@ -19,7 +19,7 @@ from peers import fit_forest, predict_forest, read_image
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
 from napari_topicseg.gui.launch import get_ready, lay_out
-from napari_topicseg.workspace import recent
+from napari_topicseg.workspace.storage import recent
 
 REPEATS = 9
 
@@ -63,45 +63,45 @@ def copy_set(source, root, limit):
         shutil.copyfile(path, root / "images" / path.name)
 
 
-def run_jobs(desk, source, root):
+def run_jobs(manager, source, root):
     def import_and_train():
-        desk.workspace.importer.import_masks(source / "strokes/0")
+        manager.workspace.importer.import_masks(source / "strokes/0")
 
     def fill():
-        tool = desk.workspace.segment_fill
+        tool = manager.workspace.segment_fill
         tool.switch(True)
         tool.point_at(40, 40)
         tool.click(40, 40)
         tool.switch(False)
 
     def thumbnails():
-        for name in desk.workspace.browser.names[-20:]:
-            desk.workspace.browser.thumbnail(name)
+        for name in manager.workspace.browser.names[-20:]:
+            manager.workspace.browser.thumbnail(name)
 
     stalls = {}
     for job, start in {
-        "open": lambda: desk.open(root / "images", source / "masks"),
+        "open": lambda: manager.open(root / "images", source / "masks"),
         "import, train, apply, score": import_and_train,
-        "discover": lambda: desk.workspace.topics.run(),
-        "shade by a topic": lambda: desk.workspace.topics.choose(1),
+        "discover": lambda: manager.workspace.topics.run(),
+        "shade by a topic": lambda: manager.workspace.topics.choose(1),
         "20 thumbnails": thumbnails,
-        "score again": lambda: desk.workspace.truth.choose(source / "masks"),
+        "score again": lambda: manager.workspace.truth.choose(source / "masks"),
         "fill, then train, apply and score": fill,
-        "suggest next": lambda: desk.workspace.guide.suggest(),
-        "export": lambda: desk.workspace.exporter.export(root / "out", ["masks", "areas"]),
-        "reopen": desk.reopen,
+        "suggest next": lambda: manager.workspace.suggestions.suggest(),
+        "export": lambda: manager.workspace.exporter.export(root / "out", ["masks", "areas"]),
+        "reopen": manager.reopen,
     }.items():
         with watching(job, stalls):
-            timed(start, lambda: desk.idle)
-        assert not [each.error for each in desk.workspace.activities if each.error]
+            timed(start, lambda: manager.idle)
+        assert not [each.error for each in manager.workspace.activities if each.error]
     return stalls
 
 
-def strokes(viewer, desk):
+def strokes(viewer, manager):
     """From a dab on the paint layer until the new segmentation is in its layer."""
-    workspace, rng = desk.workspace, np.random.default_rng(0)
-    timed(lambda: workspace.current.go(next(iter(workspace.paint.sheets))), lambda: desk.idle)
-    timed(workspace.learning.train, lambda: desk.idle)
+    workspace, rng = manager.workspace, np.random.default_rng(0)
+    timed(lambda: workspace.current.go(next(iter(workspace.paint.sheets))), lambda: manager.idle)
+    timed(workspace.learning.train, lambda: manager.idle)
     paint, shown, ours = viewer.layers["paint"], viewer.layers["segmentation"], []
     for _ in range(REPEATS):
         old, at = shown.data, rng.choice(np.argwhere(paint.data == 0))
@@ -110,7 +110,7 @@ def strokes(viewer, desk):
             timed(lambda a=at, v=value: paint.paint(a, v), lambda o=old: shown.data is not o)
         )
     workspace.learning.set_live(False)
-    run_until(lambda: desk.idle)
+    run_until(lambda: manager.idle)
     sheets, by_name = workspace.paint.sheets, workspace.catalogue.by_name
     images = [read_image(by_name[name].path) for name in sheets]
     masks, image = (
@@ -121,16 +121,16 @@ def strokes(viewer, desk):
     return median(ours), min(forest)
 
 
-def switches(viewer, desk):
+def switches(viewer, manager):
     """Until the next image and its masks are in the layers, against making those layers anew."""
-    current, ours = desk.workspace.current, []
+    current, ours = manager.workspace.current, []
     for _ in range(REPEATS):
         ours.append(
-            timed(lambda: desk.workspace.browser.step(1), lambda: current.name == current.wanted)
+            timed(lambda: manager.workspace.browser.step(1), lambda: current.name == current.wanted)
         )
-        run_until(lambda: desk.idle)
+        run_until(lambda: manager.idle)
     saved = [(layer.data, layer.name, layer.visible, type(layer)) for layer in viewer.layers]
-    desk.close_folder()
+    manager.close_folder()
 
     def rebuild():
         viewer.layers.clear()
@@ -154,12 +154,12 @@ def main():
         viewer.window.resize(1366, 740)
         controller = lay_out(viewer)
         get_ready(controller)
-        desk = controller.desk
-        run_until(lambda: not desk.warm_up.busy)
-        stalls = run_jobs(desk, options.set, root)
+        manager = controller.manager
+        run_until(lambda: not manager.warm_up.busy)
+        stalls = run_jobs(manager, options.set, root)
         pairs = {
-            "Stroke to update, against the pixel forest": strokes(viewer, desk),
-            "Image switch, against rebuilding the layers": switches(viewer, desk),
+            "Stroke to update, against the pixel forest": strokes(viewer, manager),
+            "Image switch, against rebuilding the layers": switches(viewer, manager),
         }
         viewer.close()
     print("| Wait | Ours (ms) | Other (ms) | Ratio |\n|---|---|---|---|")

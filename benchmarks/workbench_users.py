@@ -22,8 +22,8 @@ from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import compare
-from napari_topicseg.workspace import recent
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
+from napari_topicseg.workspace.storage import recent
 
 TOP, PURITY, BRUSH, STROKE_STEPS = 10, 0.8, 5, 25
 # The guided painter presses Train after every few images, which renews the uncertainties.
@@ -41,7 +41,7 @@ def split(images, seed, count=None):
 
 @contextmanager
 def workbench(images, truth):
-    """A desk with copies of the images, and the user's eyes, which give a copy's true mask."""
+    """A manager with copies of the images, and the user's eyes, which give a copy's true mask."""
     originals = {f"{n:05}{image.path.suffix}": image for n, image in enumerate(images)}
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -51,32 +51,32 @@ def workbench(images, truth):
         folder.mkdir()
         for name, image in originals.items():
             shutil.copyfile(image.path, folder / name)
-        desk = Desk()
+        manager = WorkspaceManager()
         try:
-            desk.open(folder)
-            finish(desk, desk.activity)
-            desk.workspace.learning.set_live(False)
-            yield desk, lambda copy: truth.read(originals[copy.name])
+            manager.open(folder)
+            finish(manager, manager.activity)
+            manager.workspace.learning.set_live(False)
+            yield manager, lambda copy: truth.read(originals[copy.name])
         finally:
-            desk.close()
+            manager.close()
 
 
-def finish(desk, activity):
+def finish(manager, activity):
     """Wait for all work. A button that failed must not pass for one that did little good."""
-    desk.wait()
+    manager.wait()
     if activity.error:
         raise RuntimeError(activity.error)
 
 
-def name_topics(desk, look, legend, seed):
+def name_topics(manager, look, legend, seed):
     """No brush: name each topic after its top segments, and keep those that are pure.
 
     Each segment has an equal say in the name, and void pixels count against its purity.
     """
-    topics, proposals = desk.workspace.topics, desk.workspace.proposals
+    topics, proposals = manager.workspace.topics, manager.workspace.proposals
     topics.set_settings(topics.settings.model_copy(update={"seed": seed}))
     topics.run()
-    finish(desk, topics.activity)
+    finish(manager, topics.activity)
     for topic, ranking in enumerate(topics.rankings):
         shares = {}
         for segment_id in ranking[:TOP].tolist():
@@ -90,7 +90,7 @@ def name_topics(desk, look, legend, seed):
             if segment_id not in shares or shares[segment_id][value] < PURITY:
                 proposals.toggle(segment_id)
         proposals.accept()
-        finish(desk, proposals.activity)
+        finish(manager, proposals.activity)
 
 
 def strokes_for(mask, rng):
@@ -113,27 +113,27 @@ def strokes_for(mask, rng):
     return strokes
 
 
-def follow_suggestions(desk, look, legend, seed, count):
-    workspace = desk.workspace
+def follow_suggestions(manager, look, legend, seed, count):
+    workspace = manager.workspace
     workspace.classes.adopt(legend)
     for step in range(count):
         if step % IMAGES_PER_FIT == 0 and not workspace.learning.needs:
             workspace.learning.train()
-            finish(desk, workspace.learning.activity)
-        workspace.guide.suggest()
-        finish(desk, workspace.guide.activity)
+            finish(manager, workspace.learning.activity)
+        workspace.suggestions.suggest()
+        finish(manager, workspace.suggestions.activity)
         paint_current(workspace, look, seed)
 
 
-def paint_at_random(desk, look, legend, seed, count, painter):
-    workspace = desk.workspace
+def paint_at_random(manager, look, legend, seed, count, painter):
+    workspace = manager.workspace
     workspace.classes.adopt(legend)
     names = np.random.default_rng([seed, 1 + painter]).permutation(
         list(workspace.catalogue.by_name)
     )
     for name in names[:count].tolist():
         workspace.current.go(name)
-        desk.wait()
+        manager.wait()
         paint_current(workspace, look, seed)
 
 
@@ -144,13 +144,13 @@ def paint_current(workspace, look, seed):
     workspace.canvas.fill(strokes_for(look(image), rng))
 
 
-def mean_iou(desk, held_out, truth):
+def mean_iou(manager, held_out, truth):
     """Over all the held-out pixels that are not void. A class that was never painted scores 0."""
-    learning = desk.workspace.learning
+    learning = manager.workspace.learning
     learning.train()
-    desk.wait(lambda: not learning.activity.busy)
-    desk.workspace.results.activity.cancel()
-    finish(desk, learning.activity)
+    manager.wait(lambda: not learning.activity.busy)
+    manager.workspace.results.activity.cancel()
+    finish(manager, learning.activity)
     model = learning.model
 
     def score(image):
@@ -160,9 +160,9 @@ def mean_iou(desk, held_out, truth):
 
 
 def session(act, held_out, seen, truth, seed):
-    with workbench(seen, truth) as (desk, look):
-        act(desk, look, truth.legend, seed)
-        return mean_iou(desk, held_out, truth)
+    with workbench(seen, truth) as (manager, look):
+        act(manager, look, truth.legend, seed)
+        return mean_iou(manager, held_out, truth)
 
 
 def main():

@@ -12,7 +12,7 @@ import numpy as np
 import PIL.Image
 
 from napari_topicseg.discovery.settings import DiscoverSettings
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
 
 ROOT = Path(__file__).resolve().parents[1] / "tests/workspace/format-1"
 
@@ -31,18 +31,18 @@ def draw() -> None:
 
 
 def work() -> None:
-    desk = Desk()
-    desk.open(ROOT / "images", ROOT / "masks")
-    desk.wait()
-    workspace = desk.workspace
+    manager = WorkspaceManager()
+    manager.open(ROOT / "images", ROOT / "masks")
+    manager.wait()
+    workspace = manager.workspace
     workspace.canvas.array[2:8, 4:60], workspace.canvas.array[40:46, 4:60] = 1, 2
     workspace.canvas.commit()
     workspace.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=20))
     workspace.topics.run()
     workspace.current.go("1.png")
-    desk.wait()
+    manager.wait()
     workspace.topics.name(0, "sky")
-    desk.close()
+    manager.close()
     (workspace.project.folder / ".lock").unlink(missing_ok=True)
 
 
@@ -51,5 +51,5 @@ if __name__ == "__main__":
     draw()
     with tempfile.TemporaryDirectory() as scratch:
         state = Path(scratch) / "recent.json"
-        with mock.patch("napari_topicseg.workspace.recent.recent_file", lambda: state):
+        with mock.patch("napari_topicseg.workspace.storage.recent.recent_file", lambda: state):
             work()

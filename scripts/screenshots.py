@@ -21,12 +21,12 @@ def main(scratch: Path) -> None:
 
     from napari_topicseg.collection.sample import copy_sample
     from napari_topicseg.gui.launch import lay_out
-    from napari_topicseg.workspace import recent
+    from napari_topicseg.workspace.storage import recent
 
     recent.recent_file = lambda: scratch / "recent.json"
     root, viewer = copy_sample(scratch / "sample"), napari.Viewer()
     viewer.window.resize(1366, 768)
-    desk = lay_out(viewer).desk
+    manager = lay_out(viewer).manager
     widgets = {widget.TITLE: widget for widget in viewer.window.dock_widgets.values()}
 
     def settle() -> None:
@@ -34,7 +34,7 @@ def main(scratch: Path) -> None:
         while time.monotonic() < quiet_since + 0.5:
             QApplication.processEvents()
             time.sleep(0.005)
-            quiet_since = quiet_since if desk.idle else time.monotonic()
+            quiet_since = quiet_since if manager.idle else time.monotonic()
 
     def shoot(tab: str, name: str) -> None:
         widgets[tab].parentWidget().raise_()
@@ -43,9 +43,9 @@ def main(scratch: Path) -> None:
         picture.save(IMAGES / f"{name}.png", optimize=True)
 
     IMAGES.mkdir(exist_ok=True)
-    desk.open(root / "images", root / "masks")
+    manager.open(root / "images", root / "masks")
     settle()
-    workspace = desk.workspace
+    workspace = manager.workspace
     workspace.importer.import_masks(root / "strokes")
     shoot("Label", "label")
 

@@ -4,7 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from napari_topicseg.collection.sample import copy_sample
-from napari_topicseg.workspace import learning, recent, warm_up
+from napari_topicseg.workspace.jobs import warm_up
+from napari_topicseg.workspace.segmenting import learning
+from napari_topicseg.workspace.storage import recent
 
 
 @pytest.fixture(autouse=True)
@@ -31,9 +33,9 @@ def scenes(tmp_path):
 
 @pytest.fixture
 def settle(qtbot):
-    def wait(desk):
+    def wait(manager):
         qtbot.wait(5)
-        qtbot.waitUntil(lambda: desk.idle, timeout=300_000)
+        qtbot.waitUntil(lambda: manager.idle, timeout=300_000)
         qtbot.wait(5)
 
     return wait
@@ -53,18 +55,18 @@ def bench(qtbot, scenes, settle):
     for widget in widgets.values():
         qtbot.addWidget(widget)
     controller = widgets["images"].controller
-    controller.desk.open(scenes / "images")
-    settle(controller.desk)
-    workspace = controller.desk.workspace
+    controller.manager.open(scenes / "images")
+    settle(controller.manager)
+    workspace = controller.manager.workspace
     workspace.learning.set_live(False)
     yield SimpleNamespace(
         viewer=viewer,
         own=own,
-        desk=controller.desk,
+        manager=controller.manager,
         controller=controller,
         workspace=workspace,
         layers=controller.stage.stack,
-        settle=lambda: settle(controller.desk),
+        settle=lambda: settle(controller.manager),
         **{name: widget.body for name, widget in widgets.items()},
     )
     controller.close()

@@ -38,8 +38,8 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     left = Qt.MouseButton.LeftButton
     viewer.open_sample("napari-topicseg", "scenes")
     controller = controller_for(viewer)
-    desk, workspace = controller.desk, controller.desk.workspace
-    settle(desk)
+    manager, workspace = controller.manager, controller.manager.workspace
+    settle(manager)
     images, discover, label, score = map(
         views(viewer).get, ("Images", "Discover", "Label", "Score")
     )
@@ -51,14 +51,14 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
 
     qtbot.mouseClick(label.live, left, pos=QPoint(8, label.live.height() // 2))
     qtbot.mouseClick(label.suggest, left)
-    settle(desk)
+    settle(manager)
     name = workspace.current.name
     assert name not in workspace.paint.sheets
     assert viewer.layers["truth"].data.shape == viewer.layers["image"].data.shape[:2]
     canvas = viewer.window._qt_viewer.canvas.native
     qtbot.keyClick(canvas, Qt.Key.Key_2)
     qtbot.mouseClick(canvas, left)
-    settle(desk)
+    settle(manager)
     assert list(workspace.paint.sheets[name].counts) == [2]
     assert "out of date" in label.status.text()
     qtbot.keyClick(canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
@@ -66,29 +66,29 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
 
     discover.count.setValue(8)
     discover.run.click()
-    settle(desk)
+    settle(manager)
     discover.gallery.choose(0)
-    settle(desk)
+    settle(manager)
     discover.page.name.setText("sky")
     discover.page.name.returnPressed.emit()
-    settle(desk)
+    settle(manager)
     discover.page.montage.choose(1)
-    settle(desk)
+    settle(manager)
     assert viewer.layers["candidates"].data.max() == workspace.candidates.count + 1
     discover.page.accept.click()
-    settle(desk)
+    settle(manager)
     assert len(workspace.paint.sheets) >= 11
     label.classes.undo.click()
     assert len(workspace.paint.sheets) == 4
 
     label.accept.click()
     label.train.click()
-    settle(desk)
+    settle(manager)
     assert len(score.trend.scores) == 2
     monkeypatch.setattr(dialogs, "ask_products", lambda parent: ["masks"])
     monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "out")
     label.export.click()
-    settle(desk)
+    settle(manager)
     exported = read_index_png(tmp_path / "out" / workspace.current.name.replace("jpg", "png"))
     assert np.array_equal(exported, viewer.layers["segmentation"].data)
     assert len(list((tmp_path / "out").glob("*.png"))) == images.strip.count == 40
@@ -98,11 +98,11 @@ def test_closing_in_the_middle_of_a_job_saves_the_paint_and_frees_the_project(
     viewer, scenes, settle
 ):
     from napari_topicseg.gui.controller import controller_for
-    from napari_topicseg.workspace.project import Project
+    from napari_topicseg.workspace.storage.project import Project
 
     viewer.open(scenes / "images", plugin="napari-topicseg")
     controller = controller_for(viewer)
-    workspace = controller.desk.workspace
+    workspace = controller.manager.workspace
     workspace.topics.run()
     viewer.layers["paint"].data[5, 5] = 1
     viewer.close()
@@ -119,16 +119,16 @@ def test_the_image_fills_a_window_that_grows_unless_the_view_was_moved(
 
     viewer.window.resize(1100, 620)
     viewer.open(scenes / "images", plugin="napari-topicseg")
-    desk, camera = controller_for(viewer).desk, viewer.scene.camera
-    settle(desk)
+    manager, camera = controller_for(viewer).manager, viewer.scene.camera
+    settle(manager)
     viewer.window.resize(1360, 760)
     qtbot.wait(100)
-    settle(desk)
+    settle(manager)
     zoom = camera.zoom
     viewer.reset_view()
     assert zoom == pytest.approx(camera.zoom)
     camera.center = (0, 20, 20)
     viewer.window.resize(1200, 700)
     qtbot.wait(100)
-    settle(desk)
+    settle(manager)
     assert camera.center[1:] == pytest.approx((20, 20), abs=1)

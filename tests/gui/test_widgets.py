@@ -5,7 +5,7 @@ import pytest
 
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.ldmrf.settings import TrainSettings
-from napari_topicseg.workspace.mask_folders import Question
+from napari_topicseg.workspace.masks.folders import Question
 
 pytestmark = pytest.mark.gui
 
@@ -122,10 +122,10 @@ def test_opening_a_folder_flashes_no_window(bench, qapp, scenes):
 
     spy = Spy()
     qapp.installEventFilter(spy)
-    bench.desk.open(scenes / "images")
+    bench.manager.open(scenes / "images")
     bench.settle()
     qapp.removeEventFilter(spy)
-    assert bench.desk.workspace is not bench.workspace
+    assert bench.manager.workspace is not bench.workspace
     assert shown == []
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from napari_topicseg.workspace import learning, recent
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
+from napari_topicseg.workspace.segmenting import learning
+from napari_topicseg.workspace.storage import recent
 
 SHAPE = (48, 64)
 
@@ -46,23 +47,23 @@ def folder(tmp_path, make_scenes):
 
 
 class User:
-    """One window's desk, with each action waited for."""
+    """One window's manager, with each action waited for."""
 
     def __init__(self):
-        self.desk = Desk()
+        self.manager = WorkspaceManager()
 
     def __getattr__(self, name):
-        return getattr(self.desk.workspace, name)
+        return getattr(self.manager.workspace, name)
 
     def open(self, folder, *places, live=False):
-        self.desk.open(folder, *places)
-        self.desk.wait(lambda: not self.desk.activity.busy)
-        if self.desk.workspace and live is not None:
+        self.manager.open(folder, *places)
+        self.manager.wait(lambda: not self.manager.activity.busy)
+        if self.manager.workspace and live is not None:
             self.learning.set_live(live)
         return self.wait()
 
     def wait(self):
-        self.desk.wait()
+        self.manager.wait()
         return self
 
     def go(self, name):
@@ -96,7 +97,7 @@ def new_user():
 
     yield make
     for each in users:
-        each.desk.close()
+        each.manager.close()
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
 def _read_sample(path: str) -> list[Any]:
     from napari_topicseg.collection.sample import SAMPLE
 
-    return _open(lambda desk: desk.open_sample()) or _first_image(SAMPLE / "images")
+    return _open(lambda manager: manager.open_sample()) or _first_image(SAMPLE / "images")
 
 
 def _folder(path: str | list[str]) -> Path | None:
@@ -32,7 +32,7 @@ def _folder(path: str | list[str]) -> Path | None:
 def _read(path: str | list[str]) -> list[Any]:
     folder = _folder(path)
     assert folder
-    return _open(lambda desk: desk.open(folder)) or _first_image(folder)
+    return _open(lambda manager: manager.open(folder)) or _first_image(folder)
 
 
 def _open(start: Callable[[Any], None]) -> list[Any] | None:
@@ -47,14 +47,16 @@ def _open(start: Callable[[Any], None]) -> list[Any] | None:
 
     from napari_topicseg.gui.launch import lay_out
 
-    desk = lay_out(viewer).desk
-    start(desk)
+    manager = lay_out(viewer).manager
+    start(manager)
 
     def shown() -> bool:
         QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-        return not desk.activity.busy and not (desk.workspace and not desk.workspace.current.image)
+        return not manager.activity.busy and not (
+            manager.workspace and not manager.workspace.current.image
+        )
 
-    desk.wait(shown, float("inf"))
+    manager.wait(shown, float("inf"))
     return _NO_LAYERS
 
 

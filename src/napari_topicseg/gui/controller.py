@@ -1,4 +1,4 @@
-"""What one viewer has: a desk, our layers, and the link between Qt's event loop and both."""
+"""What one viewer has: a manager, our layers, and the link between Qt's event loop and both."""
 
 from contextlib import suppress
 from typing import Any
@@ -13,8 +13,8 @@ from napari_topicseg.gui.layers.brush import Brush
 from napari_topicseg.gui.layers.display import Display
 from napari_topicseg.gui.layers.inputs import Inputs
 from napari_topicseg.gui.layers.stack import LayerStack
-from napari_topicseg.workspace.desk import Desk
-from napari_topicseg.workspace.mask_folders import Question
+from napari_topicseg.workspace.manager import WorkspaceManager
+from napari_topicseg.workspace.masks.folders import Question
 from napari_topicseg.workspace.workspace import Workspace
 
 TICK_MILLISECONDS = 100
@@ -55,9 +55,9 @@ class Controller(QObject):
         self.viewer = viewer
         self.stage: Stage | None = None
         self.window: QWidget | None = None
-        self.desk = Desk(self._wake)
-        self.desk.changed.connect(self._restage)
-        self.desk.glimpsed.connect(self._glimpse)
+        self.manager = WorkspaceManager(self._wake)
+        self.manager.changed.connect(self._restage)
+        self.manager.glimpsed.connect(self._glimpse)
         self._stack: LayerStack | None = None
         self._closing = False
         self._woken.connect(self._pump, Qt.ConnectionType.QueuedConnection)
@@ -65,7 +65,7 @@ class Controller(QObject):
         self._ticker.timeout.connect(self._tick)
         self._ticker.start(TICK_MILLISECONDS)
         QApplication.instance().aboutToQuit.connect(self.close)
-        self.desk.warm_up.start()
+        self.manager.warm_up.start()
 
     def watch(self, window: QWidget) -> None:
         if self.window is None:
@@ -78,11 +78,11 @@ class Controller(QObject):
             self._ticker.stop()
             if self._stack:
                 self._stack.guarded = False
-            self.desk.close()
+            self.manager.close()
 
     def eventFilter(self, window: Any, event: Any) -> bool:
         if event.type() == QEvent.Type.Close:
-            workspace = self.desk.workspace
+            workspace = self.manager.workspace
             problem = "" if not workspace or workspace.flush() else workspace.saver.problem
             if problem and event.spontaneous() and not dialogs.confirm_loss(window, problem):
                 event.ignore()
@@ -102,12 +102,12 @@ class Controller(QObject):
             self._woken.emit()
 
     def _pump(self) -> None:
-        self.desk.pump()
+        self.manager.pump()
 
     def _tick(self) -> None:
         if self.stage:
             self.stage.brush.check()
-        self.desk.pump()
+        self.manager.pump()
 
     def add_layers(self) -> LayerStack:
         """Slow the first time, and so best done before the window shows."""
@@ -128,7 +128,7 @@ class Controller(QObject):
             self.stage.stack.guarded = False
             self.stage.close()
             self.stage = None
-        if workspace := self.desk.workspace:
+        if workspace := self.manager.workspace:
             self.stage = Stage(self.viewer, self.add_layers(), workspace)
             workspace.mask_folders.asked.connect(self._ask)
         self.staged.emit()

@@ -25,7 +25,7 @@ from qtpy.QtWidgets import (
 from napari_topicseg.collection.masks.legend import Colour
 from napari_topicseg.gui.parts.controls import Text, column
 from napari_topicseg.gui.parts.tiles import as_image
-from napari_topicseg.workspace.mask_folders import Question
+from napari_topicseg.workspace.masks.folders import Question
 
 IGNORE = "ignore"
 PRODUCTS = {

@@ -19,9 +19,9 @@ def launch(folder: Path | None, truth: Path | None = None, project: Path | None 
     viewer = napari.Viewer(title="TopicSeg", show=False)
     controller = lay_out(viewer)
     if folder:
-        controller.desk.open(folder, truth, project)
+        controller.manager.open(folder, truth, project)
     else:
-        controller.desk.open_last()
+        controller.manager.open_last()
     get_ready(controller)
     viewer.show()
     assert controller.window

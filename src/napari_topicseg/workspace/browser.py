@@ -13,11 +13,11 @@ from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.thumbnails import thumbnail
 from napari_topicseg.workspace.context import Context
-from napari_topicseg.workspace.pictures import Pictures
-from napari_topicseg.workspace.results import Results
-from napari_topicseg.workspace.scores import FolderScores
-from napari_topicseg.workspace.topics import Topics
-from napari_topicseg.workspace.truth import Truth
+from napari_topicseg.workspace.discovering.topics import Topics
+from napari_topicseg.workspace.jobs.pictures import Pictures
+from napari_topicseg.workspace.masks.truth import Truth
+from napari_topicseg.workspace.segmenting.results import Results
+from napari_topicseg.workspace.segmenting.scores import FolderScores
 
 THUMBNAIL = 128
 FEW = 20

@@ -1,25 +1,24 @@
-"""What every part of a workspace is built on."""
+"""The images, paint, saver and jobs of one folder, which every later part is handed as one."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from napari_topicseg.errors import TopicsegError
-from napari_topicseg.runtime.job import Job, Progress
+from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.settings import Settings
-from napari_topicseg.workspace.activity import Activities, Activity
-from napari_topicseg.workspace.catalogue import Catalogue
-from napari_topicseg.workspace.current import Current
-from napari_topicseg.workspace.manifest import Manifest
-from napari_topicseg.workspace.memory import release_freed_memory
+from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.jobs.activity import Activities, Activity
+from napari_topicseg.workspace.jobs.scheduler import Scheduler
+from napari_topicseg.workspace.jobs.turns import take_turn
+from napari_topicseg.workspace.jobs.warm_up import WarmUp
 from napari_topicseg.workspace.notices import Notices
-from napari_topicseg.workspace.paint import Paint
-from napari_topicseg.workspace.project import Project
-from napari_topicseg.workspace.saver import Saver
-from napari_topicseg.workspace.scheduler import Scheduler
-from napari_topicseg.workspace.warm_up import WarmUp
+from napari_topicseg.workspace.painting.paint import Paint
+from napari_topicseg.workspace.storage.manifest import Manifest
+from napari_topicseg.workspace.storage.project import Project
+from napari_topicseg.workspace.storage.saver import Saver
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -60,29 +59,10 @@ class Context:
     def workers(self) -> int | None:
         return 1 if self.large else None
 
-    @contextmanager
-    def turn(self, job: Job) -> Iterator[None]:
-        """Around a job's heavy steps. Large images take turns, and free memory at each step."""
-        held = False
-        while self.large and not (held := self._turns.acquire(timeout=0.05)):
-            job.check()
-        report = job.on_progress
-
-        def release_and_report(progress: Progress) -> None:
-            release_freed_memory()
-            if report:
-                report(progress)
-
-        try:
-            if held:
-                job.on_progress = release_and_report
-            job.check()
-            yield
-        finally:
-            if held:
-                job.on_progress = report
-                release_freed_memory()
-                self._turns.release()
+    def turn(self, job: Job) -> AbstractContextManager[None]:
+        """Around a job's heavy steps, which for large images run one at a time."""
+        job.check()
+        return take_turn(self._turns, job) if self.large else nullcontext()
 
     def activity(self) -> Activity:
         """A new activity, whose skipped files the user will hear of."""

@@ -2,32 +2,33 @@
 
 from functools import partial
 
-from napari_topicseg.workspace.activity import Activities
 from napari_topicseg.workspace.browser import Browser
-from napari_topicseg.workspace.candidates import Candidates
-from napari_topicseg.workspace.canvas import Canvas
-from napari_topicseg.workspace.catalogue import Catalogue
-from napari_topicseg.workspace.changes import Changes, find_changes
-from napari_topicseg.workspace.classes import Classes
 from napari_topicseg.workspace.context import Context
-from napari_topicseg.workspace.current import Current
-from napari_topicseg.workspace.guide import Guide
-from napari_topicseg.workspace.learning import Learning
-from napari_topicseg.workspace.mask_folders import MaskFolders
+from napari_topicseg.workspace.discovering.candidates import Candidates
+from napari_topicseg.workspace.discovering.proposals import Proposals
+from napari_topicseg.workspace.discovering.segment_fill import SegmentFill
+from napari_topicseg.workspace.discovering.topics import Topics
+from napari_topicseg.workspace.exporter import Exporter
+from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.jobs.activity import Activities
+from napari_topicseg.workspace.jobs.scheduler import Scheduler
+from napari_topicseg.workspace.jobs.warm_up import WarmUp
+from napari_topicseg.workspace.masks.folders import MaskFolders
+from napari_topicseg.workspace.masks.importer import Importer
+from napari_topicseg.workspace.masks.truth import Truth
 from napari_topicseg.workspace.notices import Notices
-from napari_topicseg.workspace.opening import Opened
-from napari_topicseg.workspace.paint import Paint
-from napari_topicseg.workspace.prediction import Prediction
-from napari_topicseg.workspace.proposals import Proposals
-from napari_topicseg.workspace.results import Results
-from napari_topicseg.workspace.saver import Saver
-from napari_topicseg.workspace.scheduler import Scheduler
-from napari_topicseg.workspace.scores import FolderScores, ImageScore
-from napari_topicseg.workspace.segment_fill import SegmentFill
-from napari_topicseg.workspace.topics import Topics
-from napari_topicseg.workspace.transfers import Exporter, Importer
-from napari_topicseg.workspace.truth import Truth
-from napari_topicseg.workspace.warm_up import WarmUp
+from napari_topicseg.workspace.painting.canvas import Canvas
+from napari_topicseg.workspace.painting.classes import Classes
+from napari_topicseg.workspace.painting.paint import Paint
+from napari_topicseg.workspace.segmenting.learning import Learning
+from napari_topicseg.workspace.segmenting.prediction import Prediction
+from napari_topicseg.workspace.segmenting.results import Results
+from napari_topicseg.workspace.segmenting.scores import FolderScores, ImageScore
+from napari_topicseg.workspace.segmenting.suggestions import Suggestions
+from napari_topicseg.workspace.storage.file_changes import Changes, find_changes
+from napari_topicseg.workspace.storage.opening import Opened
+from napari_topicseg.workspace.storage.saver import Saver
 
 MOST_WARNINGS = 20
 
@@ -61,7 +62,7 @@ class Workspace:
         self.prediction = Prediction(context, self.learning, self.results)
         self.scores = FolderScores(context, self.learning, self.results, self.truth)
         self.image_score = ImageScore(context, self.prediction, self.truth)
-        self.guide = Guide(context, self.results)
+        self.suggestions = Suggestions(context, self.results)
 
         self.topics = Topics(context)
         self.candidates = Candidates(context, self.topics)

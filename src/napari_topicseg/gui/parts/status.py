@@ -5,7 +5,7 @@ from qtpy.QtWidgets import QFrame, QProgressBar, QSizePolicy, QWidget
 
 from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row, show_if
 from napari_topicseg.gui.parts.watcher import Watcher
-from napari_topicseg.workspace.activity import Activity
+from napari_topicseg.workspace.jobs.activity import Activity
 
 
 class Banner(QFrame):

@@ -30,7 +30,7 @@ class DiscoverWidget(Panel):
 
     def came_into_view(self, seen: bool) -> None:
         self._seen = seen
-        if workspace := self.desk.workspace:
+        if workspace := self.manager.workspace:
             workspace.candidates.suspend_shading("out of view", not seen)
             if seen:
                 workspace.segment_fill.switch(False)

@@ -21,7 +21,7 @@ from napari_topicseg.gui.widgets.panel import (
     truth_button,
 )
 from napari_topicseg.workspace.browser import Browser, Order, Show
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
 
 WIDE = 620
 TALLEST = 240
@@ -32,10 +32,10 @@ class ImagesWidget(Panel):
     PURPOSE = "Open a folder of images. Your work is saved inside it as you go."
 
     def build(self, stage: Stage) -> QWidget:
-        return ImagesView(self.desk, stage)
+        return ImagesView(self.manager, stage)
 
     def build_empty(self) -> QWidget:
-        return Welcome(self.desk, self.PURPOSE, leading=True)
+        return Welcome(self.manager, self.PURPOSE, leading=True)
 
     def sizeHint(self) -> QSize:
         return QSize(330, 160)
@@ -50,13 +50,13 @@ class ImagesWidget(Panel):
 class ImagesView(QWidget):
     """The controls take one row in a wide dock, and three in a narrow one."""
 
-    def __init__(self, desk: Desk, stage: Stage) -> None:
+    def __init__(self, manager: WorkspaceManager, stage: Stage) -> None:
         super().__init__()
         self._workspace = workspace = stage.workspace
         browser = workspace.browser
-        self.open = open_button(self, desk)
+        self.open = open_button(self, manager)
         self.open.setText("Open…")
-        self.truth = truth_button(self, desk, "Truth…")
+        self.truth = truth_button(self, manager, "Truth…")
         self.search = QLineEdit()
         self.search.setPlaceholderText("Find")
         self.search.textChanged.connect(lambda text: browser.arrange(text=text))
@@ -73,13 +73,13 @@ class ImagesView(QWidget):
         self.problem = Banner("error")
         self.strip = Filmstrip(workspace)
         self._controls = row(
-            row(self.open, self.truth, self._more(desk), spacing=2),
+            row(self.open, self.truth, self._more(manager), spacing=2),
             row(self.filter, self.order, spacing=2),
             row(self.search, self.back, self.position, self.forward, spacing=2),
         )
         messages = column(
-            Unsaved(desk, stage),
-            Opening(desk),
+            Unsaved(manager, stage),
+            Opening(manager),
             ActivityBar(workspace.truth.activity),
             self.problem,
             self.notice,
@@ -103,18 +103,18 @@ class ImagesView(QWidget):
         """Narrow, or a row of controls could never shrink far enough to become a column."""
         return QSize(0, super().minimumSizeHint().height())
 
-    def _more(self, desk: Desk) -> MenuButton:
+    def _more(self, manager: WorkspaceManager) -> MenuButton:
         truth = self._workspace.truth
 
         def needs_truth() -> str:
             return "" if truth.masks else "None is chosen."
 
         menu = MenuButton("More", "The folder, the ground truth and the sample.")
-        menu.add("Look for new or changed files", desk.reopen)
+        menu.add("Look for new or changed files", manager.reopen)
         menu.add("Check how the ground truth is read…", truth.review, needs_truth)
         menu.add("Stop using the ground truth", truth.forget, needs_truth)
-        menu.add("Open the sample", desk.open_sample)
-        menu.add("Close this folder", desk.close_folder)
+        menu.add("Open the sample", manager.open_sample)
+        menu.add("Close this folder", manager.close_folder)
         return menu
 
     def _refresh(self) -> None:

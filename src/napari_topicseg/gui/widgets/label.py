@@ -11,7 +11,7 @@ from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.class_list import ClassList
 from napari_topicseg.gui.widgets.panel import LayerTick, Panel, Unsaved
 from napari_topicseg.gui.widgets.tools import Tools
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.notices import counted
 
 LIVE_TIP = "Update this image after every stroke, and the whole folder whenever you pause."
@@ -24,11 +24,11 @@ class LabelWidget(Panel):
     PURPOSE = "Paint a few strokes of each class, and the whole folder is segmented as you go."
 
     def build(self, stage: Stage) -> QWidget:
-        return LabelView(self.desk, stage)
+        return LabelView(self.manager, stage)
 
 
 class LabelView(QWidget):
-    def __init__(self, desk: Desk, stage: Stage) -> None:
+    def __init__(self, manager: WorkspaceManager, stage: Stage) -> None:
         super().__init__()
         self._workspace = workspace = stage.workspace
         learning, results = workspace.learning, workspace.results
@@ -40,7 +40,9 @@ class LabelView(QWidget):
         self.live = Tick("Live", LIVE_TIP, learning.set_live)
         self.status, self.explanation = Text(role="muted"), Text(role="muted")
         self.suggest = Button(
-            "Suggest next", "Go to the image that is most worth painting.", workspace.guide.suggest
+            "Suggest next",
+            "Go to the image that is most worth painting.",
+            workspace.suggestions.suggest,
         )
         self.accept = Button(
             "Accept as paint",
@@ -54,7 +56,7 @@ class LabelView(QWidget):
         self.bar = ActivityBar(
             workspace.exporter.of_masks,
             workspace.importer.activity,
-            workspace.guide.activity,
+            workspace.suggestions.activity,
             learning.preparing,
             learning.activity,
             results.activity,
@@ -69,7 +71,7 @@ class LabelView(QWidget):
         training = row(self.train, self.apply, self.live, spacing=6)
         training.setStretch(0, 1)
         layout = column(
-            Unsaved(desk, stage),
+            Unsaved(manager, stage),
             self.classes,
             self.tools,
             row(self.suggest, self.accept, spacing=2),
@@ -118,7 +120,7 @@ class LabelView(QWidget):
         finished = "" if waiting else "Every image is segmented."
         self.apply.needs(self._needs_model() or training or applying or finished)
         self.export.needs(training or self._needs_current_model())
-        self.suggest.needs(workspace.guide.needs)
+        self.suggest.needs(workspace.suggestions.needs)
         self.accept.needs("Train first." if workspace.prediction.labels is None else "")
         self.live.setChecked(learning.live)
         self.status.setText(self._status(waiting))

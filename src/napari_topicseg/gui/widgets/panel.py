@@ -12,7 +12,7 @@ from napari_topicseg.gui.parts.controls import Button, Text, Tick, column, row, 
 from napari_topicseg.gui.parts.status import ActivityBar, Banner
 from napari_topicseg.gui.parts.style import DARK, LIGHT, style_sheet
 from napari_topicseg.gui.parts.watcher import Watcher
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
 
 if TYPE_CHECKING:
     import napari
@@ -29,7 +29,7 @@ class Panel(QWidget):
     def __init__(self, napari_viewer: "napari.viewer.ViewerModel") -> None:
         super().__init__()
         self.controller = controller_for(napari_viewer)
-        self.desk = self.controller.desk
+        self.manager = self.controller.manager
         self.body: Any = None
         self._dock: QDockWidget | None = None
         self._scroll = QScrollArea()
@@ -47,7 +47,7 @@ class Panel(QWidget):
         raise NotImplementedError
 
     def build_empty(self) -> QWidget:
-        return Welcome(self.desk, self.PURPOSE)
+        return Welcome(self.manager, self.PURPOSE)
 
     def came_into_view(self, seen: bool) -> None:
         """Called as the widget's tab is chosen or left."""
@@ -93,47 +93,47 @@ class Panel(QWidget):
 class Welcome(QWidget):
     """Stands in until a folder is open."""
 
-    def __init__(self, desk: Desk, purpose: str, *, leading: bool = False) -> None:
+    def __init__(self, manager: WorkspaceManager, purpose: str, *, leading: bool = False) -> None:
         super().__init__()
-        self.open = open_button(self, desk, "main" if leading else "")
-        sample = Button("Try the sample", "Open 40 synthetic scenes.", desk.open_sample)
+        self.open = open_button(self, manager, "main" if leading else "")
+        sample = Button("Try the sample", "Open 40 synthetic scenes.", manager.open_sample)
         text = Text(purpose, "muted")
         text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         buttons = row(None, self.open, sample, None, spacing=8)
-        self.setLayout(column(None, text, buttons, Opening(desk), None, spacing=10, margin=6))
+        self.setLayout(column(None, text, buttons, Opening(manager), None, spacing=10, margin=6))
 
 
 class Opening(QWidget):
     """How opening a folder is going, and the way out when its project needs another place."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, manager: WorkspaceManager) -> None:
         super().__init__()
-        self._desk = desk
-        self.bar = ActivityBar(desk.activity)
+        self._manager = manager
+        self.bar = ActivityBar(manager.activity)
         self.elsewhere = Button("Choose another place…", "Keep the project there.", self._house)
         self.setLayout(column(self.bar, row(None, self.elsewhere)))
-        Watcher(self, self._refresh, desk.activity.changed)
+        Watcher(self, self._refresh, manager.activity.changed)
         self._refresh()
 
     def _refresh(self) -> None:
-        activity = self._desk.activity
-        self.elsewhere.setHidden(not (self._desk.homeless and activity.error))
+        activity = self._manager.activity
+        self.elsewhere.setHidden(not (self._manager.homeless and activity.error))
         show_if(self, activity.busy or activity.error)
 
     def _house(self) -> None:
         if chosen := dialogs.choose_folder(self, "Where to keep the project"):
-            self._desk.house(chosen)
+            self._manager.house(chosen)
 
 
 class Unsaved(Banner):
     """Stays up for as long as paint can't be written."""
 
-    def __init__(self, desk: Desk, stage: Stage) -> None:
+    def __init__(self, manager: WorkspaceManager, stage: Stage) -> None:
         self.rescue = Button(
             "Save elsewhere…", "Carry on in a new project folder.", lambda: self._move()
         )
         super().__init__("error", self.rescue)
-        self._desk, self._saver = desk, stage.workspace.saver
+        self._manager, self._saver = manager, stage.workspace.saver
         Watcher(self, self._refresh, self._saver.changed)
         self._refresh()
 
@@ -143,7 +143,7 @@ class Unsaved(Banner):
 
     def _move(self) -> None:
         if chosen := dialogs.choose_folder(self, "Where to keep the project"):
-            self._desk.save_elsewhere(chosen)
+            self._manager.save_elsewhere(chosen)
 
 
 class LayerTick(Tick):
@@ -159,20 +159,20 @@ class LayerTick(Tick):
         self.setChecked(self._layer.visible)
 
 
-def open_button(parent: QWidget, desk: Desk, role: str = "") -> Button:
+def open_button(parent: QWidget, manager: WorkspaceManager, role: str = "") -> Button:
     def choose() -> None:
-        start = desk.workspace.catalogue.folder.parent if desk.workspace else None
+        start = manager.workspace.catalogue.folder.parent if manager.workspace else None
         if folder := dialogs.choose_folder(parent, "Folder of images", start):
-            desk.open(folder)
+            manager.open(folder)
 
     return Button("Open folder…", "Open a folder of images, or go back to one.", choose, role)
 
 
-def truth_button(parent: QWidget, desk: Desk, text: str, role: str = "") -> Button:
+def truth_button(parent: QWidget, manager: WorkspaceManager, text: str, role: str = "") -> Button:
     def choose() -> None:
-        start = desk.workspace.catalogue.folder.parent if desk.workspace else None
+        start = manager.workspace.catalogue.folder.parent if manager.workspace else None
         if folder := dialogs.choose_folder(parent, "Folder of true masks", start):
-            desk.choose_truth(folder)
+            manager.choose_truth(folder)
 
     return Button(
         text, "Choose a folder of true masks, which is used for scoring only.", choose, role

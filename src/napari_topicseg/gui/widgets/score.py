@@ -15,7 +15,7 @@ from napari_topicseg.gui.parts.table import Row, Table
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.panel import LayerTick, Panel, truth_button
 from napari_topicseg.scoring.confusion import Confusion
-from napari_topicseg.workspace.desk import Desk
+from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.notices import counted
 
 MOST_LISTED = 100
@@ -31,11 +31,11 @@ class ScoreWidget(Panel):
     PURPOSE = "See how good the segmentation is, and which images to look at next."
 
     def build(self, stage: Stage) -> QWidget:
-        return ScoreView(self.desk, stage)
+        return ScoreView(self.manager, stage)
 
 
 class ScoreView(QWidget):
-    def __init__(self, desk: Desk, stage: Stage) -> None:
+    def __init__(self, manager: WorkspaceManager, stage: Stage) -> None:
         super().__init__()
         self._workspace = workspace = stage.workspace
         scores, truth = workspace.scores, workspace.truth
@@ -45,7 +45,7 @@ class ScoreView(QWidget):
             "warning", Button("Match…", "Rename the true classes.", truth.review)
         )
         self.stale = Banner("warning")
-        self.choose = truth_button(self, desk, "Choose ground truth…", "main")
+        self.choose = truth_button(self, manager, "Choose ground truth…", "main")
         self.classes = Table("Class", "Folder\nIoU", "Folder\nacc.", "Image\nIoU", "Image\nacc.")
         self.classes.header().setToolTip(COLUMNS_TIP)
         self.matrix = Matrix()

@@ -1,0 +1,1 @@
+"""Discovered topics and segments, and turning them into paint."""

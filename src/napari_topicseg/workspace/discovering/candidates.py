@@ -1,0 +1,150 @@
+"""What the `candidates` layer shows: this image's segments, by their rank for the chosen topic."""
+
+from functools import partial
+
+import numpy as np
+from psygnal import Signal
+
+from napari_topicseg.pipeline.discover_export import contact_sheet
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.discovering.segments import Segments
+from napari_topicseg.workspace.discovering.topics import Topics
+
+
+class Candidates:
+    """`picture` holds ranks from 1 to `count`, and `count + 1` along the outlined segment.
+
+    `cut` is the segmentation on show. With None, each pixel has its best rank in any of them.
+    """
+
+    changed = Signal()
+    redrawn = Signal()
+
+    def __init__(self, context: Context, topics: Topics) -> None:
+        self.segments: Segments | None = None
+        self.cut: int | None = None
+        self.picture: np.ndarray | None = None
+        self.count = 0
+        self.activity = context.activities.new()
+        self._context, self._topics = context, topics
+        self._drawing = context.activities.new()
+        self._outlined: int | None = None
+        self._objections: set[str] = set()
+        self._topic: int | None = None
+        self._ranks: np.ndarray | None = None
+        self._folder_ranks: tuple[object, np.ndarray] | None = None
+        context.current.changed.connect(self._load)
+        topics.found.connect(self._start_again)
+        topics.changed.connect(self._rank)
+
+    def show_cut(self, cut: int | None) -> None:
+        self.cut = cut
+        self._draw()
+
+    @property
+    def shaded(self) -> bool:
+        return self._topics.topic is not None and not self._objections
+
+    def suspend_shading(self, reason: str, suspended: bool) -> None:
+        """The shading stays off while any reason holds."""
+        if suspended != (reason in self._objections):
+            self._objections ^= {reason}
+            self._outlined = None
+            self._draw()
+
+    def outline(self, segment: int | None) -> None:
+        if segment != self._outlined:
+            self._outlined = segment
+            self._draw()
+
+    def visit(self, segment: int) -> None:
+        """Go to a segment's image and segmentation, and outline it."""
+        assert self._topics.discovery
+        self.cut, self._outlined = int(self._topics.discovery.cut[segment]), segment
+        self._context.current.go(self._topics.image_of(segment).name)
+        self._draw()
+
+    def contact_sheet(self) -> np.ndarray | None:
+        """All of this image's segmentations in one picture, once the topics' `pictures` has it."""
+        image, topic, segments = self._context.current.readable, self._topics.topic, self.segments
+        if image is None or topic is None or segments is None:
+            return None
+        make = partial(contact_sheet, segments.discovery, image, topic)
+        return self._topics.pictures.get((id(segments.discovery), image.name, topic), make)
+
+    def describe(self, y: float, x: float) -> str:
+        """The facts about the segment that is shown at a position."""
+        segments, ranks, topic = self.segments, self._ranks, self._topics.topic
+        if not segments or ranks is None or topic is None:
+            return ""
+        if (atom := segments.column(y, x)) is None:
+            return ""
+        cut = int(ranks[:, atom].argmin()) if self.cut is None else self.cut
+        discovery, segment = segments.discovery, segments.table[cut, atom]
+        if not self._folder_ranks or self._folder_ranks[0] != (discovery, topic):
+            self._folder_ranks = (discovery, topic), discovery.folder_rank(topic)
+        folder, divergence = self._folder_ranks[1], discovery.divergence[segment, topic]
+        k, scale = discovery.cuts[cut]
+        return (
+            f"Rank {ranks[cut, atom]} of {len(segments.ids)} here, "
+            f"{folder[segment]:,} of {len(folder):,} in the folder. "
+            f"Divergence {f'{divergence:.2f}' if np.isfinite(divergence) else 'unknown'}, "
+            f"K = {k} at {scale} px."
+        )
+
+    def _start_again(self) -> None:
+        self.cut = self._outlined = None
+        self._load()
+
+    def _load(self) -> None:
+        discovery, image = self._topics.discovery, self._context.current.readable
+        self.activity.cancel()
+        self._take(None)
+        if discovery and image:
+
+            def work(job: Job) -> Segments | None:
+                if not discovery.covers(image):
+                    return None
+                self._context.warm_up.wait("discover", job)
+                return Segments(discovery, *discovery.regions(image))
+
+            self.activity.start("Finding this image's segments", work, self._take)
+
+    def _take(self, segments: Segments | None) -> None:
+        self.segments = segments
+        self._rank()
+
+    def _rank(self) -> None:
+        topic = self._topics.topic
+        if topic != self._topic:
+            self._topic, self._outlined = topic, None
+        self._ranks = self.segments.ranks(topic) if self.segments and topic is not None else None
+        self._draw()
+
+    def _draw(self) -> None:
+        segments, ranks = self.segments, self._ranks if self.shaded else None
+        outlined = self._outlined if segments and self._outlined in segments.ids else None
+        if segments and (ranks is not None or outlined is not None):
+            work = partial(_picture, segments, ranks, self.cut, outlined)
+            self._drawing.start("Shading", work, partial(self._show, len(segments.ids)))
+        else:
+            self._drawing.cancel()
+            self._show(self.count, None)
+        self.changed.emit()
+
+    def _show(self, count: int, picture: np.ndarray | None) -> None:
+        if picture is not None or self.picture is not None:
+            self.count, self.picture = count, picture
+            self.redrawn.emit()
+
+
+def _picture(
+    segments: Segments, ranks: np.ndarray | None, cut: int | None, outlined: int | None, job: Job
+) -> np.ndarray:
+    border = len(segments.ids) + 1
+    shown = np.zeros(1) if ranks is None else ranks.min(axis=0) if cut is None else ranks[cut]
+    picture = segments.spread(shown.astype(np.min_scalar_type(border)))
+    if outlined is not None:
+        segments.outline(picture, outlined, border)
+    return picture

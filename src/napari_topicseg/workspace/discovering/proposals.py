@@ -1,0 +1,83 @@
+"""Naming a topic as a class: its best segments are proposed, and those kept become paint."""
+
+from psygnal import Signal
+
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.discovering.segments import Segments
+from napari_topicseg.workspace.discovering.topics import Topics
+from napari_topicseg.workspace.notices import counted
+from napari_topicseg.workspace.painting.classes import Classes
+from napari_topicseg.workspace.storage.runs import Runs
+
+PROPOSED = 12
+
+
+class Proposals:
+    """`name` is the class that is being proposed, and is empty at other times."""
+
+    changed = Signal()
+
+    def __init__(self, context: Context, topics: Topics, classes: Classes) -> None:
+        self.name = ""
+        self.ticked: set[int] = set()
+        self.activity = context.activity()
+        self._context, self._topics, self._classes = context, topics, classes
+        self._topic: int | None = None
+        topics.changed.connect(self._follow_topic)
+        topics.found.connect(self.drop)
+
+    def propose(self, name: str) -> None:
+        self._topic = self._topics.topic
+        if self._topic is not None and name.strip():
+            self.name = " ".join(name.split())
+            self.ticked = set(self._topics.rankings[self._topic][:PROPOSED].tolist())
+            self.changed.emit()
+
+    def toggle(self, segment: int) -> None:
+        self.ticked ^= {segment}
+        self.changed.emit()
+
+    def drop(self) -> None:
+        self.name, self.ticked = "", set()
+        self.changed.emit()
+
+    def accept(self) -> None:
+        """Paint the ticked segments wherever there is no paint yet, as one step."""
+        discovery, topic, name = self._topics.discovery, self._topic, self.name
+        if discovery is None or topic is None or not self.ticked:
+            return
+        images = {segment: self._topics.image_of(segment) for segment in sorted(self.ticked)}
+
+        def extent(segment: int) -> Runs:
+            image = images[segment]
+            if not discovery.covers(image):
+                raise UnusableFile(f"A segment of {image.name}", "the image has changed")
+            return Runs.of(Segments(discovery, *discovery.regions(image)).mask(segment))
+
+        def work(job: Job) -> dict[str, Runs]:
+            found = job.map("Painting the segments", extent, list(images), local=True)
+            return {images[segment].name: runs for segment, runs in found}
+
+        def done(extents: dict[str, Runs]) -> None:
+            if not extents:
+                raise TopicsegError("These images have changed or gone. Press Discover again.")
+            old = self._classes.named(name)
+            chosen = old or self._classes.draft(name)
+            self._context.paint.fill(
+                f"painting {counted(len(extents), 'segment')} as {chosen.name}",
+                {image: runs.renumbered({1: chosen.value}) for image, runs in extents.items()},
+                [] if old else [chosen],
+            )
+            self._classes.activate(chosen.value)
+            if discovery is self._topics.discovery:
+                self._topics.name(topic, chosen.name)
+            if self._topic == topic:
+                self.drop()
+
+        self.activity.start("Painting the segments", work, done, workers=self._context.workers)
+
+    def _follow_topic(self) -> None:
+        if self.name and self._topics.topic != self._topic:
+            self.drop()

@@ -1,0 +1,1 @@
+"""The images of the open folder, and the one that is on show."""

@@ -1,0 +1,1 @@
+"""Background work, and bringing its results to the main thread."""

@@ -1,0 +1,179 @@
+"""Where one window keeps its workspace, and how one folder gives way to another."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from psygnal import Signal
+
+from napari_topicseg.collection.sample import copy_sample
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.jobs.activity import Activity
+from napari_topicseg.workspace.jobs.scheduler import Call, Scheduler
+from napari_topicseg.workspace.jobs.warm_up import WarmUp
+from napari_topicseg.workspace.storage.opening import Opened, Request, open_project
+from napari_topicseg.workspace.storage.project import NeedsAnotherPlace, copy_project, place_in
+from napari_topicseg.workspace.storage.recent import read_recent
+from napari_topicseg.workspace.storage.rescue import write_copy
+from napari_topicseg.workspace.workspace import Workspace
+
+UNSAVED = "Some paint is not saved yet. Free some space, or save the project elsewhere, first."
+
+
+class WorkspaceManager:
+    """The open folder stays open until another has been opened successfully.
+
+    `homeless` is a request that failed only because its project needs another place.
+    """
+
+    changed = Signal()
+    glimpsed = Signal(np.ndarray)
+
+    def __init__(self, wake: Call = lambda: None) -> None:
+        self.workspace: Workspace | None = None
+        self.homeless: Request | None = None
+        self.warm_up = WarmUp()
+        self._wake, self._scheduler = wake, Scheduler(wake)
+        self.activity = Activity(self._scheduler)
+
+    @property
+    def idle(self) -> bool:
+        resting = self.workspace is None or self.workspace.idle
+        return resting and self._scheduler.idle and not self.activity.busy
+
+    def pump(self) -> None:
+        self._scheduler.pump()
+        if self.workspace:
+            self.workspace.scheduler.pump()
+
+    def wait(self, until: Callable[[], object] | None = None, seconds: float = 600) -> None:
+        """For callers with no event loop: pump until a condition holds, or all work is done."""
+        deadline = time.monotonic() + seconds
+        while not (until() if until else self.idle):
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            time.sleep(0.002)
+            self.pump()
+
+    def open(self, folder: Path, truth: Path | None = None, project: Path | None = None) -> None:
+        self._open(lambda: Request(folder, truth, project))
+
+    def open_sample(self) -> None:
+        """With its ground truth and, the first time, its starter strokes."""
+        self._open(_sample)
+
+    def open_last(self) -> None:
+        """The last folder if it is still there, and otherwise the sample."""
+        folder = read_recent().folder
+        if folder and folder.is_dir():
+            self.open(folder)
+        else:
+            self.open_sample()
+
+    def reopen(self, truth: Path | None = None) -> None:
+        """List the folder again."""
+        if (workspace := self.workspace) and self.close_folder():
+            self.open(workspace.request.folder, truth, workspace.project.folder)
+
+    def choose_truth(self, folder: Path) -> None:
+        """If the masks were taken for images, the folder is listed again without them."""
+        if workspace := self.workspace:
+            folder, images = folder.resolve(), workspace.catalogue
+            inside = folder != images.folder and folder.is_relative_to(images.folder)
+            if inside and any(image.path.is_relative_to(folder) for image in images.images):
+                self.reopen(folder)
+            else:
+                workspace.truth.choose(folder)
+
+    def house(self, chosen: Path) -> None:
+        """Open the `homeless` folder with its project in `chosen`, as a copy if it had one."""
+        if request := self.homeless:
+
+            def prepare() -> Request:
+                assert request.project
+                place = place_in(chosen, request.folder)
+                copy_project(request.project, place)
+                return request._replace(project=place)
+
+            self._open(prepare)
+
+    def save_elsewhere(self, chosen: Path) -> None:
+        """Write the open project, unsaved paint included, to a new place, and carry on there."""
+        if workspace := self.workspace:
+            workspace.canvas.commit()
+            paint, folder = workspace.paint.digest, workspace.request.folder
+            copy = partial(write_copy, workspace.saver.manifest, dict(workspace.paint.sheets))
+
+            def work(job: Job) -> Path:
+                return copy(workspace.project, place_in(chosen.resolve(), folder), job)
+
+            def done(place: Path) -> None:
+                workspace.canvas.commit()
+                if workspace.paint.digest != paint:
+                    self.activity.fail("The paint changed while it was being copied. Try again.")
+                else:
+                    self._replace(None)
+                    self.open(folder, project=place)
+
+            self.activity.start("Saving the project", work, done)
+
+    def close_folder(self) -> bool:
+        """Refuses while any paint is in memory alone."""
+        if self.workspace and not self.workspace.flush():
+            self.activity.fail(UNSAVED)
+            return False
+        self._replace(None)
+        return True
+
+    def close(self) -> None:
+        self._scheduler.close()
+        self.activity.close()
+        self.warm_up.close()
+        if self.workspace:
+            self.workspace.close()
+            self.workspace = None
+
+    def _open(self, prepare: Callable[[], Request]) -> None:
+        self.homeless = None
+        held = self.workspace.project.folder if self.workspace else None
+
+        def work(job: Job) -> Opened | Request | tuple[Request, str]:
+            def glimpse(rgb: np.ndarray) -> None:
+                self.activity.relay(job, partial(self.glimpsed.emit, rgb))
+
+            request = prepare().resolved()
+            try:
+                return request if request.project == held else open_project(request, glimpse, job)
+            except NeedsAnotherPlace as error:
+                return request, str(error)
+
+        self.activity.start("Opening the folder", work, self._conclude)
+
+    def _conclude(self, outcome: Opened | Request | tuple[Request, str]) -> None:
+        if isinstance(outcome, Opened):
+            if self.workspace and not self.workspace.flush():
+                outcome.project.close()
+                raise TopicsegError(UNSAVED)
+            self._replace(Workspace(outcome, Scheduler(self._wake), self.warm_up))
+        elif isinstance(outcome, Request):  # This window holds its lock, and must let go first.
+            if self.close_folder():
+                self._open(lambda: outcome)
+        else:
+            self.homeless = outcome[0]
+            self.activity.fail(outcome[1])
+
+    def _replace(self, workspace: Workspace | None) -> None:
+        if self.workspace:
+            self.workspace.close()
+        self.workspace = workspace
+        self.changed.emit()
+        if workspace:
+            workspace.resume()
+
+
+def _sample() -> Request:
+    root = copy_sample()
+    return Request(root / "images", root / "masks", starter=root / "strokes")

@@ -1,0 +1,68 @@
+"""The ground truth. It is shown and scored against, and never reaches training."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from psygnal import Signal
+
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.masks.legend import Legend, name_key
+from napari_topicseg.collection.masks.masks import FileMasks
+from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.masks.folders import MaskFolders
+from napari_topicseg.workspace.painting.classes import Classes
+
+
+class Truth:
+    """`here` is the true mask of the image on show."""
+
+    changed = Signal()
+
+    def __init__(self, context: Context, folders: MaskFolders, classes: Classes) -> None:
+        self.masks: FileMasks | None = None
+        self.activity = context.activity()
+        self.here = context.current.companion(self._reader)
+        self._context, self._folders, self._classes = context, folders, classes
+
+    def __contains__(self, image: FileImage) -> bool:
+        return self.masks is not None and image in self.masks
+
+    @property
+    def legend(self) -> Legend:
+        return self.masks.legend if self.masks else Legend()
+
+    def legend_like(self, ours: Legend) -> Legend:
+        """The truth's classes, in the colours of ours that have the same names."""
+        colours = {name_key(each.name): each.colour for each in ours}
+        return Legend(
+            replace(each, colour=colours.get(name_key(each.name), each.colour))
+            for each in self.legend
+        )
+
+    def choose(self, folder: Path) -> None:
+        self._folders.open(folder.resolve(), "truth", self.activity, self._use)
+
+    def forget(self) -> None:
+        self.activity.cancel()
+        self._use(None)
+
+    def review(self) -> None:
+        """Ask again what the masks' values mean, starting from how they are read now."""
+        if masks := self.masks:
+            cause = "This is how the ground truth is read. Classes are matched to yours by name."
+            again = partial(self.choose, masks.folder)
+            self._folders.ask(cause, masks.meanings, masks.folder, "truth", again)
+
+    def _use(self, masks: FileMasks | None) -> None:
+        self.masks = masks
+        self._context.saver.save(truth=masks and self._context.project.relative(masks.folder))
+        if not self._context.paint.legend:
+            self._classes.adopt(self.legend)
+        self.here.reload()
+        self.changed.emit()
+
+    def _reader(self, image: FileImage) -> Callable[[], np.ndarray] | None:
+        return partial(self.masks.read, image) if self.masks and image in self.masks else None

@@ -1,0 +1,1 @@
+"""The classes and the paint, with their undo."""

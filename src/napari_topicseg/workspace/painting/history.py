@@ -1,0 +1,70 @@
+"""Edits that can be taken back."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from napari_topicseg.collection.masks.legend import LabelClass
+from napari_topicseg.workspace.storage.runs import Runs
+
+MOST_STEPS = 100
+
+
+class Repaint(NamedTuple):
+    """One image's paint before and after an edit."""
+
+    before: Runs
+    after: Runs
+
+    def onto(self, present: Runs) -> Runs:
+        """Make this change to `present`, sparing the pixels that other edits have changed since."""
+        if present.digest == self.before.digest:
+            return self.after
+        if present.shape != self.before.shape:
+            return present
+        mask = present.mask()
+        np.copyto(mask, self.after.mask(), where=mask == self.before.mask())
+        return Runs.of(mask)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """`classes` holds a class before and after by its value, with None where there is none."""
+
+    title: str
+    paint: dict[str, Repaint] = field(default_factory=dict)
+    classes: dict[int, tuple[LabelClass | None, LabelClass | None]] = field(default_factory=dict)
+
+    def inverse(self) -> Self:
+        return type(self)(
+            self.title,
+            {name: Repaint(after, before) for name, (before, after) in self.paint.items()},
+            {value: (after, before) for value, (before, after) in self.classes.items()},
+        )
+
+
+class History:
+    """Edits in order. `apply` is what makes one happen."""
+
+    def __init__(self, apply: Callable[[Edit], None]) -> None:
+        self.done: deque[Edit] = deque(maxlen=MOST_STEPS)
+        self.undone: list[Edit] = []
+        self._apply = apply
+
+    def do(self, edit: Edit) -> None:
+        self.done.append(edit)
+        self.undone.clear()
+        self._apply(edit)
+
+    def undo(self) -> None:
+        if self.done:
+            self.undone.append(self.done.pop())
+            self._apply(self.undone[-1].inverse())
+
+    def redo(self) -> None:
+        if self.undone:
+            self.done.append(self.undone.pop())
+            self._apply(self.done[-1])

@@ -1,0 +1,1 @@
+"""The model, its segmentations and their scores."""

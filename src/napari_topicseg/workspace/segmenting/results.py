@@ -1,0 +1,155 @@
+"""The segmentation of the whole folder, kept in the project."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import PurePosixPath
+
+import numpy as np
+from psygnal import Signal
+
+from napari_topicseg.collection.folders.naming import mask_names
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.masks.legend import write_legend
+from napari_topicseg.collection.masks.writing import read_index_png, write_mask
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.pipeline.apply import segment
+from napari_topicseg.pipeline.suggest import doubt_of
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.painting.paint import Snapshot
+from napari_topicseg.workspace.segmenting.learning import Learning
+from napari_topicseg.workspace.storage.manifest import InnerPath, Record, Training
+from napari_topicseg.workspace.storage.project import Project
+from napari_topicseg.workspace.storage.records import Records
+
+SECONDS_BETWEEN_UPDATES = 0.5
+
+
+class Result(Record):
+    """One image's segmentation: where it is, and the model, pixels and paint that it came from."""
+
+    file: InnerPath
+    model: str
+    image: str
+    paint: str
+    painted: bool
+    doubt: float
+
+
+class Results:
+    """Every new model is applied to the folder. A run that was cut short resumes where it was."""
+
+    changed = Signal()
+    finished = Signal()
+
+    def __init__(self, context: Context, learning: Learning) -> None:
+        self.activity = context.activity()
+        self._context, self._learning = context, learning
+        self._records = Records(context.project, "results.json", Result)
+        self.of = self._records.read()
+        learning.trained.connect(self.apply)
+        learning.activity.changed.connect(self._yield_to_training)
+        context.paint.changed.connect(self._follow_paint)
+
+    def is_current(self, name: str) -> bool:
+        """Whether the image's result comes from the present model and its present paint."""
+        result, training = self.of.get(name), self._learning.training
+        paint = self._context.paint.snapshot.digest_of(name)
+        return bool(result and training and (result.model, result.paint) == (training.model, paint))
+
+    def waiting(self) -> list[FileImage]:
+        catalogue = self._context.catalogue
+        usable = (image for image in catalogue.images if image.name not in catalogue.problems)
+        return [image for image in usable if not self.is_current(image.name)]
+
+    def reader(self, image: FileImage) -> Callable[[], np.ndarray] | None:
+        result, folder = self.of.get(image.name), self._context.project.segmentation
+        return partial(read_index_png, folder / result.file) if result else None
+
+    def apply(self) -> None:
+        """Segment the images that the present model has not."""
+        context, model, training = self._context, self._learning.model, self._learning.training
+        if model is None or training is None:
+            return
+        waiting, known = self.waiting(), dict(self.of)
+        labels, project = context.paint.snapshot, context.project
+
+        def work(job: Job) -> None:
+            if not waiting:
+                return
+            context.warm_up.wait("train", job)
+            files = mask_names(context.catalogue.images)
+            write_legend(project.writable(project.segmentation / "classes.txt"), model.legend)
+            segmenter = _Segmenter(project, model, training, labels, files)
+
+            def task(image: FileImage) -> Result:
+                with context.turn(job):
+                    return segmenter(image)
+
+            try:
+                for image, result in job.map("Segmenting", task, waiting, local=True):
+                    known[image.name] = result
+                    self.activity.relay(job, partial(self._note, image.name, result))
+            finally:
+                self._records.write(known)
+
+        self.activity.start("Segmenting", work, self._finish, workers=context.workers)
+
+    def keep_only(self, digests: Mapping[str, str]) -> None:
+        """Redo the results whose image has changed or whose file has gone."""
+        folder = self._context.project.segmentation
+        kept = {
+            name: result
+            for name, result in self.of.items()
+            if digests.get(name) == result.image and (folder / result.file).exists()
+        }
+        if len(kept) < len(self.of):
+            self.of = kept
+            self.changed.emit()
+            if not self._learning.behind:
+                self.apply()
+
+    def _note(self, name: str, result: Result) -> None:
+        self.of[name] = result
+        self._context.scheduler.soon(SECONDS_BETWEEN_UPDATES, self._announce)
+
+    def _announce(self) -> None:
+        self.changed.emit()
+
+    def _finish(self, _: None) -> None:
+        self._context.scheduler.forget(self._announce)
+        self.changed.emit()
+        self.finished.emit()
+
+    def _yield_to_training(self) -> None:
+        if self._learning.behind or self._learning.activity.busy:
+            self.activity.cancel()
+
+    def _follow_paint(self) -> None:
+        """An undo can bring back the very paint that the model was trained on."""
+        self._yield_to_training()
+        if self._learning.live and not self._learning.stale:
+            self.apply()
+
+
+@dataclass(frozen=True)
+class _Segmenter:
+    project: Project
+    model: Model
+    training: Training
+    labels: Snapshot
+    files: Mapping[str, PurePosixPath]
+
+    def __call__(self, image: FileImage) -> Result:
+        found, file = segment(self.model, image, self.labels.mask_of(image)), self.files[image.name]
+        path = self.project.writable(self.project.segmentation / file)
+        write_mask(path, found.labels, self.model.legend, durable=False)
+        return Result(
+            file=str(file),
+            model=self.training.model,
+            image=image.digest(),
+            paint=self.labels.digest_of(image.name),
+            painted=image in self.labels or image.name in self.training.painted,
+            doubt=doubt_of(found.uncertainty),
+        )

@@ -1,0 +1,1 @@
+"""The project on disk: opening it, saving it, and its formats."""

@@ -1,0 +1,61 @@
+"""Which images were added, changed or removed since the project was last open."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.notices import counted, some_of
+from napari_topicseg.workspace.storage.project import Project
+from napari_topicseg.workspace.storage.records import Records
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified: int
+    digest: str
+
+
+class Changes(NamedTuple):
+    digests: dict[str, str]
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+
+    def describe(self, painted: Collection[str]) -> str:
+        kinds = {"added": self.added, "changed": self.changed, "removed": self.removed}
+        parts = [
+            f"{counted(len(names), 'image')} {verb} ({some_of(names)})"
+            for verb, names in kinds.items()
+            if names
+        ]
+        text = f"Since last time: {'; '.join(parts)}." if parts else ""
+        if any(name in painted for name in self.removed):
+            text += " The paint of a missing image is kept."
+        if any(name in painted for name in self.changed):
+            text += " Check that the paint of a changed image still fits it."
+        return text
+
+
+def find_changes(project: Project, images: Sequence[FileImage], job: Job) -> Changes:
+    """Only files with a new size or date are read, and only new content counts as a change."""
+    records = Records(project, "images.json", Stamp)
+    old, new = records.read(), {}
+    for index in job.steps("Checking the files", len(images)):
+        image = images[index]
+        with suppress(OSError, UnusableFile):
+            status, known = image.path.stat(), old.get(image.name)
+            outside = (status.st_size, status.st_mtime_ns)
+            same = known and known[:2] == outside
+            new[image.name] = known if known and same else Stamp(*outside, image.digest())
+    if new != old:
+        with suppress(OSError, TopicsegError):
+            records.write(new)
+    return Changes(
+        {name: stamp.digest for name, stamp in new.items()},
+        [name for name in new if old and name not in old],
+        [name for name in new if name in old and old[name].digest != new[name].digest],
+        [name for name in old if name not in new],
+    )

@@ -1,0 +1,81 @@
+"""The slow part of opening a folder, which runs in the background."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_topicseg.collection.folders.listing import iter_images
+from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
+from napari_topicseg.workspace.storage.paint_files import assign_files, read_paint
+from napari_topicseg.workspace.storage.project import DEFAULT_NAME, MANIFEST, Project, is_project
+from napari_topicseg.workspace.storage.recent import read_recent, remember
+from napari_topicseg.workspace.storage.runs import Runs
+
+# A folder that is still being listed after this many images shows its first meanwhile.
+GLIMPSE_AFTER = 300
+
+
+class Request(NamedTuple):
+    """`starter` is a folder of masks that become the paint of a project with no classes yet."""
+
+    folder: Path
+    truth: Path | None = None
+    project: Path | None = None
+    starter: Path | None = None
+
+    def resolved(self) -> "Request":
+        """With absolute paths and the project's place. A project stands for its images."""
+        folder, truth, project, starter = (path and path.expanduser().resolve() for path in self)
+        assert folder
+        if is_project(folder) and not project:
+            project, images = folder, Manifest().images
+            with suppress(ValueError):
+                images = read_manifest(project / MANIFEST).images
+            folder = (project / images).resolve()
+        elsewhere = read_recent().projects.get(folder)
+        if not project and elsewhere and is_project(elsewhere):
+            project = elsewhere
+        return Request(folder, truth, project or folder / DEFAULT_NAME, starter)
+
+
+class Opened(NamedTuple):
+    request: Request
+    project: Project
+    manifest: Manifest
+    images: list[FileImage]
+    files: dict[str, str]
+    sheets: dict[str, Runs]
+
+
+def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: Job) -> Opened:
+    """Nothing is created for a folder with no images. On success, the project is locked."""
+    assert request.project
+    project = Project(request.project)
+    if request.project == request.folder or request.folder.is_relative_to(project.labels):
+        raise TopicsegError("The project needs a folder of its own, apart from the images.")
+    saved = project.peek()
+    truth = request.truth or (project.absolute(saved.truth) if saved and saved.truth else None)
+    images: list[FileImage] = []
+    for image in iter_images(request.folder, job, exclude=filter(None, [project.folder, truth])):
+        images.append(image)
+        if len(images) == GLIMPSE_AFTER:
+            with suppress(UnusableFile):
+                glimpse(to_rgb(images[0].pixels()))
+    manifest = project.open().model_copy(update={"images": project.relative(request.folder)})
+    try:
+        files = assign_files(project, manifest.paint, images)
+        sheets = read_paint(project, files, images, job)
+        job.check()
+    except BaseException:
+        project.close()
+        raise
+    usual = project.folder == request.folder / DEFAULT_NAME
+    remember(request.folder, None if usual else project.folder)
+    return Opened(request._replace(truth=truth), project, manifest, images, files, sheets)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.workspace.browser import Order, Show
+
+
+@pytest.fixture
+def found(user):
+    user.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=40))
+    user.topics.run()
+    user.wait().topics.choose(0)
+    return user.wait()
+
+
+def test_candidates_hold_each_segments_rank_within_the_image(found):
+    discovery = found.topics.discovery
+    atoms, table = discovery.regions(found.current.image)
+    maps, ours = table[:, atoms], discovery.segments_of("0.png")
+    order = ours[np.argsort(discovery.divergence[ours, 0], kind="stable")].tolist()
+    ranks = np.vectorize(order.index)(maps) + 1
+    assert np.array_equal(found.candidates.picture, ranks.min(axis=0))
+    found.candidates.show_cut(3)
+    assert np.array_equal(found.wait().candidates.picture, ranks[3])
+    hint = found.candidates.describe(5, 5)
+    assert hint.startswith(f"Rank {ranks[3, 5, 5]} of {len(ours)} here")
+    assert f"K = {discovery.cuts[3].k}" in hint
+
+
+def test_visiting_a_segment_outlines_it_in_its_image(found):
+    segment = int(found.topics.rankings[0][2])
+    found.candidates.visit(segment)
+    assert found.wait().current.image == found.topics.image_of(segment)
+    outline = found.candidates.picture == found.candidates.count + 1
+    assert outline.any()
+    assert found.topics.discovery.segment_mask(found.current.image, segment)[outline].all()
+
+
+def test_filling_steps_to_larger_segments_and_spares_strokes(found):
+    found.stroke(5, 2)
+    found.segment_fill.switch(True)
+    areas = []
+    for steps in (-20, 20):
+        found.segment_fill.point_at(6, 30)
+        found.segment_fill.step(steps)
+        found.segment_fill.click(6, 30)
+        assert found.canvas.array[[5, 6], 30].tolist() == [2, 1]
+        areas.append(found.paint.counts[1])
+        found.canvas.undo()
+    assert areas[0] < areas[1]
+    assert found.paint.counts == {2: 56}
+
+
+def test_proposals_spare_strokes_and_undo_in_one_step(found):
+    first, second = map(int, found.topics.rankings[0][:2])
+    found.go(found.topics.image_of(first).name)
+    found.stroke(slice(None), found.classes.add("mine").value, slice(0, 64, 2))
+    before = found.masks()
+    found.proposals.propose("thing")
+    found.proposals.toggle(second)
+    found.proposals.accept()
+    assert found.topics.image_of(second).name not in found.wait().paint.sheets
+    assert len(found.paint.sheets) == 4
+    inside = found.topics.discovery.segment_mask(found.current.image, first)
+    assert (found.canvas.array[:, ::2] == 1).all()
+    assert np.array_equal(found.canvas.array[:, 1::2], 2 * inside[:, 1::2])
+    found.classes.undo()
+    assert (found.masks(), found.paint.legend.names) == (before, ("mine",))
+
+
+def test_proposals_from_images_that_have_all_changed_make_no_class(found):
+    for image in map(found.topics.image_of, found.topics.rankings[0]):
+        image.path.write_bytes(image.path.read_bytes() + b"edited")
+    found.proposals.propose("thing")
+    found.proposals.accept()
+    assert "have changed" in found.wait().proposals.activity.error
+    assert (found.paint.legend.names, found.topics.title(0)) == ((), "Topic 1")
+
+
+def test_the_list_sorts_and_filters_and_all_comes_back_on_reopening(found, folder):
+    ranked = [found.topics.image_of(segment).name for segment in found.topics.rankings[0]]
+    found.open(folder).browser.arrange(Order.TOPIC)
+    assert found.browser.names == ranked
+    assert found.candidates.picture is not None
+    found.browser.arrange(Order.NAME, Show.UNPAINTED)
+    found.stroke(3, 1)
+    found.browser.step(1)
+    assert found.wait().current.name == "1.png"
+    found.browser.arrange(show=Show.PAINTED)
+    assert found.browser.names == ["0.png"]
