@@ -2,7 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
-from napari_topicseg.discovery.atoms import ATOMS, enlarge, merge_superpixels, superpixels
+from napari_topicseg.discovery.atoms import (
+    ATOMS,
+    enlarge_along_edges,
+    merge_superpixels,
+    superpixels,
+)
 
 
 def test_atoms_are_connected_and_do_not_straddle_edges(three_regions):
@@ -21,12 +26,14 @@ def test_enlarging_follows_the_edges(three_regions, channels):
     pixels = np.repeat(three_regions[..., None] / np.float32(2), channels, axis=2)
     small = np.ascontiguousarray(three_regions[4::8, 4::8])
     blocky = np.kron(small, np.ones((8, 8), np.uint8))
-    assert (enlarge(small, pixels) != three_regions).sum() < (blocky != three_regions).sum() / 20
+    assert (enlarge_along_edges(small, pixels) != three_regions).sum() < (
+        blocky != three_regions
+    ).sum() / 20
 
 
 def test_enlarging_keeps_thin_regions():
     small = np.zeros((10, 10), np.uint8)
     small[4] = 255
-    large = enlarge(small, np.zeros((50, 50, 1), np.float32))
+    large = enlarge_along_edges(small, np.zeros((50, 50, 1), np.float32))
     assert (large[20:25] == 255).all()
     assert set(np.unique(large)) == {0, 255}

@@ -62,14 +62,14 @@ def test_a_topic_cuts_out_the_planted_object_in_every_image(found, images):
 
 
 def test_the_table_of_segments_agrees_with_the_maps(found, images):
-    maps = found.segment_maps(images[2])
+    atoms, table = found.regions(images[2])
+    maps = table[:, atoms]
     segments = found.segments_of("2.png")
     assert maps.shape == (12, 108, 144)
     assert np.unique(maps).tolist() == segments.tolist()
     for segment in segments:
         own = maps[found.cut[segment]]
         assert found.area[segment] == pytest.approx((own == segment).mean(), abs=0.02)
-        assert found.label[segment] == segment - own.min()
 
 
 def test_a_ranking_has_each_image_once_by_its_best_segment(found):

@@ -39,8 +39,8 @@ def oriented_energy(plane: np.ndarray) -> np.ndarray:
     return np.abs(cv2.merge([x, y, (x + y) * diagonal, (x - y) * diagonal, spots]))
 
 
-def blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian blur that keeps the array's shape."""
+def wide_blur(planes: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur with its tails out to 4 `sigma`, where `features.filters` stops at 2.6."""
     return cv2.GaussianBlur(planes, (0, 0), sigma).reshape(planes.shape)
 
 

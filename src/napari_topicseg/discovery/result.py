@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.discovery.atoms import enlarge
+from napari_topicseg.discovery.atoms import enlarge_along_edges
 from napari_topicseg.discovery.settings import Cut, DiscoverSettings
 from napari_topicseg.discovery.soup import Soup
 from napari_topicseg.discovery.vocabulary import Vocabulary
-from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.archive import read_archive, write_archive
 
 FORMAT = 1
@@ -66,12 +66,6 @@ class Discovery:
         """Each segment's segmentation, as an index into `cuts`."""
         return np.repeat(np.arange(self._sizes.size) % len(self.cuts), self._sizes.ravel())
 
-    @cached_property
-    def label(self) -> np.ndarray:
-        """Each segment's number within its segmentation."""
-        sizes = self._sizes.ravel()
-        return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
-
     def covers(self, image: Image) -> bool:
         """Whether the image took part, and its file has not changed since."""
         return image.name in self._index and image.digest() == self.digests[self._index[image.name]]
@@ -110,13 +104,8 @@ class Discovery:
             pixels = image.pixels() if pixels is None else pixels
             if pixels.shape[:2] != tuple(self.shapes[index]):
                 raise UnusableFile(image.name, "its size has changed since this discovery")
-            atoms = enlarge(atoms, pixels)
+            atoms = enlarge_along_edges(atoms, pixels)
         return atoms, soup.table.astype(np.int32) + int(self._starts[index])
-
-    def segment_maps(self, image: Image) -> np.ndarray:
-        """Cuts × H × W segment numbers. For a large image, prefer `regions`."""
-        atoms, table = self.regions(image)
-        return table[:, atoms]
 
     def segment_mask(self, image: Image, segment: int) -> np.ndarray:
         """H × W, true inside the segment."""
@@ -148,11 +137,7 @@ def save_discovery(discovery: Discovery, path: Path) -> None:
 
 def load_discovery(path: Path) -> Discovery:
     """Read a file of `save_discovery`. Raises `TopicsegError` if it is anything else."""
-    header, arrays = read_archive(path, "discovery", FORMAT)
-    try:
-        return _assemble(header, arrays)
-    except (KeyError, ValueError, TypeError) as error:
-        raise TopicsegError(f"{path} is damaged, or is not a discovery file ({error}).") from error
+    return read_archive(path, "discovery", FORMAT, _assemble)
 
 
 def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Discovery:

@@ -16,7 +16,7 @@ from napari_topicseg.discovery.boundaries import (
     cue_bins,
     histograms,
 )
-from napari_topicseg.discovery.cues import blur, oriented_energy, tones, unit_rows
+from napari_topicseg.discovery.cues import oriented_energy, tones, unit_rows, wide_blur
 from napari_topicseg.discovery.ncuts import intervening_contour, normalized_cuts
 from napari_topicseg.discovery.settings import Cut
 
@@ -93,7 +93,7 @@ def cut_image(pixels: np.ndarray, cuts: Sequence[Cut], deep: np.ndarray | None =
 
 def _find_atoms(planes: np.ndarray) -> np.ndarray:
     busy = np.sqrt(oriented_energy(np.ascontiguousarray(planes[..., 0])))
-    return merge_superpixels(superpixels(blur(planes, 0.7)), np.dstack([planes, busy]))
+    return merge_superpixels(superpixels(wide_blur(planes, 0.7)), np.dstack([planes, busy]))
 
 
 def _core_shares(atoms: np.ndarray) -> np.ndarray:

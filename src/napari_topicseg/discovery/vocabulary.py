@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from napari_topicseg.discovery.settings import DiscoverSettings, WordKind
-from napari_topicseg.discovery.words import KINDS, View
+from napari_topicseg.discovery.words import KINDS, WordSource
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.vocabulary import learn_vocabulary, nearest_word
 from napari_topicseg.runtime.archive import Arrays, read_archive, write_archive
@@ -61,12 +61,12 @@ class Vocabulary:
             first += len(centres)
         return shared
 
-    def read(self, view: View) -> Words:
+    def read(self, source: WordSource) -> Words:
         """Describe the image, and name each descriptor by its nearest word."""
         ids, places, first = [np.empty(0)], [np.empty((0, 2))], 0
         for kind, centres in self.centres.items():
             if len(centres):
-                described = KINDS[kind].describe(view)
+                described = KINDS[kind].describe(source)
                 if described.descriptors.shape[1] != centres.shape[1]:
                     raise TopicsegError(f"The vocabulary's {kind} words are of another model.")
                 ids.append(first + nearest_word(described.descriptors, centres))
@@ -83,12 +83,12 @@ def _sizes(settings: DiscoverSettings) -> dict[WordKind, int]:
     }
 
 
-def sample_descriptors(view: View, images: int) -> Arrays:
+def sample_descriptors(source: WordSource, images: int) -> Arrays:
     """This image's part, as one of `images`, of the descriptors that words are learned from."""
-    rng = image_rng(view.settings.seed, view.small)
+    rng = image_rng(source.settings.seed, source.small)
     samples: Arrays = {}
-    for kind, size in _sizes(view.settings).items():
-        descriptors = KINDS[kind].describe(view).descriptors
+    for kind, size in _sizes(source.settings).items():
+        descriptors = KINDS[kind].describe(source).descriptors
         chosen = rng.permutation(len(descriptors))[: -(-size * SAMPLES_PER_WORD // images)]
         samples[kind] = descriptors[chosen].astype(np.float16)
     return samples
@@ -123,10 +123,13 @@ def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
 
 def load_vocabulary(path: Path, kinds: Sequence[WordKind]) -> Vocabulary:
     """Read the words of these kinds, which the file must have."""
-    header, arrays = read_archive(path, "vocabulary", FORMAT)
-    if not arrays.keys() >= set(kinds):
-        raise TopicsegError(
-            f"{path} has words of the kinds {', '.join(arrays)}, and these settings need "
-            f"{', '.join(kinds)}. Use the preset that it was made with."
-        )
-    return Vocabulary({kind: arrays[kind] for kind in kinds}, header["channels"])
+
+    def build(header: dict[str, Any], arrays: Arrays) -> Vocabulary:
+        if not arrays.keys() >= set(kinds):
+            raise TopicsegError(
+                f"{path} has words of the kinds {', '.join(arrays)}, and these settings need "
+                f"{', '.join(kinds)}. Use the preset that it was made with."
+            )
+        return Vocabulary({kind: arrays[kind] for kind in kinds}, header["channels"])
+
+    return read_archive(path, "vocabulary", FORMAT, build)

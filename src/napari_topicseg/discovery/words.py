@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.discovery.cues import blur, oriented_energy, unit_rows
+from napari_topicseg.discovery.cues import oriented_energy, unit_rows, wide_blur
 from napari_topicseg.discovery.settings import DiscoverSettings, WordKind
 from napari_topicseg.features import dinov2
 from napari_topicseg.features.channels import COLOUR, luminance, perceptual, resize, shrink
@@ -26,7 +26,7 @@ class Described(NamedTuple):
     descriptors: np.ndarray
 
 
-class View:
+class WordSource:
     """One image, in the forms that the kinds of word share."""
 
     def __init__(self, image_digest: str, pixels: np.ndarray, settings: DiscoverSettings) -> None:
@@ -50,9 +50,9 @@ class View:
     @cached_property
     def texture(self) -> np.ndarray:
         """The logarithm of oriented energy at each site, at three scales."""
-        planes = [self.grey, blur(self.grey, 1.5) * 1.5, blur(self.grey, 3) * 3]
+        planes = [self.grey, wide_blur(self.grey, 1.5) * 1.5, wide_blur(self.grey, 3) * 3]
         energy = np.dstack([self._site_means(oriented_energy(plane)) for plane in planes])
-        return np.log(blur(energy, 0.5) + 0.002)
+        return np.log(wide_blur(energy, 0.5) + 0.002)
 
     def tokens(self) -> np.ndarray:
         """The DINOv2 features, rows × columns × depth, each of length 1."""
@@ -74,10 +74,10 @@ def _lattice(ys: np.ndarray, xs: np.ndarray) -> np.ndarray:
     return np.stack(np.meshgrid(ys, xs, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
-def _regions(view: View) -> Described:
+def _regions(source: WordSource) -> Described:
     from napari_topicseg.features.regions import affine_regions
 
-    grey = np.ascontiguousarray(luminance(shrink(view.pixels, 2 * view.settings.detail)))
+    grey = np.ascontiguousarray(luminance(shrink(source.pixels, 2 * source.settings.detail)))
 
     def detect() -> dict[str, np.ndarray]:
         centres, descriptors = affine_regions(grey)
@@ -89,18 +89,18 @@ def _regions(view: View) -> Described:
     return Described((found["centres"] + 0.5) / grey.shape, found["descriptors"].astype(np.float32))
 
 
-def _sift(view: View, patch: int) -> Described:
-    return view.at_sites(np.sqrt(dense_sift(view.grey, view.grid, patch)))
+def _sift(source: WordSource, patch: int) -> Described:
+    return source.at_sites(np.sqrt(dense_sift(source.grey, source.grid, patch)))
 
 
-def _context(view: View) -> Described:
+def _context(source: WordSource) -> Described:
     """Colour and texture together, over the neighbourhood of a site."""
-    means = view.colour[..., : view.small.shape[2]]
-    return view.at_sites(blur(np.dstack([means * 5, view.texture * 0.4]), 1.5))
+    means = source.colour[..., : source.small.shape[2]]
+    return source.at_sites(wide_blur(np.dstack([means * 5, source.texture * 0.4]), 1.5))
 
 
-def _dinov2(view: View) -> Described:
-    tokens = view.tokens()
+def _dinov2(source: WordSource) -> Described:
+    tokens = source.tokens()
     rows, columns, depth = tokens.shape
     places = _lattice((np.arange(rows) + 0.5) / rows, (np.arange(columns) + 0.5) / columns)
     return Described(places, tokens.reshape(-1, depth))
@@ -112,7 +112,7 @@ class Kind(NamedTuple):
     With a `spread`, nearby words count as synonyms when segments are ranked.
     """
 
-    describe: Callable[[View], Described]
+    describe: Callable[[WordSource], Described]
     share: int
     spread: float = 0
 
@@ -122,8 +122,8 @@ KINDS: dict[WordKind, Kind] = {
     "sift": Kind(partial(_sift, patch=16), 2),
     "wide_sift": Kind(partial(_sift, patch=48), 2),
     "widest_sift": Kind(partial(_sift, patch=96), 2),
-    "colour": Kind(lambda view: view.at_sites(view.colour), 1, spread=0.01),
-    "texture": Kind(lambda view: view.at_sites(view.texture), 1),
+    "colour": Kind(lambda source: source.at_sites(source.colour), 1, spread=0.01),
+    "texture": Kind(lambda source: source.at_sites(source.texture), 1),
     "context": Kind(_context, 2, spread=0.02),
     # These features also tell of the scene, so one thing has other words in other company.
     "dinov2": Kind(_dinov2, 2, spread=0.1),

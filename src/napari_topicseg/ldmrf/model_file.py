@@ -46,11 +46,7 @@ def check_model_path(path: Path) -> None:
 
 def load_model(path: Path) -> Model:
     """Raises `TopicsegError` for a damaged file, or one of a newer format."""
-    header, arrays = read_archive(path, "model", FORMAT)
-    try:
-        return _build(header, arrays)
-    except (KeyError, TypeError, ValueError) as error:
-        raise TopicsegError(f"{path} is damaged: it lacks a part of the model.") from error
+    return read_archive(path, "model", FORMAT, _build)
 
 
 def _build(header: dict[str, Any], arrays: Arrays) -> Model:

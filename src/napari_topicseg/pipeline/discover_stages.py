@@ -9,7 +9,7 @@ from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup, cut_image
 from napari_topicseg.discovery.vocabulary import Vocabulary, Words, sample_descriptors
-from napari_topicseg.discovery.words import View
+from napari_topicseg.discovery.words import WordSource
 from napari_topicseg.features.channels import conform
 from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.runtime.archive import Arrays
@@ -32,15 +32,16 @@ def cut(settings: DiscoverSettings, image: Image) -> Entry:
     cuts = () if settings.segmentation == "none" else settings.cuts
 
     def compute() -> Arrays:
-        view = View(image_digest, image.pixels(), settings)
+        source = WordSource(image_digest, image.pixels(), settings)
         if cuts:
-            soup = cut_image(view.small, cuts, view.tokens() if settings.deep_boundaries else None)
+            tokens = source.tokens() if settings.deep_boundaries else None
+            soup = cut_image(source.small, cuts, tokens)
         else:
-            soup = Soup.of(np.zeros(view.grid.shape, np.uint8), [np.zeros(1, int)])
-        fingerprint = digest(np.rint(view.small * 255).astype(np.uint8))
+            soup = Soup.of(np.zeros(source.grid.shape, np.uint8), [np.zeros(1, int)])
+        fingerprint = digest(np.rint(source.small * 255).astype(np.uint8))
         return {
             "fingerprint": np.array(fingerprint),
-            "shape": np.array(view.pixels.shape),
+            "shape": np.array(source.pixels.shape),
             **vars(soup),
         }
 
@@ -62,7 +63,7 @@ def sample(settings: DiscoverSettings, channels: int, images: int, entry: Entry)
         "discovery-samples-2",
         (*_word_key(settings, entry), *drawn),
         lambda: sample_descriptors(
-            View(entry.digest, conform(entry.image, channels), settings), images
+            WordSource(entry.digest, conform(entry.image, channels), settings), images
         ),
     )
 
@@ -72,7 +73,7 @@ def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> t
 
     def compute() -> Arrays:
         pixels = conform(entry.image, vocabulary.channels)
-        return vocabulary.read(View(entry.digest, pixels, settings))._asdict()
+        return vocabulary.read(WordSource(entry.digest, pixels, settings))._asdict()
 
     key = (*_word_key(settings, entry), vocabulary.digest)
     words = Words(**cached("discovery-words-2", key, compute))

@@ -4,10 +4,10 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
 
 Arrays = dict[str, np.ndarray]
+Content = TypeVar("Content")
 
 DAMAGE = (
     OSError,
@@ -42,8 +43,13 @@ def write_archive(
                 np.save(member, array, allow_pickle=False)
 
 
-def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
-    """Return the header and the arrays, refusing another kind of file or a newer format."""
+def read_archive(
+    path: Path, kind: str, version: int, build: Callable[[dict[str, Any], Arrays], Content]
+) -> Content:
+    """What `build` makes of the header and the arrays. If it finds a part missing, that is damage.
+
+    Raises `TopicsegError` for a damaged file, another kind of file, or a newer format.
+    """
     if not path.is_file():
         raise TopicsegError(f"There is no {kind} file at {path}.")
     try:
@@ -56,8 +62,8 @@ def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], A
                     f"{path} is a {kind} of format {header['format']}, and this release reads "
                     f"formats up to {version}. Upgrade napari-topicseg to open it."
                 )
-            return header, read_arrays(archive)
-    except (*DAMAGE, TypeError) as error:
+            return build(header, read_arrays(archive))
+    except (*DAMAGE, IndexError, TypeError) as error:
         raise TopicsegError(f"{path} is damaged, or is not a {kind} file ({error}).") from error
 
 
