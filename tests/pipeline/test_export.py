@@ -168,3 +168,29 @@ def test_no_usable_image(run):
 def test_an_unknown_product(run):
     with pytest.raises(TopicsegError, match="'movies' can't be exported"):
         run(products=["movies"])
+
+
+def test_another_exports_folder_inside_this_one_is_not_written_in(tmp_path, put, run):
+    put("images/day1/b.png")
+    run("out/day1", only=slice(1))
+    put("out/day1/b.png")
+    before = files_in(tmp_path / "out")
+    with pytest.raises(TopicsegError, match="day1 holds the results of another export"):
+        run()
+    assert files_in(tmp_path / "out") == before
+
+
+def test_the_users_own_table_is_not_replaced(tmp_path, run):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/areas.csv").write_text("mine")
+    with pytest.raises(TopicsegError, match=r"areas\.csv is not an exported result"):
+        run(products=["areas"])
+    assert (tmp_path / "out/areas.csv").read_text() == "mine"
+
+
+def test_an_older_mask_in_the_other_format_is_not_left_to_be_read(tmp_path, put, run):
+    run()
+    put("images/a.png", 200 - PICTURE)
+    run(products=["tiff"])
+    with PIL.Image.open(tmp_path / "out/a.png") as mask:
+        np.testing.assert_array_equal(mask, 3 - MASK)

@@ -107,9 +107,12 @@ def apply(
     from napari_topicseg.features.dinov2 import prepare_backbone
     from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.apply import Segmenter
+    from napari_topicseg.pipeline.export import checked_products
     from napari_topicseg.pipeline.export import export as write
 
-    products = _products(export, out)
+    products = checked_products(inputs.names_in(export))
+    if out is None and products != {"masks"}:
+        raise TopicsegError("export needs a folder to write in. Give it as out.")
     loaded = load_model(model) if is_path(model) else model
     if not isinstance(loaded, Model):
         raise TopicsegError("The first argument of apply is a model, or the path of a model file.")
@@ -129,19 +132,6 @@ def apply(
     if is_path(images) or isinstance(images, Mapping):
         return named
     return [named.get(image.name) for image in found]
-
-
-def _products(export: str | Iterable[str], out: Location | None) -> list[str]:
-    from napari_topicseg.pipeline.export import PRODUCTS
-
-    products = inputs.names_in(export)
-    if not products or not set(products) <= set(PRODUCTS):
-        raise TopicsegError(
-            f"{','.join(products)!r} can't be exported. Use some of {', '.join(PRODUCTS)}."
-        )
-    if out is None and products != ["masks"]:
-        raise TopicsegError("export needs a folder to write in. Give it as out.")
-    return products
 
 
 def _mask_of(segmenter: Any, image: Any) -> np.ndarray:

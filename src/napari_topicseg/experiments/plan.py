@@ -40,7 +40,7 @@ class Plan:
         shares: Sequence[int],
     ) -> "Plan":
         """Each of `changes` goes to whichever of training and discovery has such a setting."""
-        names = tuple(dict.fromkeys([only] if isinstance(only, str) else only)) or EXPERIMENTS
+        names = tuple(dict.fromkeys(only)) or EXPERIMENTS
         if unknown := [name for name in names if name not in EXPERIMENTS]:
             raise TopicsegError(
                 f"There is no experiment {unknown[0]!r}. Use {', '.join(EXPERIMENTS)}."

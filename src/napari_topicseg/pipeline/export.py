@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_topicseg.collection.folders.naming import mask_names, output_stems, place_of
-from napari_topicseg.collection.folders.outputs import writing_results
+from napari_topicseg.collection.folders.outputs import check_subfolders, writing_results
 from napari_topicseg.collection.images.display import overlay, to_rgb
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.images.raster import PixelSize
 from napari_topicseg.collection.masks.finding import find_masks
 from napari_topicseg.collection.masks.legend import Legend, name_key, read_legend, write_legend
 from napari_topicseg.collection.masks.masks import FileMasks, Masks
@@ -34,6 +33,7 @@ from napari_topicseg.scoring.csv_text import write_csv
 
 PRODUCTS = ("masks", "tiff", "overlays", "probabilities", "areas")
 
+_MASK_ENDINGS = {"masks": ".png", "tiff": ".tif"}
 _Rows = list[tuple[object, ...]]
 
 
@@ -64,21 +64,28 @@ def export(
     Refuses an `out` that holds any of the images, the labels or the `protected` paths, or that
     holds images or masks which were not exported to it.
     """
-    products = frozenset(products)
-    if unknown := sorted(products - set(PRODUCTS)):
-        raise TopicsegError(f"{unknown[0]!r} can't be exported. Use {', '.join(PRODUCTS)}.")
+    products = checked_products(products)
     sources = {image.path.parent for image in images if isinstance(image, FileImage)}
     sources |= {labels.folder} if isinstance(labels, FileMasks) else set()
     segmenter = Segmenter.of(model, labels)
     with writing_results(out, job, sources.union(protected)):
-        _write_all(_Writer(segmenter, segmenter.legend, out.absolute(), products), images, job)
+        _write_all(_Writer(segmenter, out.absolute(), products), images, job)
+
+
+def checked_products(names: Iterable[str]) -> frozenset[str]:
+    """Refuse anything but one or more of `PRODUCTS`."""
+    products = frozenset(names)
+    if unknown := sorted(products - set(PRODUCTS)) if products else [""]:
+        raise TopicsegError(f"{unknown[0]!r} can't be exported. Use some of {', '.join(PRODUCTS)}.")
+    return products
 
 
 def _write_all(writer: "_Writer", images: Sequence[Image], job: Job) -> None:
-    with_masks = bool(writer.products & {"masks", "tiff"})
+    with_masks = bool(writer.products & _MASK_ENDINGS.keys())
     tasks = _tasks(images, stacks=with_masks)
+    check_subfolders(writer.out, (task.stem for task in tasks))
     if with_masks or "probabilities" in writer.products:
-        _check_leftovers(writer.out, writer.legend, writer.masks_of(tasks), job)
+        _check_leftovers(writer, tasks, job)
         write_legend(writer.out / "classes.txt", writer.legend)
     areas: _Rows = []
     # Closing waits for the running tasks, so that none writes after the folder is sealed.
@@ -89,12 +96,14 @@ def _write_all(writer: "_Writer", images: Sequence[Image], job: Job) -> None:
         write_csv(writer.out / "areas.csv", AREA_COLUMNS, areas)
 
 
-def _check_leftovers(out: Path, legend: Legend, replaced: set[Path], job: Job) -> None:
+def _check_leftovers(writer: "_Writer", tasks: Sequence[_Task], job: Job) -> None:
     """A new class list must not give other names to the masks that an earlier export leaves."""
+    out = writer.out
     if not (out / "classes.txt").exists():
         return
-    names = {each.value: name_key(each.name) for each in legend}
+    names = {each.value: name_key(each.name) for each in writer.legend}
     if any(names.get(e.value) != name_key(e.name) for e in read_legend(out / "classes.txt")):
+        replaced = {path for task in tasks for path in writer.masks_of(task)}
         for entry in (e for e in find_masks(out, job) if e.path not in replaced):
             raise TopicsegError(
                 f"{entry.path} is from a model with other classes, and would be left among the "
@@ -121,19 +130,23 @@ class _Writer:
     """The task for one image. It writes its own files, so that little has to travel back."""
 
     segmenter: Segmenter
-    legend: Legend
     out: Path
     products: frozenset[str]
+
+    @property
+    def legend(self) -> Legend:
+        return self.segmenter.legend
 
     def __call__(self, task: _Task) -> _Result:
         image, products = task.image, self.products
         result = self.segmenter(image, probabilities="probabilities" in products)
         mask = result.labels
-        size = _pixel_size(image) if products & {"tiff", "probabilities", "areas"} else None
-        if "masks" in products and not task.stack:
-            write_mask(self.out / f"{task.stem}.png", mask, self.legend, durable=False)
-        if "tiff" in products and not task.stack:
-            write_mask_tiff(self.out / f"{task.stem}.tif", [mask], self.legend, size)
+        size = image.pixel_size() if isinstance(image, FileImage) else None
+        for path in () if task.stack else self.masks_of(task):
+            if path.suffix == ".png":
+                write_mask(path, mask, self.legend, durable=False)
+            else:
+                write_mask_tiff(path, [mask], self.legend, size)
         if result.probabilities is not None:
             path = self.out / "probabilities" / f"{task.stem}.probabilities.tif"
             write_probabilities(path, result.probabilities, self.segmenter.model.legend, size)
@@ -144,10 +157,15 @@ class _Writer:
         areas = area_rows(image.name, mask, self.legend, size) if "areas" in products else []
         return _Result(mask if task.stack else None, areas)
 
-    def masks_of(self, tasks: Iterable[_Task]) -> set[Path]:
-        """The mask files that these tasks write."""
-        ends = [end for kind, end in (("masks", "png"), ("tiff", "tif")) if kind in self.products]
-        return {self.out / (task.stack or f"{task.stem}.{end}") for task in tasks for end in ends}
+    def masks_of(self, task: _Task) -> list[Path]:
+        """The task's mask files. An older one in the other format is renewed, or would be read."""
+        if task.stack:
+            return [self.out / task.stack]
+        paths = {kind: self.out / f"{task.stem}{end}" for kind, end in _MASK_ENDINGS.items()}
+        wanted = self.products & paths.keys()
+        return [
+            path for kind, path in paths.items() if kind in wanted or (wanted and path.exists())
+        ]
 
     def collect(self, results: Iterator[tuple[_Task, _Result]], areas: _Rows) -> bool:
         """Join planes into stacks and add to `areas`. False if there were no results."""
@@ -182,9 +200,4 @@ class _Writer:
                 else:
                     yield np.zeros(stack.shape(), np.uint8)
 
-        size = stack.pixel_size()
-        write_mask_tiff(self.out / name, pages(), self.legend, size)
-
-
-def _pixel_size(image: Image) -> PixelSize | None:
-    return image.pixel_size() if isinstance(image, FileImage) else None
+        write_mask_tiff(self.out / name, pages(), self.legend, stack.pixel_size())

@@ -2,7 +2,7 @@ import pytest
 
 from napari_topicseg.collection.folders import listing
 from napari_topicseg.collection.folders.listing import list_images
-from napari_topicseg.collection.folders.outputs import claim_output
+from napari_topicseg.collection.folders.outputs import writing_results
 from napari_topicseg.errors import TopicsegError
 
 
@@ -33,8 +33,9 @@ def test_an_untidy_folder(tmp_path, save, job):
         "renamed project/x.png",
         "mine/x.png",
     ]
-    claim_output(tmp_path / "results", job)
-    for name in [*images, *others, "results/a.png"]:
+    with writing_results(tmp_path / "results", job):
+        save("results/a.png")
+    for name in [*images, *others]:
         save(name)
     for name in ["Thumbs.db", "notes.txt", "png", "renamed project/project.json"]:
         save(name, "text")
@@ -65,7 +66,8 @@ def test_folders_that_cannot_serve(tmp_path, save, job, monkeypatch):
         list_images(tmp_path / "missing", job)
     with pytest.raises(TopicsegError, match="not a folder"):
         list_images(save("a.png"), job)
-    claim_output(tmp_path / "out", job)
+    with writing_results(tmp_path / "out", job):
+        save("out/a.png")
     with pytest.raises(TopicsegError, match="exported results"):
         list_images(tmp_path / "out", job)
     monkeypatch.setattr(listing, "MOST_IMAGES", 1)
