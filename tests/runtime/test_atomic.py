@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -49,3 +51,20 @@ def test_checking_a_path_makes_nothing(path):
     with pytest.raises(OSError):
         check_writable(path / "below a file")
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(("refusals", "content"), [(2, b"new"), (99, b"old")])
+def test_a_file_that_is_open_elsewhere_is_waited_for_briefly(path, monkeypatch, refusals, content):
+    left, replace = iter(range(refusals)), os.replace
+
+    def as_on_windows(source, target):
+        if next(left, None) is not None:
+            raise PermissionError
+        replace(source, target)
+
+    monkeypatch.setattr("os.replace", as_on_windows)
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    outcome = nullcontext() if content == b"new" else pytest.raises(PermissionError)
+    with outcome, atomic_write(path) as file:
+        file.write(b"new")
+    assert [each.read_bytes() for each in path.parent.iterdir()] == [content]

@@ -2,11 +2,13 @@
 
 import os
 import secrets
-import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+_PAUSES = (0.01, 0.05, 0.2, 0.7)
 
 
 @contextmanager
@@ -17,14 +19,14 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     computed again go without.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    partial = _partial_in(path.parent)
     try:
         with partial.open("w+b") as file:
             yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -32,4 +34,20 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 def check_writable(path: Path) -> None:
     """Raise the `OSError` that writing `path` would start with, and leave nothing behind."""
     folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
-    tempfile.TemporaryFile(dir=folder).close()
+    # On Windows, tempfile answers a refusal by trying other names, two billion times.
+    probe = _partial_in(folder)
+    probe.touch()
+    probe.unlink()
+
+
+def _partial_in(folder: Path) -> Path:
+    return folder / f".{secrets.token_hex(8)}.partial"
+
+
+def _replace(partial: Path, path: Path) -> None:
+    """Windows refuses while either file is open, as in a reading task or a virus scanner."""
+    for pause in _PAUSES:
+        with suppress(PermissionError):
+            return os.replace(partial, path)
+        time.sleep(pause)
+    os.replace(partial, path)
