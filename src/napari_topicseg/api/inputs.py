@@ -75,7 +75,12 @@ def images_from(source: Source, job: Job, *others: object) -> Sequence[Image]:
     """Any folders among `others`, such as that of the labels, are not searched for images."""
     if is_path(source):
         if (path := as_path(source)).is_file():
-            return planes_of(path.absolute(), PurePosixPath(path.name))
+            if planes := planes_of(path.absolute(), PurePosixPath(path.name)):
+                return planes
+            raise TopicsegError(
+                f"{path} holds only further channels of an OME data set. Give the folder, or the "
+                "file of the first channel."
+            )
         return list_images(path, job, exclude=folders_among(*others))
     images = [ArrayImage(name, np.asarray(a)) for name, a in by_name(source, "images").items()]
     if not images:

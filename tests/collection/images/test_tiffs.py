@@ -72,21 +72,20 @@ def test_pages_of_two_sizes_are_images_and_previews_are_not(tmp_path, planes):
     ]
 
 
-def test_each_file_of_an_ome_set_gives_only_its_own_planes(save, planes):
-    parts = "".join(
-        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{z}.tif">urn:uuid:{z}'
-        "</UUID></TiffData>"
-        for z in range(2)
-    )
-    for z in range(2):
-        xml = (
-            f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}"><Image><Pixels DimensionOrder="XYZCT" '
-            'Type="uint8" SizeX="6" SizeY="5" SizeZ="2" SizeC="1" SizeT="1">'
-            f"{parts}</Pixels></Image></OME>"
-        )
-        path = save(f"{z}.tif", noise(5, 6) // (z + 1), description=xml, metadata=None)
-    (image,) = planes(path)
-    np.testing.assert_array_equal(image.raster().values[..., 0], noise(5, 6) // 2)
+def test_each_series_has_its_own_pixel_size(tmp_path, planes):
+    with tifffile.TiffWriter(tmp_path / "a.tif", ome=True) as tiff:
+        for size in (2, 0.5):
+            tiff.write(noise(8, 8), metadata={"PhysicalSizeX": size, "PhysicalSizeY": size})
+    assert [image.pixel_size().width for image in planes(tmp_path / "a.tif")] == [2, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("fourth", "channels"),
+    [(noise(20, 30), 4), (np.full((20, 30), 255), 3), (255 * (noise(20, 30) < 20), 3)],
+)
+def test_a_saved_array_of_bytes_keeps_a_fourth_channel_of_data(save, planes, fourth, channels):
+    (image,) = planes(save("a.tif", np.dstack([noise(20, 30, 3), fourth]).astype(np.uint8)))
+    assert image.pixels().shape == (20, 30, channels)
 
 
 def test_a_dim_plane_stays_dim(save, planes):

@@ -64,12 +64,10 @@ class FileImage:
         return normalise(*self._stored(raster._replace(values=raster.values[::stride, ::stride])))
 
     def digest(self) -> str:
-        """A hash of the file's bytes and the plane."""
+        """A hash of the plane's number, and of the bytes of each file that holds some of it."""
         with self._reading():
-            version = _version(self.path)
-            large = version[0] >= _REMEMBER_DIGEST_FROM_BYTES
-            content = _remembered_hash(self.path, version) if large else _hash(self.path)
-        return digest(READER_VERSION, content, self.plane)
+            own, *others = map(_content, (self.path, *self._other_files()))
+        return digest(READER_VERSION, own, self.plane, *others)
 
     def raster(self) -> Raster:
         """The numbers as they are stored, turned upright."""
@@ -88,6 +86,12 @@ class FileImage:
     def pixel_size(self) -> PixelSize | None:
         """The physical size of a pixel, if the file gives one."""
         return self._header().pixel_size
+
+    def _other_files(self) -> list[Path]:
+        if self.path.suffix.lower() not in TIFF_SUFFIXES:
+            return []
+        decoder = _decoder(self.path)
+        return [] if decoder is bitmaps else decoder.other_files(self.path, self.plane or 0)
 
     def _stored(self, raster: Raster) -> tuple[np.ndarray, bool, list[Levels] | None]:
         picture, levels = raster.picture(), None
@@ -113,7 +117,10 @@ class FileImage:
 
 
 def planes_of(path: Path, relative: PurePosixPath) -> list[FileImage]:
-    """The images in a file. One that can't be read counts as one, which says why when used."""
+    """The images in a file. One that can't be read counts as one, which says why when used.
+
+    A file of an OME set has none if it holds only further channels of other files' planes.
+    """
     whole = FileImage(path, relative)
     if relative.suffix.lower() not in TIFF_SUFFIXES:
         return [whole]
@@ -123,7 +130,7 @@ def planes_of(path: Path, relative: PurePosixPath) -> list[FileImage]:
             count = min(_decoder(path).plane_count(path), MOST_IMAGES + 1)
     except UnusableFile:
         return [whole]
-    return [whole] if count < 2 else [FileImage(path, relative, n, count) for n in range(count)]
+    return [whole] if count == 1 else [FileImage(path, relative, n, count) for n in range(count)]
 
 
 def _decoder(path: Path) -> ModuleType:
@@ -155,17 +162,23 @@ def _version(path: Path) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def _content(path: Path) -> str:
+    version = _version(path)
+    large = version[0] >= _REMEMBER_DIGEST_FROM_BYTES
+    return _remembered_hash(path, version) if large else _hash(path)
+
+
 def _hash(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-@functools.lru_cache(maxsize=1 << 17)
+@functools.lru_cache(maxsize=MOST_IMAGES)
 def _remembered_hash(path: Path, version: tuple[int, ...]) -> str:
     return _hash(path)
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=MOST_IMAGES)
 def _stack_levels(path: Path, version: tuple[int, ...], planes: int) -> list[Levels] | None:
     """Levels from a spread of the planes. None if those have nothing in common to go by."""
     samples, colour = [], False
