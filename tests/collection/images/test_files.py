@@ -5,6 +5,7 @@ import zlib
 import cv2
 import numpy as np
 import PIL.Image
+import PIL.ImageCms
 import PIL.ImageOps
 import pytest
 
@@ -61,6 +62,27 @@ def test_a_cmyk_jpeg_is_not_inverted(save, planes):
     orange = PIL.Image.new("RGB", (16, 16), (230, 120, 20))
     (image,) = planes(save("a.jpg", orange.convert("CMYK"), quality=95))
     np.testing.assert_allclose(as_bytes(image), np.asarray(orange), atol=3)
+
+
+def grey_press():
+    """An ICC profile of a press on which only black ink shows, and takes L* from 100 to 0."""
+    ramp = bytes(range(256))
+    corners = b"".join(bytes([255 - 255 * k, 128, 128]) for *_, k in np.ndindex(2, 2, 2, 2))
+    matrix = (np.eye(3) * 65536).astype(">i4").tobytes()
+    table = b"mft1" + bytes([0, 0, 0, 0, 4, 3, 2, 0]) + matrix + ramp * 4 + corners + ramp * 3
+    header = struct.pack(">I4xB3x12s12x4s", 144 + len(table), 2, b"prtrCMYKLab ", b"acsp")
+    return header.ljust(128, b"\0") + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
+def test_cmyk_goes_through_its_own_profile_but_not_an_rgb_one(save, planes, name):
+    inks = PIL.Image.new("CMYK", (16, 16), (255, 0, 0, 128))
+    (image,) = planes(save(name, inks, icc_profile=grey_press()))
+    # L* 50 is 119 in sRGB.
+    np.testing.assert_allclose(as_bytes(image), 119, atol=3)
+    srgb = PIL.ImageCms.ImageCmsProfile(PIL.ImageCms.createProfile("sRGB")).tobytes()
+    (image,) = planes(save(f"b{name}", inks, icc_profile=srgb))
+    np.testing.assert_allclose(as_bytes(image)[0, 0], (0, 127, 127), atol=3)
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif"])

@@ -63,8 +63,13 @@ def to_srgb(file: PIL.Image.Image) -> np.ndarray:
     if file.mode == "CMYK" and (profile := file.info.get("icc_profile")):
         from PIL import ImageCms
 
-        source, target = io.BytesIO(profile), ImageCms.createProfile("sRGB")
-        return np.asarray(ImageCms.profileToProfile(file, source, target, outputMode="RGB"))
+        source, target = (
+            ImageCms.getOpenProfile(io.BytesIO(profile)),
+            ImageCms.createProfile("sRGB"),
+        )
+        # Converters often leave the profile of the RGB original in place.
+        if source.profile.xcolor_space == "CMYK":
+            return np.asarray(ImageCms.profileToProfile(file, source, target, outputMode="RGB"))
     return np.asarray(file.convert("RGB"))
 
 
