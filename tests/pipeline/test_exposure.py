@@ -29,9 +29,19 @@ def test_the_same_counts_give_the_same_pixels_in_a_full_field_and_an_empty_one()
     assert np.ptp(backgrounds) < 0.01
 
 
-def test_an_8_bit_picture_keeps_its_scale_at_any_depth():
+def test_an_8_bit_picture_keeps_its_scale_at_16_bits():
     picture = np.random.default_rng(0).integers(0, 200, (20, 20), np.uint8)
     usual = ArrayImage("bright", field(0, 5)[0] * 30).exposure()
-    twin = ArrayImage("twin", picture.astype(np.uint16) * 16)
+    twin = ArrayImage("twin", picture.astype(np.uint16) * 256)
     assert twin.exposure() is None
     np.testing.assert_array_equal(twin.pixels(usual), ArrayImage("a", picture).pixels(usual))
+
+
+def test_a_dark_frame_of_a_camera_that_shifts_its_bits_stays_dark():
+    rng = np.random.default_rng(0)
+    dark = rng.poisson(100, (40, 40)).astype(np.uint16)
+    bright = dark.copy()
+    bright[:20] += 2000
+    dark, bright = (ArrayImage("a", counts << 4) for counts in (dark, bright))
+    usual = bright.exposure()
+    np.testing.assert_array_equal(dark.pixels(usual)[20:], bright.pixels(usual)[20:])

@@ -14,6 +14,7 @@ _OUTLIER_SHARE = 0.001
 # What one grey level of an 8-bit picture becomes when it is saved at another depth.
 _EIGHT_BIT_STEPS = (1, 257, 256, 64, 16, 4)
 _SCALED_RANGES = {255 * step for step in _EIGHT_BIT_STEPS[1:]}
+_FULL_RANGES = {255 * 256, 255 * 257}
 _FULL_SCALES = (1, 255, 4095, 65535)
 
 
@@ -36,7 +37,9 @@ def exposure_of(
         return None
     stored = _without_copies(stored, colour)
     levels = (levels or find_levels(sample_of(stored), colour))[: stored.shape[2]]
-    return None if _is_scaled_up(levels) else Exposure(stored.dtype.name, tuple(levels))
+    if _is_scaled_up(levels, _SCALED_RANGES):
+        return None
+    return Exposure(stored.dtype.name, tuple(levels))
 
 
 def usual_exposure(exposures: Iterable[Exposure | None]) -> Exposure | None:
@@ -79,7 +82,8 @@ def normalise(
     levels = levels or find_levels(sample_of(stored), colour)
     levels = levels[: stored.shape[2]]
     alike = usual and (usual.dtype, len(usual.levels)) == (stored.dtype.name, len(levels))
-    if usual and alike and not _is_scaled_up(levels):
+    # Cameras shift 12 bits to the top of 16, so a dark frame can pass for an 8-bit picture.
+    if usual and alike and not _is_scaled_up(levels, _FULL_RANGES):
         pairs = zip(levels, usual.levels, strict=True)
         levels = [(min(own[0], other[0]), max(own[1], other[1])) for own, other in pairs]
     pixels = np.empty(stored.shape, np.float32)
@@ -111,9 +115,9 @@ def _without_copies(stored: np.ndarray, colour: bool) -> np.ndarray:
     return stored[..., :1] if colour and is_grey(stored) else stored
 
 
-def _is_scaled_up(levels: Sequence[Levels]) -> bool:
+def _is_scaled_up(levels: Sequence[Levels], ranges: set[int]) -> bool:
     """Whether these are the levels of an 8-bit picture whose values were multiplied."""
-    return all(white - black in _SCALED_RANGES for black, white in levels)
+    return all(white - black in ranges for black, white in levels)
 
 
 def _levels(values: np.ndarray) -> Levels:
