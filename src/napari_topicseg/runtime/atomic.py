@@ -48,6 +48,7 @@ def _replace(partial: Path, path: Path) -> None:
     """Windows refuses while either file is open, as in a reading task or a virus scanner."""
     for pause in _PAUSES:
         with suppress(PermissionError):
-            return os.replace(partial, path)
+            partial.replace(path)
+            return
         time.sleep(pause)
-    os.replace(partial, path)
+    partial.replace(path)
