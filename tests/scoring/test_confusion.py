@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -60,3 +62,11 @@ def test_merging_keeps_values_where_it_can():
     merged, table = merge_legends(Legend.of_names(["sky", "cow"]), second)
     assert table[:5].tolist() == [0, 2, 5, 3, 1]
     assert [merged[table[value]].name for value in names] == list(names.values())
+
+
+def test_an_images_confusion_does_not_grow_with_the_square_of_the_classes():
+    legend = Legend.of_values(range(1, 256))
+    confusion = compare(row(1, 255, 255), legend, row(1, 0, 7), legend)
+    assert len(pickle.dumps(confusion)) < 10_000
+    total = confusion + confusion
+    assert (total.counts[254, 6], total.counts.sum(), total.true_pixels[254]) == (2, 4, 4)

@@ -20,27 +20,35 @@ class Confusion:
     """
 
     names: tuple[str, ...] = ()
-    counts: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.int64))
-    unpredicted: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
-    """For each true class, the pixels that the prediction left at 0. They count as wrong."""
+    cells: np.ndarray = field(default_factory=lambda: np.zeros((3, 0), np.int64))
+    """Rows, columns and pixels, without the zeros, as one is kept for every image.
+
+    Column -1 is for pixels that the prediction left at 0. They count as wrong.
+    """
 
     def __add__(self, other: "Confusion") -> "Confusion":
         names = tuple(dict.fromkeys(self.names + other.names))
-        counts = np.zeros((len(names), len(names)), np.int64)
-        unpredicted = np.zeros(len(names), np.int64)
-        for part in (self, other):
-            where = np.array([names.index(name) for name in part.names], int)
-            counts[np.ix_(where, where)] += part.counts
-            unpredicted[where] += part.unpredicted
-        return Confusion(names, counts, unpredicted)
+        positions = {name: position for position, name in enumerate(names)}
+        where = np.array([*(positions[name] for name in other.names), -1])
+        table = self._table(len(names))
+        np.add.at(table, tuple(where[other.cells[:2]]), other.cells[2])
+        rows, columns = table.nonzero()
+        pixels = table[rows, columns]
+        columns[columns == len(names)] = -1
+        return Confusion(names, np.array([rows, columns, pixels]))
 
     def __radd__(self, zero: int) -> "Confusion":
         """Lets `sum` start from 0."""
         return self if zero == 0 else NotImplemented
 
     @property
+    def counts(self) -> np.ndarray:
+        """The square table, which leaves out the pixels with no prediction."""
+        return self._table(len(self.names))[:, :-1]
+
+    @property
     def true_pixels(self) -> np.ndarray:
-        return self.counts.sum(1) + self.unpredicted
+        return self._table(len(self.names)).sum(1)
 
     @property
     def accuracy(self) -> np.ndarray:
@@ -65,6 +73,11 @@ class Confusion:
         total = self.true_pixels.sum()
         return float(self.counts.trace() / total) if total else float("nan")
 
+    def _table(self, size: int) -> np.ndarray:
+        table = np.zeros((size, size + 1), np.int64)
+        np.add.at(table, tuple(self.cells[:2]), self.cells[2])
+        return table
+
     def _hits_over(self, totals: np.ndarray) -> np.ndarray:
         present = self.true_pixels > 0
         return np.where(present, self.counts.diagonal() / np.maximum(totals, 1), np.nan)
@@ -83,10 +96,7 @@ def compare(
     true, guessed = np.divmod(used := np.flatnonzero(pairs[256:]) + 256, 256)
     matching = match_classes(truth_legend.covering(true), predicted_legend.covering(guessed))
     rows, columns = _positions(matching)
-    size = len(matching.names)
-    table = np.zeros((size, size + 1), np.int64)
-    np.add.at(table, (rows[true], columns[guessed]), pairs[used])
-    return Confusion(matching.names, table[:, :-1], table[:, -1])
+    return Confusion(matching.names, np.array([rows[true], columns[guessed], pairs[used]]))
 
 
 def errors(
