@@ -78,8 +78,9 @@ def test_classes_that_really_differ_are_noted_once_confirmed(scored):
     assert '"dog"' in scores.notes[0]
 
 
-def test_images_beside_true_masks_are_not_the_truth(scored):
-    files = {"truth/a.bmp": [7, 9], "truth/a_GT.bmp": [1, 2], "out/a.png": [1, 2]}
+@pytest.mark.parametrize(("image", "mask"), [("a", "a_GT"), ("a_img", "a_masks")])
+def test_images_beside_true_masks_are_not_the_truth(scored, image, mask):
+    files = {f"truth/{image}.bmp": [7, 9], f"truth/{mask}.bmp": [1, 2], f"out/{image}.png": [1, 2]}
     scores, skipped = scored(files)
     assert (scores.total.mean_iou, skipped) == (1, {})
 

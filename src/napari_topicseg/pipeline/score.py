@@ -9,8 +9,8 @@ from typing import Any
 
 from napari_topicseg.collection.masks.finding import Entry, StoredMask, find_masks
 from napari_topicseg.collection.masks.masks import check_same_size, nothing_paired
-from napari_topicseg.collection.masks.pairing import pair
-from napari_topicseg.collection.masks.reader import AmbiguousMasks, MaskReader, Meanings, Survey
+from napari_topicseg.collection.masks.pairing import as_prediction, pair
+from napari_topicseg.collection.masks.reader import AmbiguousMasks, MaskReader, MaskSurvey, Meanings
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import Confusion, compare
@@ -70,7 +70,7 @@ def score(
     `meanings` is about the true masks. One that has no prediction is noted in `job.skipped`.
     """
     guesses, truths = _paired(predicted, truth, exclude, job)
-    true_survey, survey = Survey(truth, truths, job), Survey(predicted, guesses, job)
+    true_survey, survey = MaskSurvey(truth, truths, job), MaskSurvey(predicted, guesses, job)
     true_reader = true_survey.reader("truth", meanings)
     reader = survey.reader("predicted")
     if not survey.listed and 0 in survey.areas:
@@ -100,7 +100,7 @@ def _paired(
     guesses, truths = find_masks(predicted, job), find_masks(truth, job)
     if not guesses:
         raise nothing_paired(predicted, [], "", [])
-    pairs, problems = pair([e.place for e in truths], [e.place for e in guesses])
+    pairs, problems = pair([e.place for e in truths], [as_prediction(e.place) for e in guesses])
     if not pairs:
         job.skipped.update({truths[n].stored.name: why for n, why in problems.items()})
         reasons = [f"{name}: {why}" for name, why in job.skipped.items()]

@@ -84,6 +84,12 @@ def test_coco_runs_go_down_the_columns(drawn, counts):
     np.testing.assert_array_equal(mask.ravel(order="F"), expected)
 
 
+@pytest.mark.parametrize("counts", [[12, 3, 2, 9, 24], [17, 33], [0, 5, 45], [50], [15, 0, 35]])
+def test_coco_runs_land_in_their_own_columns(drawn, counts):
+    expected = np.repeat(np.arange(len(counts)) % 2, counts).reshape(10, 5).T
+    np.testing.assert_array_equal(drawn({"size": [5, 10], "counts": counts}, (5, 10)), expected)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -36,6 +36,12 @@ def test_lists_as_editors_save_them(save, name, start, newline, end):
         ("a\n\nc\n", {0: None, 1: "a", 3: "c"}),
         ("5: a\n9: b\n", {0: None, 5: "a", 9: "b"}),
         ("0 a\n1 b\n", {0: "a", 1: "b"}),
+        ("0. a\n1. b\n", {0: "a", 1: "b"}),
+        ("0 - a\n1 - b\n", {0: "a", 1: "b"}),
+        ("a: 0\nb: 255\n", {0: "a", 255: "b"}),
+        ("0: Unlabelled\n1: a\n255: ignore\n", {0: None, 1: "a", 255: None}),
+        ("1-2 cells\n3-4 cells\n", {0: None, 1: "1-2 cells", 2: "3-4 cells"}),
+        ("mix 1:0\nmix 1:1\n", {0: None, 1: "mix 1:0", 2: "mix 1:1"}),
         ("10 µm\n20 µm\n", {0: None, 1: "10 µm", 2: "20 µm"}),
     ],
 )
@@ -58,6 +64,7 @@ def test_the_nearest_list_within_two_folders_counts(tmp_path, save):
         ("classes.txt", "été".encode("cp1252"), "Save it as UTF-8"),
         ("classes.txt", "sky".encode("utf-16"), "Save it as UTF-8"),
         ("classes.txt", b"x\n" * 256, "limit of 255"),
+        ("classes.txt", b"id,name\n1,a\n2,b\n", "not 'id,name'"),
         ("labelmap.txt", b"a:0,0,0::\nb\n", "Line 2"),
         ("labelmap.txt", b"a:0,0,0::\nb:1,2::\n", "Line 2"),
         ("labelmap.txt", b"a:1,2,3::\nb:1,2,3::\n", "repeats"),
@@ -74,6 +81,8 @@ def test_refusals_name_the_cause(tmp_path, name, content, message):
     [
         Legend.of_values([3, 255]),
         Legend.of_names(["1:1 mix", "5:1 mix"]),
+        Legend.of_names(["sky", "1:1 mix", "5:1 mix"]),
+        Legend.of_names(["a: 0", "b: 1"]),
         Legend.of_names(["=A1", "# of cells", "細胞, <b>"]),
     ],
 )

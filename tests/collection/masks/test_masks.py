@@ -68,6 +68,7 @@ def test_masks_whose_meaning_is_settled(save, classes_in, purpose, listed, value
         ("truth", "a\nb", [1, 2, 255], ["a", "b", None]),
         ("truth", "a\nb", [1, 3], ["a", "class 3"]),
         ("truth", "a\nb", [0, 255], ["a", "b"]),
+        ("labels", "0: void\n1: a\n2: b", [0, 1, 2], [None, "a", "b"]),
         ("labels", "a\nb", [127, 255], ["a", "b"]),
         ("labels", "\na\nb", [0, 1, 2], [None, "class 1", "a"]),
         ("truth", "background\nb\nc", [0, 0, 1, 2], ["background", "background", "b", "c"]),
@@ -139,7 +140,29 @@ def test_numbers_among_colours_are_queried(save, classes_in):
         classes_in("labels", 2, others=["b"])
 
 
-def test_a_smoothed_mask_is_not_taken_for_many_classes(save, classes_in):
+def test_an_answer_for_zero_alone_does_not_shift_the_other_classes(save, classes_in):
+    save("masks/a.png", row(0, 0, 1, 2))
+    save("classes.txt", "background\nb\nc")
+    with pytest.raises(AmbiguousMasks, match="line 1 of"):
+        classes_in("truth", 4, meanings={"0": "ignore"})
+
+
+def test_the_suggested_options_are_whole_and_stay_text_in_a_shell():
+    text = str(AmbiguousMasks("", {str(n): "a b" for n in range(40)} | {"40": "$(x)"}))
+    assert text.endswith("--value \"39=a b\" --value '40=$(x)'")
+
+
+@pytest.mark.parametrize("hidden", [BLACK, WHITE])
+def test_a_blank_layer_is_unlabelled(save, classes_in, hidden):
+    save("masks/a.png", row((*hidden, 0), (*hidden, 0)))
+    save("masks/b.png", row((*hidden, 0), (*RED, 255)))
+    assert classes_in("labels", 2, others=["b"]) == [None, None]
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_smoothed_mask_is_not_taken_for_many_classes(save, classes_in, listed):
+    if listed:
+        save("classes.txt", "1: ring\n255: disc")
     disc = np.hypot(*np.ogrid[-20:21, -20:21])
     save("masks/a.png", (np.clip(12.3 - disc, 0, 1) * 255).astype(np.uint8) * (disc < 15))
     save("masks/b.png", (np.clip(17.3 - disc, 0, 1) * 255).astype(np.uint8))
@@ -181,6 +204,17 @@ def test_masks_beside_their_images(tmp_path, save, job):
     assert masks.read(first).tolist() == [[1, 2]]
     assert second not in masks
     assert masks.unpaired == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "mask"),
+    [("a_img.png", "a_masks.png"), ("a.ome.tif", "a_mask.ome.tif"), ("a.png", "a.png_GT.png")],
+)
+def test_any_mask_that_pairs_may_lie_beside_its_image(tmp_path, save, job, name, mask):
+    save(name, row(9, 9))
+    save(mask, row(1, 2))
+    (image,) = list_images(tmp_path, job)
+    assert open_masks(tmp_path, [image], job, purpose="truth").read(image).tolist() == [[1, 2]]
 
 
 def test_a_projects_labels_mirror_any_subfolder(tmp_path, save, job):

@@ -8,6 +8,7 @@ from napari_topicseg.collection.folders.naming import mask_names
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.collection.masks.pairing import image_place, mask_place, pair
+from napari_topicseg.errors import TopicsegError
 
 
 def file(name, *stack):
@@ -65,6 +66,12 @@ def test_mask_names():
     names = mask_names([*images, ArrayImage("../../up", [[0]])])
     expected = ["a.jpg.png", "a.png.png", "x/a.png", "s.plane0002.png", "up.png"]
     assert list(map(str, names.values())) == expected
+
+
+def test_an_arrays_name_keeps_its_dots_and_never_shares_a_mask():
+    assert str(mask_names([ArrayImage("dose 1.5", [[0]])])["dose 1.5"]) == "dose 1.5.png"
+    with pytest.raises(TopicsegError, match="would both be"):
+        mask_names([ArrayImage(name, [[0]]) for name in ("a:1", "a/1")])
 
 
 NAMES = st.tuples(

@@ -12,6 +12,7 @@ from napari_topicseg.collection.folders.naming import (
     VOC_STEM,
     fold,
     is_mask_folder,
+    known_as,
     without_mask_suffix,
 )
 from napari_topicseg.collection.images.files import (
@@ -106,7 +107,7 @@ def _image_names(names: list[str]) -> list[str]:
     parts = [(name, *name.rpartition(".")[::2]) for name in names]
     files = [(name, stem, f".{end.lower()}") for name, stem, end in parts if stem]
     files = [file for file in files if file[2] in IMAGE_SUFFIXES]
-    stems = {fold(stem) for _, stem, _ in files}
+    stems = {each for name, _, _ in files for each in known_as(name)}
     photos = {stem for _, stem, suffix in files if suffix in JPEG_SUFFIXES}
 
     def is_mask(stem: str, suffix: str) -> bool:

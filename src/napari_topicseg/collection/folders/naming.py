@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.errors import TopicsegError
 
 CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt")
 VOC_STEM = re.compile(r"20\d\d_\d{6}")
@@ -19,7 +20,7 @@ _MASK_WORDS = (
     r"gt|(ground[_ -]?)?truths?|masks?|labels?|annotations?|strokes|scribbles?"
     r"|seg|segmentations?"
 )
-_MASK_SUFFIX = re.compile(rf"[_ .-](simple[_ ]segmentation|{_MASK_WORDS})$", re.IGNORECASE)
+_MASK_SUFFIX = re.compile(rf"[_ .-](simple[_ ]segmentation|{_MASK_WORDS})(\.ome)?$", re.IGNORECASE)
 _MASK_FOLDER = re.compile(
     r"gt|(.*[_ -])?(ground[_ -]?truths?|masks|labels|annotations)|masks[_ -].*"
     r"|truth|mask|label|strokes|scribbles|segmentations?"
@@ -27,6 +28,7 @@ _MASK_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?|raw", re.IGNORECASE)
+_IMAGE_WORD = re.compile(r"(\.ome|[_-](img|image|raw))$", re.IGNORECASE)
 _PLANE_SUFFIX = re.compile(r"(.+)\.plane(\d+)")
 
 
@@ -36,8 +38,19 @@ def fold(text: str) -> str:
 
 
 def without_mask_suffix(stem: str) -> str:
-    """`cow` for `cow_GT`, `cow_mask` or `cow`."""
+    """`cow` for `cow_GT`, `cow_mask`, `cow_mask.ome` or `cow`."""
     return _MASK_SUFFIX.sub("", stem)
+
+
+def without_image_suffix(stem: str) -> str:
+    """`cow` for `cow_img`, `cow.ome` or `cow`."""
+    return _IMAGE_WORD.sub("", stem)
+
+
+def known_as(name: str) -> set[str]:
+    """What a mask beside this image file may put ahead of its suffix, folded."""
+    stem = name.rpartition(".")[0]
+    return {fold(name), fold(stem), fold(without_image_suffix(stem))}
 
 
 def is_mask_folder(name: str) -> bool:
@@ -75,7 +88,10 @@ def place_of(image: Image) -> tuple[PurePosixPath, int | None]:
 
 def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
     """For each file, the path that its results add their endings to. No two are the same."""
-    stems = {path: path.with_suffix("") for path, _ in map(place_of, images)}
+    stems = {
+        path: path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path
+        for path, _ in map(place_of, images)
+    }
     uses = Counter(fold(str(each)) for path, stem in stems.items() for each in {path, stem})
     return {path: stem if uses[fold(str(stem))] == 1 else path for path, stem in stems.items()}
 
@@ -88,9 +104,13 @@ def mask_names(images: Iterable[Image]) -> dict[str, PurePosixPath]:
     """
     images = list(images)
     stems = output_stems(images)
-    names = {}
+    owners: dict[PurePosixPath, str] = {}
     for image in images:
         path, plane = place_of(image)
         number = "" if plane is None else f".plane{plane + 1:04}"
-        names[image.name] = PurePosixPath(f"{stems[path]}{number}.png")
-    return names
+        name = PurePosixPath(f"{stems[path]}{number}.png")
+        if owners.setdefault(name, image.name) != image.name:
+            raise TopicsegError(
+                f"The masks of {owners[name]} and {image.name} would both be {name}. Rename one."
+            )
+    return {owner: name for name, owner in owners.items()}

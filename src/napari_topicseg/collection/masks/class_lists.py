@@ -10,7 +10,9 @@ from napari_topicseg.errors import TopicsegError
 
 IGNORED_LABEL = "__ignore__"
 
-_NUMBERED_LINE = re.compile(r"([0-9]+)\s*([:=,;\t ])\s*(\S.*)")
+_NAMES_OF_NOTHING = {"ignore", "ignored", "unlabelled", "unlabeled"}
+_NUMBERED_LINE = re.compile(r"([0-9]+)\s*([:=,;\t]|[.)-]\s| )\s*(\S.*)")
+_NUMBER_LAST_LINE = re.compile(r"(.*?\S)\s*[:=,;\t]\s*([0-9]+)")
 _LABELMAP_LINE = re.compile(r"([^:]+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}")
 
 
@@ -44,8 +46,16 @@ def read_class_list(path: Path) -> ClassList:
         names = [line for line in lines if line and line != IGNORED_LABEL]
         listed = ClassList(str(path), {255: None} | dict(enumerate(map(plain_name, names))))
     else:
+        if _has_heading(lines):
+            raise TopicsegError(
+                f"{path} numbers its classes, but not {next(filter(None, lines))!r}. Remove that "
+                "line if it is a heading, or else number every line, as in '1: grass'."
+            )
         names_by_value = _numbered(lines) or {n: line for n, line in enumerate(lines, 1) if line}
         listed = ClassList(str(path), {0: None} | names_by_value)
+    for value in listed.names.keys() & {0, 255}:
+        if (listed.names[value] or "").strip("_").lower() in _NAMES_OF_NOTHING:
+            listed.names[value] = None
     if max(listed.names) > MOST_CLASSES or sum(map(bool, listed.names.values())) > MOST_CLASSES:
         raise TopicsegError(f"{path} goes past the limit of {MOST_CLASSES} classes.")
     return listed
@@ -54,7 +64,7 @@ def read_class_list(path: Path) -> ClassList:
 def class_list_text(names: dict[int, str]) -> str:
     """A `classes.txt` that reads back as these names, even if they look numbered: `1:1 mix`."""
     lines = [names.get(value, "") for value in range(1, max(names, default=0) + 1)]
-    if _numbered(lines):
+    if _numbered(lines) or _has_heading(lines):
         lines = [line and f"{value}: {line}" for value, line in enumerate(lines, 1)]
     return "".join(f"{line}\n" for line in lines)
 
@@ -88,7 +98,18 @@ def _numbered(lines: list[str]) -> dict[int, str]:
     names = {int(match[1]): match[3] for match in matches if match}
     # `10 µm` and `20 µm` are names, but a list that starts with `0 background` is numbered.
     spaced = any(match and match[2] == " " for match in matches)
-    return names if len(names) == len(matches) and (0 in names or not spaced) else {}
+    if len(names) == len(matches) and (0 in names or not spaced):
+        return names
+    # Likewise `ratio 1:2` is a name, but not `background: 0`.
+    matches = [_NUMBER_LAST_LINE.fullmatch(line) for line in lines if line]
+    names = {int(match[2]): match[1] for match in matches if match}
+    return names if len(set(names.values())) == len(matches) and 0 in names else {}
+
+
+def _has_heading(lines: list[str]) -> bool:
+    """Whether a line such as `id,name` or `# classes` leads a list that is numbered."""
+    rest = [line for line in lines if line][1:]
+    return len(_numbered(rest)) > 1 and not _numbered(lines)
 
 
 def _labelmap(path: Path, lines: list[str]) -> ClassList:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_topicseg.collection.images.levels import is_grey
+from napari_topicseg.collection.images.raster import Raster
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.collection.masks.finding import StoredMask
 from napari_topicseg.collection.masks.legend import Colour
@@ -55,7 +56,7 @@ def read_runs(stored: StoredMask) -> Runs:
     """Decode a mask. Grey that was saved as RGB, or with a grey palette, counts as numbers."""
     raster = stored.raster()
     values, palette = raster.values, raster.palette
-    see_through = raster.alpha is not None and raster.alpha.any() and not raster.alpha.all()
+    see_through = _is_see_through(raster)
     in_colour = see_through or (values.shape[2] == 3 and not is_grey(values))
     if values.shape[2] not in (1, 3):
         raise UnusableFile(stored.name, f"it has {values.shape[2]} channels, so it is not a mask")
@@ -158,6 +159,13 @@ def parse_code(text: str, by_colour: bool) -> int | None:
     else:
         raise TopicsegError(f"{text!r} is not a value, such as 255, or a colour, such as #ff0000.")
     return code if by_colour else None
+
+
+def _is_see_through(raster: Raster) -> bool:
+    """Some writers leave all opacity at 0, so that is a blank layer only if nothing is under it."""
+    if raster.alpha is None or raster.alpha.all():
+        return False
+    return bool(raster.alpha.any() or (raster.values == raster.values[0, 0]).all())
 
 
 def _is_grey_scale(palette: np.ndarray, highest: int) -> bool:

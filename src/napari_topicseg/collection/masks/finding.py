@@ -8,8 +8,10 @@ from typing import NamedTuple, Protocol
 from napari_topicseg.collection.folders.listing import walk
 from napari_topicseg.collection.folders.naming import (
     BY_PRODUCT_STEM,
+    fold,
     is_image_folder,
     is_mask_folder,
+    known_as,
     without_mask_suffix,
 )
 from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, planes_of
@@ -86,10 +88,10 @@ def _holds_no_class_masks(folder: Path) -> bool:
 def _mask_files(files: list[PurePosixPath]) -> list[PurePosixPath]:
     """One folder's masks. Beside `cow_GT.bmp`, `cow.bmp` is the image."""
     files = [file for file in files if file.suffix.lower() in _MASK_SUFFIXES]
-    owners = {owner for file in files if (owner := without_mask_suffix(file.stem)) != file.stem}
+    owners = {fold(owner) for f in files if (owner := without_mask_suffix(f.stem)) != f.stem}
     chosen: dict[str, PurePosixPath] = {}
     for file in files:
-        if file.stem not in owners and not BY_PRODUCT_STEM.fullmatch(file.stem):
+        if owners.isdisjoint(known_as(file.name)) and not BY_PRODUCT_STEM.fullmatch(file.stem):
             chosen[file.stem] = min(chosen.get(file.stem, file), file, key=_format_rank)
     return list(chosen.values())
 

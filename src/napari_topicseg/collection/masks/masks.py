@@ -13,7 +13,7 @@ from napari_topicseg.collection.masks.finding import Entry, StoredMask, find_mas
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.meanings import Purpose
 from napari_topicseg.collection.masks.pairing import image_place, pair
-from napari_topicseg.collection.masks.reader import MaskReader, Meanings, Survey
+from napari_topicseg.collection.masks.reader import MaskReader, MaskSurvey, Meanings
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 
@@ -93,7 +93,7 @@ def open_masks(
     if not pairs:
         reasons = [f"{name}: {why}" for name, why in job.skipped.items() if name not in known]
         raise nothing_paired(folder, entries, images[0].name if images else "", reasons)
-    survey = Survey(folder, [entries[position] for position in pairs.values()], job)
+    survey = MaskSurvey(folder, [entries[position] for position in pairs.values()], job)
     used = set(pairs.values())
     return FileMasks(
         folder,

@@ -57,9 +57,9 @@ def read_listed_numbers(areas: Mapping[int, int], listed: ClassList, purpose: Pu
         reading.names.update({code: None for code in unlisted if code <= 0})
     elif _starts_at_zero(areas, listed, purpose):
         reading.names = {code: listed.names.get(code + 1) for code in areas}
-        reading.doubts[0] = (
-            f"line 1 of {listed.source} names value 1, but the masks look as if it names value 0"
-        )
+        cause = f"line 1 of {listed.source} names value 1, but the masks look as if it names 0"
+        # An answer for 0 alone would not say which line the other values go by.
+        reading.doubts = dict.fromkeys(areas, cause)
     elif unlisted and not any(listed.names.get(code) for code in areas):
         codes = [code for code in areas if code or len(areas) == len(classes)]
         reading.names.update(zip(codes, classes, strict=False))
@@ -74,6 +74,10 @@ def read_listed_numbers(areas: Mapping[int, int], listed: ClassList, purpose: Pu
             # Paint may go past the end of the list, as it does when a class is added.
             if void or code < last or purpose == "truth":
                 reading.doubts[code] = f"{listed.source} names no value {code}"
+    for code in (0, 255) if purpose != "predicted" else ():
+        if name_key(reading.names.get(code) or "") == "void":
+            reading.names[code] = None
+            reading.doubts[code] = f"void, {code}, could be a class, or pixels to ignore"
     return reading
 
 

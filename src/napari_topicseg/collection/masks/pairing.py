@@ -1,6 +1,5 @@
 """Which mask belongs to which image."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import PurePosixPath
@@ -11,12 +10,11 @@ from napari_topicseg.collection.folders.naming import (
     place_of,
     split_plane,
     telling_folders,
+    without_image_suffix,
     without_mask_suffix,
 )
 from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
 from napari_topicseg.collection.images.image import Image
-
-_IMAGE_WORD = re.compile(r"(\.ome|[_-](img|image|raw))$", re.IGNORECASE)
 
 _Rank = tuple[int, bool, int, bool]
 
@@ -41,7 +39,7 @@ def picture_place(relative: PurePosixPath, plane: int | None = None, planes: int
     """The place of the picture that has this very path."""
     suffix = relative.suffix.lower()
     stem, extension = (relative.stem, suffix) if suffix in IMAGE_SUFFIXES else (relative.name, None)
-    stems = dict.fromkeys((stem, _IMAGE_WORD.sub("", stem)))
+    stems = dict.fromkeys((stem, without_image_suffix(stem)))
     return Place(relative, tuple((each, extension) for each in stems), plane, planes)
 
 
@@ -49,12 +47,18 @@ def mask_place(relative: PurePosixPath, plane: int | None = None, planes: int = 
     """The place of a mask file, whose name may add a suffix, an extension or a plane."""
     stem, numbered = split_plane(relative.stem)
     forms: dict[tuple[str, str | None], None] = {}
-    for each in (stem, without_mask_suffix(stem), without_mask_suffix(stem.removesuffix(".ome"))):
+    for each in (stem, without_mask_suffix(stem), stem.removesuffix(".ome")):
         forms[each, None] = None
         inner, _, extension = each.rpartition(".")
         if f".{extension.lower()}" in IMAGE_SUFFIXES:
             forms[inner, f".{extension.lower()}"] = None
     return Place(relative, tuple(forms), numbered if plane is None else plane, planes)
+
+
+def as_prediction(place: Place) -> Place:
+    """A prediction bears its image's whole stem, so `a_img.png` also goes with `a_masks.png`."""
+    bare = [(without_image_suffix(stem), extension) for stem, extension in place.forms]
+    return place._replace(forms=tuple(dict.fromkeys([*place.forms, *bare])))
 
 
 def pair(owners: Sequence[Place], masks: Sequence[Place]) -> tuple[dict[int, int], dict[int, str]]:

@@ -39,8 +39,6 @@ from napari_topicseg.runtime.job import Job
 Meanings = Mapping[str, str | None]
 """A class name, or None or "ignore", for each value, colour or shape label, written as text."""
 
-_MOST_SHOWN = 24
-
 
 class AmbiguousMasks(TopicsegError):
     """The files don't settle what their values mean.
@@ -54,8 +52,7 @@ class AmbiguousMasks(TopicsegError):
         self.proposal = dict(proposal)
 
     def __str__(self) -> str:
-        shown = list(self.proposal.items())[:_MOST_SHOWN]
-        options = " ".join(f"--value {_quoted(*meaning)}" for meaning in shown)
+        options = " ".join(f"--value {_quoted(*meaning)}" for meaning in self.proposal.items())
         return (
             f"{self.cause} Say what each means, with --value VALUE=CLASS or --value VALUE=ignore. "
             f"For example: {options}"
@@ -76,7 +73,7 @@ class MaskReader:
         return translate(stored, self.by_colour, self.values)
 
 
-class Survey:
+class MaskSurvey:
     """What some masks hold, found by reading them all. Damaged ones go to `job.skipped`."""
 
     def __init__(self, folder: Path, entries: Sequence[Entry], job: Job) -> None:
@@ -104,8 +101,10 @@ class Survey:
     def reader(self, purpose: Purpose, meanings: Meanings | None = None) -> MaskReader:
         """Settle what the codes mean, with `meanings` overriding the files, or raise."""
         reading = self._reading(purpose)
-        if purpose != "predicted" and not self.listed:
-            rules.doubt_smoothing(reading, self.areas, self._fringe())
+        if purpose != "predicted":
+            listed = set(self.listed.names.values() if self.listed else ())
+            fringe = {code for code in self._fringe() if reading.names[code] not in listed}
+            rules.doubt_smoothing(reading, self.areas, fringe)
         codes = {self._text(code): code for code in self.areas}
         for text, name in (meanings or {}).items():
             code = codes.get(text) if self._drawn else parse_code(str(text), self.by_colour)
@@ -234,6 +233,7 @@ def _too_many(folder: Path) -> TopicsegError:
 
 
 def _quoted(key: str, name: str | None) -> str:
-    """Double quotes work in every usual shell."""
+    """Double quotes work in every usual shell, but let it act on `$` and the like."""
     option = f"{key}={name or 'ignore'}"
-    return option if shlex.quote(option) == option else f'"{option}"'
+    quoted = shlex.quote(option)
+    return quoted if quoted == option or set(option) & set('$`"!\\') else f'"{option}"'

@@ -48,7 +48,7 @@ def draw_coco(canvas: PIL.Image.Image, annotation: Mapping[str, Any], code: int)
     if not segmentation:
         raise ValueError("an annotation has no segmentation, and boxes are not masks")
     if isinstance(segmentation, dict):
-        canvas.paste(code, (0, 0), PIL.Image.fromarray(_from_runs(segmentation, canvas.size)))
+        _fill_runs(canvas, segmentation, code)
         return
     for polygon in segmentation:
         _fill_polygon(canvas, _corners(polygon), code)
@@ -73,21 +73,26 @@ def _fill_polygon(canvas: PIL.Image.Image, corners: np.ndarray, code: int) -> No
         (x0, y0), (x1, y1) = corners[end - 1], corners[end]
         if rows.size:
             xs = x0 + (rows + 0.5 - y0) * (x1 - x0) / (y1 - y0)
-            crossings[rows - top, np.clip(np.ceil(xs - 0.5), left, right).astype(int) - left] ^= (
-                True
-            )
+            columns = np.clip(np.ceil(xs - 0.5), left, right).astype(int)
+            crossings[rows - top, columns - left] ^= True
     inside = np.logical_xor.accumulate(crossings, axis=1)
     if inside.size:
         canvas.paste(code, (int(left), int(top)), PIL.Image.fromarray(inside))
 
 
-def _from_runs(encoded: Mapping[str, Any], size: tuple[int, int]) -> np.ndarray:
+def _fill_runs(canvas: PIL.Image.Image, encoded: Mapping[str, Any], code: int) -> None:
     """Runs go down the columns, and the first is outside the object."""
-    counts = encoded["counts"]
+    counts, (width, height) = encoded["counts"], canvas.size
     runs = _unpack_runs(counts) if isinstance(counts, str) else list(map(int, counts))
-    if tuple(map(int, encoded["size"])) != size[::-1] or sum(runs) != size[0] * size[1]:
+    if tuple(map(int, encoded["size"])) != (height, width) or sum(runs) != width * height:
         raise ValueError("an annotation's run lengths don't fit the image's size")
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size).T
+    # An image may have thousands of objects, so only each one's own columns are unpacked.
+    left, runs[0] = divmod(runs[0], height)
+    if len(runs) % 2:
+        runs[-1] %= height
+    inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height)
+    if inside.size:
+        canvas.paste(code, (left, 0), PIL.Image.fromarray(inside.T))
 
 
 def _unpack_runs(text: str) -> list[int]:
