@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES
@@ -11,7 +12,7 @@ from napari_topicseg.errors import TopicsegError
 IGNORED_LABEL = "__ignore__"
 
 _NAMES_OF_NOTHING = {"ignore", "ignored", "unlabelled", "unlabeled"}
-_NUMBERED_LINE = re.compile(r"([0-9]+)\s*([:=,;\t]|[.)-]\s| )\s*(\S.*)")
+_NUMBERED_LINE = re.compile(r'"?([0-9]+)"?\s*([:=,;\t]|[.)-]\s| )\s*(\S.*)')
 _NUMBER_LAST_LINE = re.compile(r"(.*?\S)\s*[:=,;\t]\s*([0-9]+)")
 _LABELMAP_LINE = re.compile(r"([^:]+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}")
 
@@ -46,10 +47,10 @@ def read_class_list(path: Path) -> ClassList:
         names = [line for line in lines if line and line != IGNORED_LABEL]
         listed = ClassList(str(path), {255: None} | dict(enumerate(map(plain_name, names))))
     else:
-        if _has_heading(lines):
+        if stray := _stray_line(lines):
             raise TopicsegError(
-                f"{path} numbers its classes, but not {next(filter(None, lines))!r}. Remove that "
-                "line if it is a heading, or else number every line, as in '1: grass'."
+                f"{stray!r} in {path} may not be a class. Remove that line, or give every line "
+                "its value, as in '1: grass'."
             )
         names_by_value = _numbered(lines) or {n: line for n, line in enumerate(lines, 1) if line}
         listed = ClassList(str(path), {0: None} | names_by_value)
@@ -64,7 +65,7 @@ def read_class_list(path: Path) -> ClassList:
 def class_list_text(names: dict[int, str]) -> str:
     """A `classes.txt` that reads back as these names, even if they look numbered: `1:1 mix`."""
     lines = [names.get(value, "") for value in range(1, max(names, default=0) + 1)]
-    if _numbered(lines) or _has_heading(lines):
+    if _numbered(lines) or _stray_line(lines):
         lines = [line and f"{value}: {line}" for value, line in enumerate(lines, 1)]
     return "".join(f"{line}\n" for line in lines)
 
@@ -94,22 +95,34 @@ def _is_labelmes(path: Path) -> bool:
 
 def _numbered(lines: list[str]) -> dict[int, str]:
     """Names by value if every line gives its own, as in `2: grass`. Otherwise nothing."""
-    matches = [_NUMBERED_LINE.fullmatch(line) for line in lines if line]
-    names = {int(match[1]): match[3] for match in matches if match}
+    lines = [line for line in lines if line.strip(",;")]
+    matches = [_NUMBERED_LINE.fullmatch(line) for line in lines]
+    names = {int(match[1]): _name_in(match) for match in matches if match}
     # `10 µm` and `20 µm` are names, but a list that starts with `0 background` is numbered.
     spaced = any(match and match[2] == " " for match in matches)
     if len(names) == len(matches) and (0 in names or not spaced):
         return names
     # Likewise `ratio 1:2` is a name, but not `background: 0`.
-    matches = [_NUMBER_LAST_LINE.fullmatch(line) for line in lines if line]
+    matches = [_NUMBER_LAST_LINE.fullmatch(line) for line in lines]
     names = {int(match[2]): match[1] for match in matches if match}
     return names if len(set(names.values())) == len(matches) and 0 in names else {}
 
 
-def _has_heading(lines: list[str]) -> bool:
-    """Whether a line such as `id,name` or `# classes` leads a list that is numbered."""
-    rest = [line for line in lines if line][1:]
-    return len(_numbered(rest)) > 1 and not _numbered(lines)
+def _name_in(match: re.Match[str]) -> str:
+    """A spreadsheet adds quotes and empty cells."""
+    return match[3].rstrip(match[2]).strip('"') if match[2] in ",;\t" else match[3]
+
+
+def _stray_line(lines: list[str]) -> str | None:
+    """A heading or a note, which would shift every name below it if it were taken for a class."""
+    lines = [line for line in lines if line]
+    if not lines or _numbered(lines):
+        return None
+    if lines[0].startswith("# "):
+        return lines[0]
+    if any([*_numbered([*two])] in ([0, 1], [1, 2]) for two in pairwise(lines)):
+        return next((line for line in lines if not _NUMBERED_LINE.fullmatch(line)), None)
+    return None
 
 
 def _labelmap(path: Path, lines: list[str]) -> ClassList:
