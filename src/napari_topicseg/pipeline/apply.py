@@ -58,4 +58,4 @@ def segment(
         return Segmentation(**compute())
     deep = "dinov2" in model.parameters.evidence.weights
     key = model.digest, image.digest(), paint, deep and backbone_identity(model.lens.backbone)
-    return Segmentation(**cached("segmentation-1", key, compute))
+    return Segmentation(**cached("segmentation-2", key, compute))
