@@ -13,6 +13,7 @@ Purpose = Literal["labels", "truth", "predicted"]
 _USUAL_VOIDS = (255, 65535)
 _GREY = 0x010101
 _MOST_FRINGE_CODES = 16
+_STROKES_LEAVE = 0.9
 _NAMES_OF_ZERO = {"background", "bg", "void", "unlabelled", "unlabeled", "ignore"}
 
 
@@ -142,9 +143,11 @@ def _is_binary(classes: list[int], purpose: Purpose) -> bool:
 
 
 def _starts_at_zero(areas: Mapping[int, int], listed: ClassList, purpose: Purpose) -> bool:
-    """Whether true masks use 0 for the first line of `classes.txt`, and never its last value."""
+    """Whether full masks use 0 for the first line of `classes.txt`, and never its last value."""
+    # Strokes cover little, and their last class may just not be painted yet.
+    full = purpose == "truth" or areas.get(0, 0) < _STROKES_LEAVE * sum(areas.values())
     return (
-        purpose == "truth"
+        full
         and not listed.names.get(0)
         and name_key(listed.names.get(1) or "") in _NAMES_OF_ZERO
         and max((code for code in areas if code not in _USUAL_VOIDS), default=0)
