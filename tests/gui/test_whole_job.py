@@ -1,5 +1,6 @@
 import os
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -132,3 +133,21 @@ def test_the_image_fills_a_window_that_grows_unless_the_view_was_moved(
     qtbot.wait(100)
     settle(manager)
     assert camera.center[1:] == pytest.approx((20, 20), abs=1)
+
+
+def test_quitting_from_the_menu_asks_before_losing_paint(viewer, scenes, settle, monkeypatch):
+    from napari_topicseg.gui import dialogs
+    from napari_topicseg.gui.controller import controller_for
+
+    viewer.open(scenes / "images", plugin="napari-topicseg")
+    controller = controller_for(viewer)
+    settle(controller.manager)
+    workspace = controller.manager.workspace
+    with monkeypatch.context() as patch:
+        patch.setattr(dialogs, "confirm_loss", refusal := Mock(return_value=False))
+        patch.setattr(workspace.project, "write_paint", Mock(side_effect=OSError(28, "Full")))
+        viewer.layers["paint"].paint((5, 5), 1)
+        controller.window.close()
+    assert refusal.called and controller.window.isVisible()
+    assert workspace.flush()
+    assert read_index_png(workspace.project.labels / "scene-01.png")[5, 5] == 1

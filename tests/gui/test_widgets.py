@@ -1,10 +1,12 @@
 import subprocess
 import sys
+import threading
 
 import pytest
 
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.runtime.job import Progress
 from napari_topicseg.workspace.masks.folders import Question
 
 pytestmark = pytest.mark.gui
@@ -97,16 +99,92 @@ def test_no_control_moves_when_the_undo_line_appears(bench):
     page.setParent(bench.discover)
 
 
-def test_progress_in_a_low_images_widget_moves_no_control_and_needs_no_scrolling(bench):
-    panel = bench.images.window()
-    panel.resize(680, 156)
-    panel.show()
+def test_no_message_or_progress_moves_a_control_or_a_list(bench, scenes):
+    from qtpy.QtCore import QPoint
+    from qtpy.QtWidgets import QAbstractButton, QAbstractItemView
+
+    workspace, long = bench.workspace, "A message that needs several lines. " * 9
+    workspace.truth.choose(scenes / "masks")
+    views = (bench.images, bench.discover, bench.label, bench.score)
+    for view in views:
+        view.window().resize(*((760, 156) if view is bench.images else (360, 620)))
+        view.window().show()
     bench.settle()
-    before = bench.images.forward.geometry()
-    bench.workspace.truth.activity.conclude("Reading masks")
+    kinds = (QAbstractButton, QAbstractItemView)
+    parts = [part for view in views for part in view.findChildren(kinds) if part.isVisible()]
+
+    def places():
+        return [part.mapTo(part.window(), QPoint()) for part in parts]
+
+    before = places()
+    workspace.notices.add(long)
+    workspace.segment_fill.switch(True)
+    workspace.saver.problem = long
+    workspace.saver.changed.emit()
+    for activity in (*workspace.activities, bench.manager.activity):
+        activity.fail(long)
+        activity.progress = Progress(long, 1, 2)
     bench.settle()
-    assert bench.images.forward.geometry() == before
-    assert bench.images.height() <= panel.height()
+    assert bench.images.notice.isVisible() and bench.label.outcomes.isVisible()
+    assert places() == before
+
+
+def test_a_click_looks_at_a_proposal_and_only_its_box_unticks_it(bench, qtbot):
+    from qtpy.QtCore import QPoint, Qt
+
+    workspace, montage = bench.workspace, bench.discover.page.montage
+    workspace.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=40))
+    workspace.topics.run()
+    bench.discover.window().show()
+    bench.settle()
+    workspace.topics.choose(0)
+    workspace.proposals.propose("thing")
+    bench.settle()
+    ranking = workspace.topics.rankings[0].tolist()
+    row = next(
+        n for n in (0, 1) if workspace.topics.image_of(ranking[n]) != workspace.current.image
+    )
+
+    def click(at):
+        qtbot.mouseClick(montage.viewport(), Qt.MouseButton.LeftButton, pos=at)
+        return workspace.current.wanted, workspace.proposals.ticked
+
+    tile, name = montage.visualRect(montage.model().index(row)), workspace.current.name
+    assert click(tile.topRight() + QPoint(-12, 12)) == (name, set(ranking) - {ranking[row]})
+    assert click(tile.topRight() + QPoint(-12, 12)) == (name, set(ranking))
+    assert click(tile.center()) == (workspace.topics.image_of(ranking[row]).name, set(ranking))
+    qtbot.keyClick(montage, Qt.Key.Key_Space)
+    assert ranking[row] not in workspace.proposals.ticked
+
+
+def test_the_undo_line_moves_on_after_a_step_that_changes_nothing(bench):
+    for name in ("sky", "grass"):
+        bench.workspace.classes.add(name)
+    bench.layers["paint"].paint((9, 9), 2)
+    bench.settle()
+    bench.label.classes.undo.click()
+    bench.settle()
+    assert bench.label.classes.undo.text().endswith("Undo adding sky")
+
+
+def test_an_export_under_way_cannot_be_cut_short_by_another(bench, qtbot):
+    bench.layers["paint"].paint((20, 20), 1)
+    bench.layers["paint"].paint((150, 150), 2)
+    bench.workspace.learning.train()
+    bench.settle()
+    gate = threading.Event()
+    bench.workspace.exporter.of_masks.start("Writing", lambda job: gate.wait(60), bool)
+    qtbot.waitUntil(lambda: not bench.label.export.isEnabled())
+    gate.set()
+    qtbot.waitUntil(bench.label.export.isEnabled)
+
+
+def test_a_closed_folder_leaves_no_pixels_and_no_brush(bench):
+    bench.manager.close_folder()
+    assert not bench.layers["paint"].editable
+    bench.settle()
+    assert {layer.data.shape[:2] for layer in bench.layers.layers.values()} == {(1, 1)}
+    assert not bench.layers["paint"].editable
 
 
 def test_opening_a_folder_flashes_no_window(bench, qapp, scenes):

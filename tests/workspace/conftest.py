@@ -103,3 +103,8 @@ def new_user():
 @pytest.fixture
 def user(new_user, folder):
     return new_user().open(folder)
+
+
+@pytest.fixture
+def trained(new_user, folder):
+    return new_user().open(folder, folder.parent / "masks").train()

@@ -1,6 +1,8 @@
 """What one viewer has: a manager, our layers, and the link between Qt's event loop and both."""
 
+import time
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,8 @@ from napari_topicseg.workspace.masks.folders import Question
 from napari_topicseg.workspace.workspace import Workspace
 
 TICK_MILLISECONDS = 100
+# After this long at work, the main thread stops for a moment to draw and to take input.
+SLICE_SECONDS, REST_MILLISECONDS = 0.015, 8
 
 _controllers: dict[int, "Controller"] = {}
 
@@ -60,7 +64,11 @@ class Controller(QObject):
         self.manager.glimpsed.connect(self._glimpse)
         self._stack: LayerStack | None = None
         self._closing = False
+        self._question: dialogs.MeaningsDialog | None = None
         self._woken.connect(self._pump, Qt.ConnectionType.QueuedConnection)
+        self._rest = QTimer(self)
+        self._rest.setSingleShot(True)
+        self._rest.timeout.connect(self._pump)
         self._ticker = QTimer(self)
         self._ticker.timeout.connect(self._tick)
         self._ticker.start(TICK_MILLISECONDS)
@@ -84,7 +92,8 @@ class Controller(QObject):
         if event.type() == QEvent.Type.Close:
             workspace = self.manager.workspace
             problem = "" if not workspace or workspace.flush() else workspace.saver.problem
-            if problem and event.spontaneous() and not dialogs.confirm_loss(window, problem):
+            # `viewer.close()` has removed the layers by now, and is past being refused.
+            if problem and self.viewer.layers and not dialogs.confirm_loss(window, problem):
                 event.ignore()
                 return True
             # napari may yet ask the user, who may say no. A close by a script is final.
@@ -102,12 +111,16 @@ class Controller(QObject):
             self._woken.emit()
 
     def _pump(self) -> None:
-        self.manager.pump()
+        if not self._rest.isActive():
+            until = time.monotonic() + SLICE_SECONDS
+            self.manager.pump(until)
+            if time.monotonic() > until:
+                self._rest.start(REST_MILLISECONDS)
 
     def _tick(self) -> None:
         if self.stage:
             self.stage.brush.check()
-        self.manager.pump()
+        self._pump()
 
     def add_layers(self) -> LayerStack:
         """Slow the first time, and so best done before the window shows."""
@@ -124,15 +137,31 @@ class Controller(QObject):
             self.viewer.reset_view()
 
     def _restage(self) -> None:
+        """Only what must happen at once does. The rest is posted in small steps."""
+        self._drop_question()
         if self.stage:
-            self.stage.stack.guarded = False
+            stack = self.stage.stack
+            stack.guarded = False
             self.stage.close()
             self.stage = None
+            for name in stack.layers:
+                self.manager.scheduler.post(partial(self._clear, stack, name))
         if workspace := self.manager.workspace:
             self.stage = Stage(self.viewer, self.add_layers(), workspace)
             workspace.mask_folders.asked.connect(self._ask)
         self.staged.emit()
 
+    def _clear(self, stack: LayerStack, name: str) -> None:
+        if self.stage is None or self.stage.workspace.current.image is None:
+            stack.show(name, None)
+
     def _ask(self, question: Question) -> None:
-        self.question = dialogs.MeaningsDialog(self.window, question)
-        self.question.open()
+        self._drop_question()
+        self._question = dialogs.MeaningsDialog(self.window, question)
+        self._question.open()
+
+    def _drop_question(self) -> None:
+        if self._question:
+            self._question.close()
+            self._question.deleteLater()
+            self._question = None

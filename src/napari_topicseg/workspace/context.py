@@ -76,3 +76,8 @@ class Context:
         except TopicsegError as error:
             self.notices.add(f"The saved settings can't be used, so the defaults apply. {error}")
             return kind.preset()
+
+
+def as_saved(settings: Settings) -> dict[str, Any]:
+    """What the manifest keeps of some settings: those that differ from the defaults."""
+    return settings.model_dump(mode="json", exclude_defaults=True)

@@ -1,10 +1,12 @@
 """Writing results, models, topics and scores outside the project."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
@@ -37,82 +39,98 @@ class Exporter:
 
     def save_model(self, path: Path) -> None:
         model = self._model()
-        self._start(
-            self.of_masks, "the model", path, lambda job: save_model(model, self._file(path))
-        )
+
+        def write(to: Path, job: Job) -> None:
+            save_model(model, to)
+
+        self._start(self.of_masks, "the model", partial(self._file, path), write)
 
     def export(self, out: Path, products: Sequence[str]) -> None:
         """The model's results for this folder, with the paint on top."""
         self._context.paint.editing.emit()
-        images, labels = self._context.catalogue.images, self._context.paint.snapshot
-        work = partial(
-            export,
-            self._model(),
-            images,
-            out,
-            labels=labels,
-            products=products,
-            protected=self._protected(),
-        )
-        self._start(self.of_masks, "the results", out, work)
+        catalogue, labels = self._context.catalogue, self._context.paint.snapshot
+        write = partial(export, self._model(), catalogue.images, labels=labels, products=products)
+        place = partial(self._folder, out, f"{catalogue.folder.name}-results")
+        self._start(self.of_masks, "the results", place, write)
 
     def apply_elsewhere(self, folder: Path, out: Path, products: Sequence[str]) -> None:
-        model, protected = self._model(), self._protected()
+        model = self._model()
 
-        def work(job: Job) -> None:
-            export(
-                model, list_images(folder, job), out, job, products=products, protected=protected
-            )
+        def write(to: Path, job: Job) -> None:
+            export(model, list_images(folder, job), to, job, products=products)
 
-        self._start(self.of_masks, "the results", out, work)
+        place = partial(self._folder, out, f"{folder.name}-results")
+        self._start(self.of_masks, "the results", place, write)
 
     def export_topics(self, out: Path) -> None:
         if discovery := self._topics.discovery:
-            images, protected = self._context.catalogue.images, self._protected()
-            work = partial(write_discovery, discovery, images, out, protected=protected)
-            self._start(self.of_topics, "the montages and the ranking", out, work)
+            catalogue = self._context.catalogue
+            write = partial(write_discovery, discovery, catalogue.images)
+            place = partial(self._folder, out, f"{catalogue.folder.name}-topics")
+            self._start(self.of_topics, "the montages and the ranking", place, write)
 
     def export_scores(self, path: Path) -> None:
         """Unpainted images go to `path`, and painted ones to a file beside it."""
         if report := self._scores.report:
 
-            def work(job: Job) -> None:
-                report.unpainted.write_csv(self._file(path))
+            def write(to: Path, job: Job) -> None:
+                report.unpainted.write_csv(to)
                 if report.painted.per_image:
-                    report.painted.write_csv(path.with_name(f"{path.stem}-painted.csv"))
+                    report.painted.write_csv(to.with_name(f"{to.stem}-painted.csv"))
 
-            self._start(self.of_scores, "the scores", path, work)
+            self._start(self.of_scores, "the scores", partial(self._file, path), write)
 
-    def _start(self, activity: Activity, what: str, to: Path, work: Callable[[Job], None]) -> None:
+    def _start(
+        self,
+        activity: Activity,
+        what: str,
+        place: Callable[[], Path],
+        write: Callable[[Path, Job], None],
+    ) -> None:
         old = activity is self.of_masks and self._learning.stale
         caveat = " The model is older than the latest paint or settings." if old else ""
 
-        def write(job: Job) -> dict[str, str]:
-            work(job)
-            return job.skipped
+        def work(job: Job) -> tuple[Path, dict[str, str]]:
+            write(to := place(), job)
+            return to, job.skipped
 
-        def done(skipped: dict[str, str]) -> None:
+        def done(written: tuple[Path, dict[str, str]]) -> None:
+            to, skipped = written
             left_out = "".join(
                 f" {name} was skipped: {why}." for name, why in [*skipped.items()][:3]
             )
             more = f" So were {len(skipped) - 3:,} more." if len(skipped) > 3 else ""
             activity.conclude(f"Saved {what} in {to}.{caveat}{left_out}{more}")
 
-        activity.start(f"Writing {what}", write, done, workers=self._context.workers)
+        activity.start(f"Writing {what}", work, done, workers=self._context.workers)
 
     def _model(self) -> Model:
         if self._learning.model is None:
             raise TopicsegError("Train a model first.")
         return self._learning.model
 
-    def _protected(self) -> list[Path]:
+    def _is_in_use(self, path: Path) -> bool:
+        """Whether `path` is in the project or among the true masks."""
         truth = [self._truth.masks.folder] if self._truth.masks else []
-        return [self._context.catalogue.folder, self._context.project.folder, *truth]
+        return any(map(path.resolve().is_relative_to, [self._context.project.folder, *truth]))
+
+    def _folder(self, chosen: Path, name: str) -> Path:
+        """`chosen` if it does not exist, and otherwise a new numbered folder in it.
+
+        So nothing is replaced or mixed. Choosing the last numbered folder puts the next beside it.
+        """
+        if self._is_in_use(chosen):
+            raise TopicsegError(f"{chosen} holds true masks or the project. Choose another folder.")
+        if not chosen.exists():
+            return chosen
+        numbered = re.compile(rf"{re.escape(fold(name))}-([0-9]+)")
+        home = chosen.parent if numbered.fullmatch(fold(chosen.name)) else chosen
+        taken = [numbered.fullmatch(fold(each.name)) for each in home.iterdir()]
+        return home / f"{name}-{max((int(each[1]) for each in taken if each), default=0) + 1}"
 
     def _file(self, path: Path) -> Path:
         """`path`, unless a single file written there could replace an image, a mask or paint."""
-        inside = any(path.resolve().is_relative_to(folder) for folder in self._protected()[1:])
-        if path.exists() and (inside or path.suffix.lower() in IMAGE_SUFFIXES):
+        if path.exists() and (self._is_in_use(path) or path.suffix.lower() in IMAGE_SUFFIXES):
             raise TopicsegError(
                 f"{path} is an image, a mask or part of the project. Use a new name."
             )

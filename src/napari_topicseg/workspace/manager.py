@@ -1,6 +1,8 @@
 """Where one window keeps its workspace, and how one folder gives way to another."""
 
+import math
 import time
+import weakref
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,7 +17,12 @@ from napari_topicseg.workspace.jobs.activity import Activity
 from napari_topicseg.workspace.jobs.scheduler import Call, Scheduler
 from napari_topicseg.workspace.jobs.warm_up import WarmUp
 from napari_topicseg.workspace.storage.opening import Opened, Request, open_project
-from napari_topicseg.workspace.storage.project import NeedsAnotherPlace, copy_project, place_in
+from napari_topicseg.workspace.storage.project import (
+    NeedsAnotherPlace,
+    Project,
+    copy_project,
+    place_in,
+)
 from napari_topicseg.workspace.storage.recent import read_recent
 from napari_topicseg.workspace.storage.rescue import write_copy
 from napari_topicseg.workspace.workspace import Workspace
@@ -36,18 +43,20 @@ class WorkspaceManager:
         self.workspace: Workspace | None = None
         self.homeless: Request | None = None
         self.warm_up = WarmUp()
-        self._wake, self._scheduler = wake, Scheduler(wake)
-        self.activity = Activity(self._scheduler)
+        self._unclaimed: Callable[[], Project | None] = lambda: None
+        self._wake, self.scheduler = wake, Scheduler(wake)
+        self.activity = Activity(self.scheduler)
 
     @property
     def idle(self) -> bool:
         resting = self.workspace is None or self.workspace.idle
-        return resting and self._scheduler.idle and not self.activity.busy
+        return resting and self.scheduler.idle and not self.activity.busy
 
-    def pump(self) -> None:
-        self._scheduler.pump()
+    def pump(self, until: float = math.inf) -> None:
+        """Run what is waiting, but begin nothing after the `time.monotonic` of `until`."""
+        self.scheduler.pump(until)
         if self.workspace:
-            self.workspace.scheduler.pump()
+            self.workspace.scheduler.pump(until)
 
     def wait(self, until: Callable[[], object] | None = None, seconds: float = 600) -> None:
         """For callers with no event loop: pump until a condition holds, or all work is done."""
@@ -129,7 +138,7 @@ class WorkspaceManager:
         return True
 
     def close(self) -> None:
-        self._scheduler.close()
+        self.scheduler.close()
         self.activity.close()
         self.warm_up.close()
         if self.workspace:
@@ -144,15 +153,22 @@ class WorkspaceManager:
             def glimpse(rgb: np.ndarray) -> None:
                 self.activity.relay(job, partial(self.glimpsed.emit, rgb))
 
+            if left := self._unclaimed():  # A job that was replaced too late still has its lock.
+                left.close()
             request = prepare().resolved()
+            if request.project == held:
+                return request
             try:
-                return request if request.project == held else open_project(request, glimpse, job)
+                opened = open_project(request, glimpse, job)
             except NeedsAnotherPlace as error:
                 return request, str(error)
+            self._unclaimed = weakref.ref(opened.project)
+            return opened
 
         self.activity.start("Opening the folder", work, self._conclude)
 
     def _conclude(self, outcome: Opened | Request | tuple[Request, str]) -> None:
+        self._unclaimed = lambda: None
         if isinstance(outcome, Opened):
             if self.workspace and not self.workspace.flush():
                 outcome.project.close()

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.workspace.browser import Browser
 from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.discovering.candidates import Candidates
@@ -58,7 +59,7 @@ class Workspace:
         self.importer = Importer(context, self.mask_folders, self.classes)
 
         self.learning = Learning(context)
-        self.results = Results(context, self.learning)
+        self.results = Results(context, self.learning, opened.results)
         self.prediction = Prediction(context, self.learning, self.results)
         self.scores = FolderScores(context, self.learning, self.results, self.truth)
         self.image_score = ImageScore(context, self.prediction, self.truth)
@@ -86,9 +87,10 @@ class Workspace:
         self.current.go(last if last in names else next(iter(names)))
 
     def accept_prediction(self) -> None:
-        """Make this image's segmentation its paint, wherever it has none."""
+        """Make this image's segmentation its paint, where it has none, less deleted classes."""
         if self.prediction.labels is not None:
-            self.canvas.fill(self.prediction.labels)
+            gone = [value for value in range(1, MOST_CLASSES + 1) if value not in self.paint.legend]
+            self.canvas.fill(self.prediction.labels, without=gone)
 
     def flush(self) -> bool:
         """Put all the paint on disk now, and tell whether that worked."""

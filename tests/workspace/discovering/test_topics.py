@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,25 @@ def test_the_list_sorts_and_filters_and_all_comes_back_on_reopening(found, folde
     assert found.wait().current.name == "1.png"
     found.browser.arrange(show=Show.PAINTED)
     assert found.browser.names == ["0.png"]
+
+
+def test_a_topics_name_follows_undo_and_its_class(found):
+    titles = []
+    found.classes.add("sky")
+    for name in ("sky", "thing"):
+        found.proposals.propose(name)
+        found.proposals.accept()
+        found.wait()
+    classes = found.classes
+    rename, delete = partial(classes.rename, 1, "air"), partial(classes.delete, 1)
+    for act in (classes.undo, classes.undo, classes.redo, rename, delete, classes.undo):
+        act()
+        titles.append(found.topics.title(0).removeprefix("Topic 1"))
+    assert titles == [": sky", "", ": sky", ": air", "", ": air"]
+
+
+def test_cancel_stops_proposals_that_are_being_painted(found):
+    found.proposals.propose("thing")
+    found.proposals.accept()
+    found.proposals.cancel()
+    assert not found.wait().paint.sheets

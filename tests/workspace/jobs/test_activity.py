@@ -1,9 +1,12 @@
 import threading
 import time
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
 from napari_topicseg.workspace.jobs.activity import Activity
+from napari_topicseg.workspace.jobs.pictures import Pictures
 from napari_topicseg.workspace.jobs.scheduler import Scheduler
 
 
@@ -43,3 +46,23 @@ def test_a_crash_becomes_a_message_and_the_next_job_runs(running, caplog):
     activity.start("", lambda job: 1, delivered.append)
     finish()
     assert (delivered, activity.error) == ([1], "")
+
+
+def test_a_pump_that_runs_out_of_time_keeps_the_rest_in_order_and_asks_for_another():
+    wakes, calls = [], []
+    scheduler = Scheduler(lambda: wakes.append(True))
+    for number in range(3):
+        scheduler.post(partial(calls.append, number))
+    scheduler.pump(until=time.monotonic() - 1)
+    assert (calls, len(wakes)) == ([], 4)
+    scheduler.pump()
+    assert calls == [0, 1, 2]
+
+
+def test_a_picture_that_cannot_be_made_holds_up_no_other(running):
+    activity, finish = running
+    pictures = Pictures(activity)
+    pictures.get("bad", Mock(side_effect=MemoryError))
+    pictures.get("good", lambda: "picture")
+    finish()
+    assert pictures.get("good", Mock()) == "picture"

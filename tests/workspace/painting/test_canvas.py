@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -112,3 +114,10 @@ def test_random_edits_match_a_plain_model_in_memory_and_on_disk(user, folder, se
     legend = user.paint.legend
     user.open(folder)
     assert (user.masks(), user.paint.legend) == (expected(), legend)
+
+
+def test_an_image_too_big_for_memory_takes_the_canvas_like_any_unreadable_one(user, monkeypatch):
+    monkeypatch.setattr(type(user.current.image), "pixels", Mock(side_effect=MemoryError))
+    user.go("1.png")
+    assert (user.current.name, user.canvas.array) == ("1.png", None)
+    assert "memory" in user.current.problem

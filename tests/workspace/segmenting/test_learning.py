@@ -1,18 +1,11 @@
-import csv
 import shutil
 
 import numpy as np
-import PIL.Image
 import pytest
 
 from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.workspace import context
 from napari_topicseg.workspace.jobs import turns
-
-
-@pytest.fixture
-def trained(new_user, folder):
-    return new_user().open(folder, folder.parent / "masks").train()
 
 
 def test_live_mode_previews_at_once_then_trains_segments_and_scores(new_user, folder):
@@ -84,52 +77,6 @@ def test_an_unreadable_file_is_marked_and_the_rest_go_on(new_user, folder):
     assert user.canvas.array is None
 
 
-def test_a_saved_model_segments_another_folder(trained, new_user, make_scenes, tmp_path):
-    other = make_scenes(tmp_path / "other", 2)
-    trained.exporter.save_model(tmp_path / "saved.topicseg")
-    trained.wait().exporter.apply_elsewhere(other, tmp_path / "out", ["masks", "areas"])
-    trained.wait()
-    second = new_user().open(other, live=True)
-    second.learning.load(tmp_path / "saved.topicseg")
-    assert second.wait().paint.legend.names == ("sky", "grass")
-    assert np.array_equal(second.prediction.labels, read_index_png(tmp_path / "out/0.png"))
-
-
-def test_no_export_replaces_images_truth_or_paint(trained, folder):
-    exporter, trained_files = trained.exporter, [*folder.parent.rglob("0.png")]
-    before = [path.read_bytes() for path in trained_files]
-    for path in trained_files:
-        exporter.export(path.parent, ["masks"])
-        assert trained.wait().exporter.of_masks.error or path.parent.name == "segmentation"
-        exporter.save_model(path)
-        assert trained.wait().exporter.of_masks.error
-    assert [path.read_bytes() for path in trained_files] == before
-
-
-def test_scores_export_with_painted_images_apart(trained, tmp_path):
-    trained.exporter.export_scores(tmp_path / "s.csv")
-    trained.wait()
-    for file, present in (("s.csv", False), ("s-painted.csv", True)):
-        rows = csv.DictReader((tmp_path / file).read_text("utf-8-sig").splitlines())
-        assert ("0.png" in {row["image"] for row in rows}) == present
-
-
-def test_ambiguous_truth_is_asked_about_once(user, folder, tmp_path):
-    truth = tmp_path / "far/away/from/lists"
-    truth.mkdir(parents=True)
-    for n in range(5):
-        mask = read_index_png(folder.parent / f"masks/{n}.png") - 1
-        mask[:, :9] = 2
-        PIL.Image.fromarray(mask).save(truth / f"{n}.png")
-    questions = []
-    user.mask_folders.asked.connect(questions.append)
-    user.truth.choose(truth)
-    assert user.wait().truth.masks is None
-    questions[0].answer({"0": "sky", "1": "grass", "2": None})
-    assert set(user.wait().truth.legend.names) == {"sky", "grass"}
-    assert not user.open(folder).truth.here.mask[:, :9].any()
-
-
 @pytest.mark.parametrize("large", [False, True])
 def test_only_large_images_free_memory_at_each_step_of_training(user, monkeypatch, large):
     releases = []
@@ -139,3 +86,58 @@ def test_only_large_images_free_memory_at_each_step_of_training(user, monkeypatc
     user.train()
     assert user.learning.model
     assert len(releases) > 10 if large else not releases
+
+
+def test_training_again_on_the_same_paint_renews_every_result(trained, folder):
+    shutil.copy(folder / "1.png", folder / "9.png")
+    old = dict(trained.open(folder).results.of)
+    trained.learning.train()
+    new = trained.wait().results.of
+    assert len(new) == 6
+    assert all(new[name] is not old[name] for name in new)
+
+
+def test_a_result_whose_file_has_gone_is_made_again(trained, folder):
+    (path := trained.project.segmentation / "2.png").unlink()
+    trained.open(folder)
+    assert path.exists()
+
+
+def test_a_stroke_that_was_undone_leaves_the_segmentation(trained):
+    trained.stroke(12, 2)
+    trained.go("1.png")
+    trained.go("0.png")
+    assert trained.prediction.labels[12, 30] == 2
+    trained.canvas.undo()
+    assert trained.wait().prediction.labels[12, 30] == 1
+
+
+def test_a_large_image_that_was_edited_does_not_keep_its_old_result(trained, folder, monkeypatch):
+    monkeypatch.setattr(context, "LARGE_PIXELS", 100)
+    trained.go("1.png")
+    shutil.copy(folder / "4.png", folder / "1.png")
+    labels = trained.open(folder).prediction.labels
+    assert np.array_equal(labels, read_index_png(trained.project.segmentation / "4.png"))
+
+
+def test_a_deleted_class_is_neither_accepted_as_paint_nor_taken_for_a_new_one(trained, folder):
+    trained.classes.delete(2)
+    trained.open(folder).classes.add("road")
+    trained.accept_prediction()
+    assert trained.paint.legend.names == ("sky", "road")
+    assert list(trained.paint.counts) == [1]
+
+
+def test_undoing_a_loaded_model_gives_back_the_classes_it_replaced(
+    trained, new_user, make_scenes, tmp_path
+):
+    second = new_user().open(make_scenes(tmp_path / "other", 2))
+    second.classes.add("cow")
+    second.learning.load(trained.project.model)
+    assert second.wait().paint.legend.names == ("sky", "grass")
+    second.classes.undo()
+    assert second.paint.legend.names == ("cow",)
+    for name in ("car", "sky"):
+        second.classes.add(name)
+    second.learning.load(trained.project.model)
+    assert "sky is class 1 in that model" in second.wait().learning.activity.error

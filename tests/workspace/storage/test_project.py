@@ -2,6 +2,7 @@ import errno
 import json
 import os
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -179,3 +180,25 @@ def test_a_project_of_format_1_opens_whole(new_user, tmp_path):
     assert not user.learning.stale
     assert (user.prediction.labels == user.truth.here.mask).mean() > 0.9
     assert user.scores.report.unpainted.total.mean_iou > 0.8
+
+
+def test_a_copy_does_not_hide_later_work_on_the_original(user, new_user, folder, tmp_path):
+    second = new_user().open(folder)
+    second.manager.house(tmp_path / "copy")
+    second.wait().manager.close_folder()
+    for path in (tmp_path / "copy").iterdir():
+        os.utime(path, (1, 1))
+    user.paint_both()
+    masks = user.masks()
+    assert user.manager.close_folder()
+    assert user.open(folder).masks() == masks
+
+
+def test_opening_twice_in_a_row_is_not_taken_for_a_second_window(new_user, folder):
+    user, finished = new_user(), threading.Semaphore(0)
+    activity, run = user.manager.activity, user.manager.activity._run
+    activity._run = lambda *job: run(*job) or finished.release()
+    for _ in range(2):  # With no pump between them, as when the main thread is busy.
+        user.manager.open(folder)
+        assert finished.acquire(timeout=60)
+    assert user.wait().manager.workspace, user.manager.activity.error

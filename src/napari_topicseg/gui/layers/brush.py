@@ -44,7 +44,7 @@ class Brush:
         workspace.canvas.redrawn.connect(self._redraw)
         workspace.paint.legend_changed.connect(self._show_classes)
         workspace.classes.active_changed.connect(self._show_classes)
-        self._show_classes()
+        workspace.scheduler.post(self._show_classes)
         self._show_help()
 
     @property
@@ -73,8 +73,6 @@ class Brush:
         for event, handler in self._links:
             event.disconnect(handler)
         self._layer.mouse_drag_callbacks.remove(self._drag)
-        self._layer.editable = False
-        self._stack.show("paint", None)
         self._layer.editable = False
 
     def _drag(self, layer: Any, event: Any) -> Iterator[None]:

@@ -9,6 +9,7 @@ from napari_topicseg.workspace.workspace import Workspace
 # Hidden layers wait for a pause, so that stepping through images pays only for what is seen.
 HIDDEN_DELAY_SECONDS = 0.25
 LAYOUT_SECONDS = 0.1
+OUT_OF_VIEW = "out of view"
 
 
 class Display:
@@ -31,11 +32,12 @@ class Display:
         for layer in stack.layers.values():
             layer.events.visible.connect(self._visibility_changed)
         workspace.prediction.want_uncertainty(stack["uncertainty"].visible)
+        # Until a Discover widget is in view, as only that could turn the shading off again.
+        workspace.candidates.suspend_shading(OUT_OF_VIEW, True)
 
     def close(self) -> None:
-        for name, layer in self._stack.layers.items():
+        for layer in self._stack.layers.values():
             layer.events.visible.disconnect(self._visibility_changed)
-            self._stack.show(name, None)
         self._make_way(False)
 
     def window_resized(self) -> None:
@@ -83,10 +85,14 @@ class Display:
         self._make_way(shading or stack["errors"].visible or stack["truth"].visible)
         if picture is not None:
             stack.shade_ranks(workspace.candidates.count)
-        stack.name_classes("segmentation", workspace.prediction.legend)
-        stack.name_classes("truth", workspace.truth.legend_like(workspace.paint.legend))
+        legends = {
+            "segmentation": workspace.prediction.legend,
+            "truth": workspace.truth.legend_like(workspace.paint.legend),
+        }
         for name, array in self._arrays().items():
             if hidden_too or stack[name].visible:
+                if array is not None and name in legends:
+                    stack.name_classes(name, legends[name])
                 stack.show(name, array)
         if not hidden_too:
             workspace.scheduler.after(HIDDEN_DELAY_SECONDS, self._update_all)

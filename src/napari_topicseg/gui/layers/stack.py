@@ -51,6 +51,8 @@ class LayerStack(QObject):
                 _labels("paint", 0.65),
             )
         }
+        for name in ("segmentation", "truth", "paint"):
+            self.name_classes(name, Legend())
         self._return = QTimer(self)
         self._return.setSingleShot(True)
         self._return.timeout.connect(self.restore)
@@ -75,7 +77,7 @@ class LayerStack(QObject):
             return
         if array is not layer.data:
             layer.data = blank(name) if array is None else array
-            if name != "paint" and isinstance(layer, Labels):
+            if (name != "paint" or array is None) and isinstance(layer, Labels):
                 layer.editable = False
 
     def name_classes(self, name: str, legend: Legend) -> None:

@@ -10,6 +10,7 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.parts.controls import Button, MenuButton, column, row, show_if
+from napari_topicseg.gui.parts.message_room import MessageRoom
 from napari_topicseg.gui.parts.status import Banner
 from napari_topicseg.gui.parts.table import Row, Table
 from napari_topicseg.gui.parts.watcher import Watcher
@@ -26,7 +27,7 @@ class UndoButton(Button):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__("", "Strokes have their own undo: Ctrl+Z.", workspace.classes.undo, "link")
         self._history = workspace.paint.history
-        Watcher(self, self._refresh, workspace.paint.changed, workspace.paint.legend_changed)
+        Watcher(self, self._refresh, self._history.changed)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -36,7 +37,9 @@ class UndoButton(Button):
 
 
 class ClassList(QWidget):
-    def __init__(self, stage: Stage) -> None:
+    """`messages` appear at the foot of the list."""
+
+    def __init__(self, stage: Stage, *messages: QWidget) -> None:
         super().__init__()
         self._brush, self._workspace = stage.brush, stage.workspace
         self._paint, self._classes = stage.workspace.paint, stage.workspace.classes
@@ -50,7 +53,8 @@ class ClassList(QWidget):
         self.undo = UndoButton(stage.workspace)
         self.problem = Banner("error")
         adding = row(self.name, self.add, self._menu())
-        self.setLayout(column(self.table, self.undo, self.problem, adding, spacing=4))
+        room = MessageRoom(self.table, self.problem, *messages)
+        self.setLayout(column(room, self.undo, adding, spacing=4))
         signals = (self._paint.changed, self._paint.legend_changed, self._classes.active_changed)
         Watcher(self, self._refresh, *signals)
         self._refresh()

@@ -5,9 +5,11 @@ from qtpy.QtWidgets import QSpinBox, QWidget
 
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
+from napari_topicseg.gui.layers.display import OUT_OF_VIEW
 from napari_topicseg.gui.parts.controls import Button, Fold, Text, boxed, column, row
+from napari_topicseg.gui.parts.message_room import MessageRoom
 from napari_topicseg.gui.parts.settings_form import SettingsForm, bounds_of
-from napari_topicseg.gui.parts.status import ActivityBar, Banner
+from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.gallery import Gallery
 from napari_topicseg.gui.widgets.panel import Panel
@@ -31,7 +33,7 @@ class DiscoverWidget(Panel):
     def came_into_view(self, seen: bool) -> None:
         self._seen = seen
         if workspace := self.manager.workspace:
-            workspace.candidates.suspend_shading("out of view", not seen)
+            workspace.candidates.suspend_shading(OUT_OF_VIEW, not seen)
             if seen:
                 workspace.segment_fill.switch(False)
 
@@ -51,28 +53,29 @@ class DiscoverView(QWidget):
         self.count.setSuffix(" topics")
         self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.count.setToolTip(field.description or "")
-        self.count.setMinimumSize(128, 28)
+        self.count.setFixedSize(124, 28)
         self.count.valueChanged.connect(self._set_count)
-        self.bar = ActivityBar(topics.activity, workspace.exporter.of_topics)
+        activities = (topics.activity, workspace.exporter.of_topics)
+        self._advice = Text(role="muted")
+        self.bar = ActivityBar(*activities, resting=self._advice)
         self.stale = Banner("warning")
         self.gallery = Gallery(workspace)
         self._introduction = Text(INTRODUCTION, "muted")
         self._introduction.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._advice = Text("Click a topic to open it.", "muted")
         self.export = Button("Export…", "Write the montages and the ranking.", self._export)
         self.advanced = Fold(
             "Advanced settings",
             lambda: SettingsForm(lambda: topics.settings, topics.set_settings, ["topics"]),
         )
-        running, closing = row(self.run, self.count, spacing=6), row(self._advice, self.export)
-        overview = column(
-            running, self.bar, self.stale, self.gallery, self._introduction, closing, self.advanced
-        )
-        for layout, index in ((running, 0), (closing, 0), (overview, 3), (overview, 4)):
-            layout.setStretch(index, 1)
+        running = row(self.run, self.count, self.export)
+        running.setStretch(0, 1)
+        listing = boxed(column(self.gallery, self._introduction))
+        room = MessageRoom(listing, Outcomes(*activities), self.stale)
+        room.setMinimumHeight(self.gallery.minimumHeight())
+        overview = column(running, self.bar, room, self.advanced)
         self._overview, self.page = boxed(overview), TopicPage(stage)
         self.setLayout(column(self._overview, self.page))
-        Watcher(self, self._refresh, topics.changed, topics.activity.changed)
+        Watcher(self, self._refresh, topics.changed, *(each.changed for each in activities))
         self._refresh()
 
     def _set_count(self, count: int) -> None:
@@ -81,7 +84,7 @@ class DiscoverView(QWidget):
 
     def _export(self) -> None:
         start = self._workspace.catalogue.folder.parent
-        if out := dialogs.choose_folder(self, "Where to put the montages and the ranking", start):
+        if out := dialogs.choose_folder(self, "Where to make a new folder for the topics", start):
             self._workspace.exporter.export_topics(out)
 
     def _refresh(self) -> None:
@@ -93,6 +96,8 @@ class DiscoverView(QWidget):
         self.run.needs("Discovery is under way." if topics.activity.busy else "")
         self.stale.say("" if topics.activity.busy else topics.stale)
         self.gallery.set_count(len(topics.rankings))
-        for widget in (self.gallery, self._advice, self.export):
-            widget.setHidden(not found)
+        self.gallery.setHidden(not found)
+        self._advice.setText("Click a topic to open it." if found else "")
+        exporting = "An export is under way." if self._workspace.exporter.of_topics.busy else ""
+        self.export.needs(exporting if found else "Run Discover first.")
         self._introduction.setHidden(found)

@@ -2,7 +2,6 @@
 
 from qtpy.QtCore import QRect, QSize, Qt
 from qtpy.QtGui import QColor, QPainter, QResizeEvent
-from qtpy.QtWidgets import QSizePolicy
 
 from napari_topicseg.gui.parts import tiles
 from napari_topicseg.gui.parts.style import accent
@@ -21,8 +20,6 @@ class Filmstrip(tiles.Tiles):
         self._workspace, self._browser = workspace, workspace.browser
         self._names: list[str] = []
         self.setMinimumHeight(70)
-        # Shrink to make room for a message, rather than make the whole widget scroll.
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         browser = self._browser
         Watcher(self, self._relist, browser.reordered, workspace.current.asked)
         Watcher(self, self.redraw, browser.marked, browser.pictures.ready)

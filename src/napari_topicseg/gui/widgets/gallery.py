@@ -1,8 +1,8 @@
 """Pictures of topics: a strip for each, and the ranked montage of one."""
 
 import numpy as np
-from qtpy.QtCore import QRect, QSize, Qt
-from qtpy.QtGui import QColor, QPainter, QResizeEvent
+from qtpy.QtCore import QModelIndex, QRect, QSize, Qt
+from qtpy.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QResizeEvent
 
 from napari_topicseg.gui.parts import tiles
 from napari_topicseg.gui.parts.style import accent
@@ -11,6 +11,7 @@ from napari_topicseg.workspace.workspace import Workspace
 
 STRIP = 5
 MONTAGE_TILE = 76
+BOX, BOX_REACH = 18, 30
 
 
 class _Fitted(tiles.Tiles):
@@ -59,11 +60,11 @@ class Gallery(_Fitted):
 
 
 class Montage(_Fitted):
-    """A click goes to the segment's image or, while there are proposals, ticks or unticks it."""
+    """A click goes to the segment's image. Only its box, or the space bar, ticks a proposal."""
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._ranking = np.arange(0)
+        self._ranking, self._ticking = np.arange(0), False
         Watcher(self, self._relist, self._topics.changed)
         Watcher(self, self.redraw, workspace.proposals.changed, workspace.current.asked)
         self._relist()
@@ -74,10 +75,27 @@ class Montage(_Fitted):
 
     def choose(self, row: int) -> None:
         if self._is_shown():
-            segment = int(self._ranking[row])
-            if self._workspace.proposals.name:
-                self._workspace.proposals.toggle(segment)
-            self._workspace.candidates.visit(segment)
+            self._workspace.candidates.visit(int(self._ranking[row]))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index = self.indexAt(event.pos())
+        on_box = _corner(self.visualRect(index), BOX_REACH).contains(event.pos())
+        self._ticking = (
+            event.button() == Qt.MouseButton.LeftButton and on_box and self._toggle(index)
+        )
+        if not self._ticking:
+            super().mousePressEvent(event)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if not self._ticking:
+            super().mouseReleaseEvent(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if not (event.key() == Qt.Key.Key_Space and self._toggle(self.currentIndex())):
+            super().keyPressEvent(event)
 
     def tip(self, row: int) -> str:
         return (
@@ -96,10 +114,16 @@ class Montage(_Fitted):
         painter.setOpacity(1)
         tiles.draw_badge(painter, rect, tiles.BOTTOM_LEFT, str(row + 1), tiles.SHADE)
         if proposals.name:
-            mark, colour = ("✔", accent()) if ticked else ("   ", QColor(128, 128, 128, 200))
-            tiles.draw_badge(painter, rect, tiles.TOP_RIGHT, mark, colour)
+            _draw_box(painter, _corner(rect.adjusted(2, 2, -2, -2), BOX), ticked)
         if self._topics.image_of(segment).name == self._workspace.current.wanted:
             tiles.draw_frame(painter, rect)
+
+    def _toggle(self, index: QModelIndex) -> bool:
+        """False if there is no proposal to tick there."""
+        possible = index.isValid() and self._is_shown() and bool(self._workspace.proposals.name)
+        if possible:
+            self._workspace.proposals.toggle(int(self._ranking[index.row()]))
+        return possible
 
     def _is_shown(self) -> bool:
         """False for the moment between a change of topic and `_relist`."""
@@ -111,3 +135,16 @@ class Montage(_Fitted):
             self._ranking = self._topics.rankings[self._topics.topic]
             self.set_count(len(self._ranking))
             self.scrollToTop()
+
+
+def _corner(rect: QRect, side: int) -> QRect:
+    return QRect(rect.right() + 1 - side, rect.top(), side, side)
+
+
+def _draw_box(painter: QPainter, box: QRect, ticked: bool) -> None:
+    painter.save()
+    painter.setPen(QPen(QColor("white"), 1.5))
+    painter.setBrush(accent() if ticked else tiles.SHADE)
+    painter.drawRoundedRect(box, 3, 3)
+    painter.drawText(box, Qt.AlignmentFlag.AlignCenter, "✔" if ticked else "")
+    painter.restore()

@@ -9,22 +9,22 @@ from qtpy.QtWidgets import QBoxLayout, QComboBox, QLineEdit, QSizePolicy, QWidge
 
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.parts.controls import Button, MenuButton, Text, column, row, tooltip
-from napari_topicseg.gui.parts.status import ActivityBar, Banner
+from napari_topicseg.gui.parts.message_room import MessageRoom
+from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.filmstrip import Filmstrip
-from napari_topicseg.gui.widgets.panel import (
+from napari_topicseg.gui.widgets.folder_controls import (
     Opening,
-    Panel,
     Unsaved,
     Welcome,
     open_button,
     truth_button,
 )
+from napari_topicseg.gui.widgets.panel import Panel
 from napari_topicseg.workspace.browser import Browser, Order, Show
 from napari_topicseg.workspace.manager import WorkspaceManager
 
 WIDE = 620
-TALLEST = 240
 
 
 class ImagesWidget(Panel):
@@ -39,12 +39,6 @@ class ImagesWidget(Panel):
 
     def sizeHint(self) -> QSize:
         return QSize(330, 160)
-
-    def minimumSizeHint(self) -> QSize:
-        """Grows with the messages, which would otherwise push the thumbnails out of view."""
-        least = super().minimumSizeHint()
-        needed = self.body.layout().minimumHeightForWidth(self.width()) if self.body else 0
-        return QSize(least.width(), max(least.height(), min(needed + 12, TALLEST)))
 
 
 class ImagesView(QWidget):
@@ -77,16 +71,17 @@ class ImagesView(QWidget):
             row(self.filter, self.order, spacing=2),
             row(self.search, self.back, self.position, self.forward, spacing=2),
         )
-        messages = column(
+        room = MessageRoom(
+            self.strip,
             Unsaved(manager, stage),
             Opening(manager),
             ActivityBar(workspace.truth.activity),
+            Outcomes(workspace.truth.activity),
             self.problem,
             self.notice,
-            spacing=3,
         )
-        layout = column(self._controls, messages, self.strip, spacing=3)
-        layout.setStretch(2, 1)
+        layout = column(self._controls, room, spacing=3)
+        layout.setStretch(1, 1)
         self.setLayout(layout)
         current = workspace.current
         signals = (current.asked, current.changed, workspace.truth.here.changed, browser.reordered)

@@ -6,16 +6,17 @@ from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.parts.controls import Button, Fold, MenuButton, Text, Tick, column, row
 from napari_topicseg.gui.parts.settings_form import SettingsForm
-from napari_topicseg.gui.parts.status import ActivityBar
+from napari_topicseg.gui.parts.status import ActivityBar, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.class_list import ClassList
-from napari_topicseg.gui.widgets.panel import LayerTick, Panel, Unsaved
+from napari_topicseg.gui.widgets.folder_controls import Unsaved
+from napari_topicseg.gui.widgets.panel import LayerTick, Panel
 from napari_topicseg.gui.widgets.tools import Tools
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.notices import counted
 
 LIVE_TIP = "Update this image after every stroke, and the whole folder whenever you pause."
-RESULTS_FOLDER = "A new or empty folder for the results"
+RESULTS_FOLDER = "Where to make a new folder for the results"
 UNCERTAINTY_TIP = "Show where the model is unsure. Paint there to teach it most."
 
 
@@ -32,7 +33,17 @@ class LabelView(QWidget):
         super().__init__()
         self._workspace = workspace = stage.workspace
         learning, results = workspace.learning, workspace.results
-        self.classes, self.tools = ClassList(stage), Tools(stage)
+        activities = (
+            workspace.exporter.of_masks,
+            workspace.importer.activity,
+            workspace.suggestions.activity,
+            learning.preparing,
+            learning.activity,
+            results.activity,
+            workspace.prediction.activity,
+        )
+        self.tools, self.outcomes = Tools(stage), Outcomes(*activities)
+        self.classes = ClassList(stage, Unsaved(manager, stage), self.outcomes, self.tools.hint)
         self.train = Button(
             "Train", "Learn from all the paint, and segment every image.", learning.train, "main"
         )
@@ -53,16 +64,7 @@ class LabelView(QWidget):
             "Export…", "Write masks, overlays, probabilities or areas.", self._export
         )
         self.uncertainty = LayerTick("Uncertainty", UNCERTAINTY_TIP, stage.stack["uncertainty"])
-        self.bar = ActivityBar(
-            workspace.exporter.of_masks,
-            workspace.importer.activity,
-            workspace.suggestions.activity,
-            learning.preparing,
-            learning.activity,
-            results.activity,
-            workspace.prediction.activity,
-            resting=self.status,
-        )
+        self.bar = ActivityBar(*activities, resting=self.status)
         self.choices = Fold("What the model chose", lambda: self.explanation)
         self.advanced = Fold(
             "Advanced settings",
@@ -71,7 +73,6 @@ class LabelView(QWidget):
         training = row(self.train, self.apply, self.live, spacing=6)
         training.setStretch(0, 1)
         layout = column(
-            Unsaved(manager, stage),
             self.classes,
             self.tools,
             row(self.suggest, self.accept, spacing=2),
@@ -81,7 +82,7 @@ class LabelView(QWidget):
             column(self.choices, self.advanced, spacing=0),
             spacing=6,
         )
-        layout.setStretch(1, 1)
+        layout.setStretch(0, 1)
         self.setLayout(layout)
         parts = (
             learning,
@@ -90,6 +91,7 @@ class LabelView(QWidget):
             results.activity,
             workspace.prediction,
             workspace.paint,
+            workspace.exporter.of_masks,
         )
         Watcher(self, self._refresh, *(part.changed for part in parts))
         self._refresh()
@@ -109,6 +111,8 @@ class LabelView(QWidget):
     def _needs_current_model(self) -> str:
         """In live mode the screen is ahead of the model, which would write something else."""
         behind = "The newest paint is not learned yet. Wait, or press Train."
+        if self._workspace.exporter.of_masks.busy:  # Another would cut it short.
+            return "An export is under way."
         return self._needs_model() or (behind if self._workspace.learning.behind else "")
 
     def _refresh(self) -> None:

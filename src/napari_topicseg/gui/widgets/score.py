@@ -10,10 +10,12 @@ from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.parts.charts import Matrix, Trend
 from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row
-from napari_topicseg.gui.parts.status import ActivityBar, Banner
+from napari_topicseg.gui.parts.message_room import MessageRoom
+from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
 from napari_topicseg.gui.parts.table import Row, Table
 from napari_topicseg.gui.parts.watcher import Watcher
-from napari_topicseg.gui.widgets.panel import LayerTick, Panel, truth_button
+from napari_topicseg.gui.widgets.folder_controls import truth_button
+from napari_topicseg.gui.widgets.panel import LayerTick, Panel
 from napari_topicseg.scoring.confusion import Confusion
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.notices import counted
@@ -66,20 +68,17 @@ class ScoreView(QWidget):
         self.export = Button(
             "Export CSV…", "Write every class's score in every image.", self._export, "main"
         )
-        self._details = boxed(
-            column(self.tabs, row(self.errors, self.truth, None, self.export, spacing=8))
-        )
+        self._details = boxed(row(self.errors, self.truth, None, self.export, spacing=8))
         self._invitation = boxed(column(self.choose, None))
-        self.bar = ActivityBar(
-            truth.activity, workspace.exporter.of_scores, scores.activity, resting=self.caption
-        )
+        activities = (truth.activity, workspace.exporter.of_scores, scores.activity)
+        self.bar = ActivityBar(*activities, resting=self.caption, lines=3)
+        body = boxed(column(self.tabs, self._invitation))
+        room = MessageRoom(body, Outcomes(*activities), self.mismatch, self.stale)
+        room.setMinimumHeight(self.tabs.minimumSizeHint().height())
         headline = row(self.figure, self.trend, spacing=12)
         headline.setStretch(1, 1)
-        layout = column(
-            headline, self.bar, self.mismatch, self.stale, self._details, self._invitation
-        )
-        layout.setStretch(4, 1)
-        layout.setStretch(5, 1)
+        layout = column(headline, self.bar, room, self._details)
+        layout.setStretch(2, 1)
         self.setLayout(layout)
         Watcher(self, self._refresh, scores.changed, truth.changed, workspace.learning.changed)
         Watcher(self, self._show_classes, workspace.image_score.changed)
@@ -99,6 +98,7 @@ class ScoreView(QWidget):
         learning = self._workspace.learning
         old = scores.stale if has_truth else learning.model is not None and learning.stale
         self.stale.say("Out of date, until the next training has ended." if old else "")
+        self.tabs.setHidden(not has_truth)
         self._details.setHidden(not has_truth)
         self._invitation.setHidden(has_truth)
         self.export.needs("" if scores.report else "Train first, in the Label widget.")

@@ -6,7 +6,8 @@ from qtpy.QtWidgets import QWidget
 
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.layers.brush import SEGMENT
-from napari_topicseg.gui.parts.controls import Button, Text, column, row
+from napari_topicseg.gui.parts.controls import Button, row
+from napari_topicseg.gui.parts.status import Banner
 from napari_topicseg.gui.parts.watcher import Watcher
 
 TOOLS = {
@@ -19,6 +20,8 @@ SEGMENT_HINT = "Click to fill the outline. Press , for a smaller segment and . f
 
 
 class Tools(QWidget):
+    """The owner finds a place for `hint`."""
+
     def __init__(self, stage: Stage) -> None:
         super().__init__()
         self._stage, workspace = stage, stage.workspace
@@ -33,10 +36,8 @@ class Tools(QWidget):
         self.redo = Button("↷", "Redo it (Ctrl+Shift+Z).", workspace.canvas.redo)
         for button in (self.undo, self.redo):
             button.setFixedWidth(28)
-        self._hint = Text(role="muted")
-        self.setLayout(
-            column(row(*self.buttons.values(), self.undo, self.redo, spacing=2), self._hint)
-        )
+        self.hint = Banner("card")
+        self.setLayout(row(*self.buttons.values(), self.undo, self.redo, spacing=2))
         parts = (workspace.segment_fill, workspace.topics, workspace.current, workspace.paint)
         mode = stage.stack["paint"].events.mode
         Watcher(self, self._refresh, mode, *(part.changed for part in parts))
@@ -53,7 +54,7 @@ class Tools(QWidget):
         for tool, button in self.buttons.items():
             button.setChecked(tool == chosen)
             button.needs(unreadable or (undiscovered if tool == SEGMENT else ""))
-        self._hint.say(SEGMENT_HINT if chosen == SEGMENT else "")
+        self.hint.say(SEGMENT_HINT if chosen == SEGMENT else "")
         history = workspace.canvas.history
         self.undo.needs("" if history.done else "This image has no stroke to undo.")
         self.redo.needs("" if history.undone else "This image has no stroke to redo.")

@@ -8,7 +8,8 @@ from napari_topicseg.gui.dialogs import PictureWindow
 from napari_topicseg.gui.layers.stack import RANK_COLOURS
 from napari_topicseg.gui.parts.charts import ColourKey
 from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row
-from napari_topicseg.gui.parts.status import ActivityBar
+from napari_topicseg.gui.parts.message_room import MessageRoom
+from napari_topicseg.gui.parts.status import ActivityBar, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.class_list import UndoButton
 from napari_topicseg.gui.widgets.gallery import Montage
@@ -31,21 +32,23 @@ class TopicPage(QWidget):
             "Use as class", "Propose its best segments as paint.", self._propose, "main"
         )
         self.accept = Button("", "Your own strokes are left as they are.", proposals.accept, "main")
-        self.cancel = Button("Cancel", "Paint nothing.", proposals.drop)
+        self.cancel = Button("Cancel", "Paint nothing.", proposals.cancel)
         deciding = row(self.accept, self.cancel)
         deciding.setStretch(0, 1)
         self._naming, self._deciding = boxed(row(self.name, self.propose)), boxed(deciding)
+        for part in (self._naming, self._deciding):
+            part.setFixedHeight(2 * self.fontMetrics().height())
         self.undo = UndoButton(workspace)
         self.shading = Shading(stage)
         heading = row(self.back, self.title, spacing=8)
         heading.setStretch(1, 1)
-        bar = ActivityBar(proposals.activity)
+        room = MessageRoom(self.montage, Outcomes(proposals.activity))
+        bar = ActivityBar(proposals.activity, resting=self.advice)
         layout = column(
             heading,
-            self.montage,
+            room,
             self.undo,
             bar,
-            self.advice,
             self._naming,
             self._deciding,
             self.shading,
@@ -76,7 +79,7 @@ class TopicPage(QWidget):
         self._naming.setHidden(bool(proposals.name))
         self._deciding.setHidden(not proposals.name)
         self.advice.setText(
-            f"Untick those that are not {proposals.name}."
+            f"Click a segment to see it. Untick the box of any that is not {proposals.name}."
             if proposals.name
             else "Click a segment to see it in its image."
         )

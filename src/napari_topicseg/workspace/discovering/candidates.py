@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.pipeline.discover_export import contact_sheet
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.discovering.segments import Segments
@@ -70,8 +69,7 @@ class Candidates:
         image, topic, segments = self._context.current.readable, self._topics.topic, self.segments
         if image is None or topic is None or segments is None:
             return None
-        make = partial(contact_sheet, segments.discovery, image, topic)
-        return self._topics.pictures.get((id(segments.discovery), image.name, topic), make)
+        return self._topics.contact_sheet(image, topic)
 
     def describe(self, y: float, x: float) -> str:
         """The facts about the segment that is shown at a position."""

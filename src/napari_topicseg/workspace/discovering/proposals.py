@@ -1,5 +1,7 @@
 """Naming a topic as a class: its best segments are proposed, and those kept become paint."""
 
+from functools import partial
+
 from psygnal import Signal
 
 from napari_topicseg.errors import TopicsegError, UnusableFile
@@ -39,6 +41,11 @@ class Proposals:
         self.ticked ^= {segment}
         self.changed.emit()
 
+    def cancel(self) -> None:
+        """Paint nothing, even if the work has begun."""
+        self.activity.cancel()
+        self.drop()
+
     def drop(self) -> None:
         self.name, self.ticked = "", set()
         self.changed.emit()
@@ -48,6 +55,7 @@ class Proposals:
         discovery, topic, name = self._topics.discovery, self._topic, self.name
         if discovery is None or topic is None or not self.ticked:
             return
+        run = self._topics.runs
         images = {segment: self._topics.image_of(segment) for segment in sorted(self.ticked)}
 
         def extent(segment: int) -> Runs:
@@ -60,6 +68,10 @@ class Proposals:
             found = job.map("Painting the segments", extent, list(images), local=True)
             return {images[segment].name: runs for segment, runs in found}
 
+        def rename(name: str) -> None:
+            if self._topics.runs == run:
+                self._topics.name(topic, name)
+
         def done(extents: dict[str, Runs]) -> None:
             if not extents:
                 raise TopicsegError("These images have changed or gone. Press Discover again.")
@@ -69,10 +81,9 @@ class Proposals:
                 f"painting {counted(len(extents), 'segment')} as {chosen.name}",
                 {image: runs.renumbered({1: chosen.value}) for image, runs in extents.items()},
                 [] if old else [chosen],
+                (partial(rename, self._topics.name_of(topic)), partial(rename, chosen.name)),
             )
             self._classes.activate(chosen.value)
-            if discovery is self._topics.discovery:
-                self._topics.name(topic, chosen.name)
             if self._topic == topic:
                 self.drop()
 

@@ -11,9 +11,9 @@ from napari_topicseg.discovery.result import Discovery, load_discovery, save_dis
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.pipeline.discover import discover
-from napari_topicseg.pipeline.discover_export import BACKDROP, cut_out
+from napari_topicseg.pipeline.discover_export import BACKDROP, contact_sheet, cut_out
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.context import Context, as_saved
 from napari_topicseg.workspace.jobs.pictures import Pictures
 from napari_topicseg.workspace.notices import counted
 
@@ -23,7 +23,10 @@ _Found = tuple[Discovery, list[np.ndarray]]
 
 
 class Topics:
-    """`rankings` gives each topic's best segment in every image that is still here, best first."""
+    """`rankings` gives each topic's best segment in every image that is still here, best first.
+
+    `runs` counts the results, to tell this one's topics and segments from the last one's.
+    """
 
     found = Signal()
     changed = Signal()
@@ -35,9 +38,11 @@ class Topics:
         self.activity = context.activity()
         self.pictures = Pictures(context.activities.new())
         self._context = context
-        self._runs = 0
+        self.runs = 0
         self._differing: set[str] = set()
         self._digests: dict[str, str] = {}
+        self._legend = context.paint.legend
+        context.paint.legend_changed.connect(self._follow_renaming)
 
     @property
     def topic(self) -> int | None:
@@ -54,11 +59,16 @@ class Topics:
         return ""
 
     def title(self, topic: int) -> str:
-        name = self._context.manifest.topic_names.get(topic)
-        return f"Topic {topic + 1}: {name}" if name else f"Topic {topic + 1}"
+        """With the name of the class that it was painted as, while there is such a class."""
+        name = self.name_of(topic)
+        return f"Topic {topic + 1}: {name}" if name in self._legend.names else f"Topic {topic + 1}"
+
+    def name_of(self, topic: int) -> str:
+        return self._context.manifest.topic_names.get(topic, "")
 
     def name(self, topic: int, name: str) -> None:
-        self._context.saver.save(topic_names=self._context.manifest.topic_names | {topic: name})
+        names = self._context.manifest.topic_names | {topic: name}
+        self._context.saver.save(topic_names={key: each for key, each in names.items() if each})
         self.changed.emit()
 
     def choose(self, topic: int | None) -> None:
@@ -67,8 +77,7 @@ class Topics:
 
     def set_settings(self, settings: DiscoverSettings) -> None:
         self.settings = settings
-        saved = settings.model_dump(mode="json", exclude_defaults=True)
-        self._context.saver.save(discover_settings=saved)
+        self._context.saver.save(discover_settings=as_saved(settings))
         self.changed.emit()
 
     def image_of(self, segment: int) -> FileImage:
@@ -79,7 +88,13 @@ class Topics:
         """The segment cut out of its image, once `pictures` has it."""
         assert self.discovery
         make = partial(_tile, self.discovery, self.image_of(segment), segment)
-        return self.pictures.get((self._runs, segment), make)
+        return self.pictures.get((self.runs, segment), make)
+
+    def contact_sheet(self, image: FileImage, topic: int) -> np.ndarray | None:
+        """All of an image's segmentations in one picture, once `pictures` has it."""
+        assert self.discovery
+        make = partial(contact_sheet, self.discovery, image, topic)
+        return self.pictures.get((self.runs, image.name, topic), make)
 
     def run(self) -> None:
         context, settings = self._context, self.settings
@@ -115,6 +130,15 @@ class Topics:
             self._differing = {name for name, _ in then.items() ^ digests.items()}
             self.changed.emit()
 
+    def _follow_renaming(self) -> None:
+        old, new = self._legend, self._context.paint.legend
+        renamed = {each.name: new[each.value].name for each in old if each.value in new}
+        self._legend, names = new, self._context.manifest.topic_names.items()
+        if names:
+            following = {topic: renamed.get(name, name) for topic, name in names}
+            self._context.saver.save(topic_names=following)
+            self.changed.emit()
+
     def _ranked(self, discovery: Discovery) -> _Found:
         here = np.array([name in self._context.catalogue.by_name for name in discovery.names])
         rankings = map(discovery.ranking, range(discovery.topics))
@@ -127,7 +151,7 @@ class Topics:
 
     def _adopt(self, found: _Found) -> None:
         self.discovery, self.rankings = found
-        self._runs, self._differing = self._runs + 1, set()
+        self.runs, self._differing = self.runs + 1, set()
         self.found.emit()
         self.changed.emit()
 

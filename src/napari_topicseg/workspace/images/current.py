@@ -13,7 +13,7 @@ from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
-from napari_topicseg.workspace.jobs.activity import Activities, Activity
+from napari_topicseg.workspace.jobs.activity import Activities, Activity, describe
 from napari_topicseg.workspace.storage.saver import Saver
 
 Reader = Callable[[], np.ndarray]
@@ -152,3 +152,5 @@ def _load(reader: Reader | None, job: Job) -> Loaded:
         return Loaded(reader() if reader else None)
     except UnusableFile as error:
         return Loaded(problem=error.reason)
+    except Exception as error:  # Or the list would point at one image while another is painted.
+        return Loaded(problem=describe(error).rstrip("."))

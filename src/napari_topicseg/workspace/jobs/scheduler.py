@@ -1,5 +1,6 @@
 """Brings results from other threads, and delayed calls, to the one thread that owns the state."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -42,12 +43,15 @@ class Scheduler:
     def forget(self, call: Call) -> None:
         self._due.pop(call, None)
 
-    def pump(self) -> None:
-        """Run what is waiting now. What that posts waits for the next pump."""
+    def pump(self, until: float = math.inf) -> None:
+        """Run what is waiting now. What that posts, or is left at `until`, waits for the next."""
         for call in [call for call, due in self._due.items() if due <= time.monotonic()]:
             del self._due[call]
             self._posted.append(call)
         for _ in range(len(self._posted)):
+            if time.monotonic() > until:
+                self._wake()
+                return
             if self._posted and not self.closed:
                 self._posted.popleft()()
 

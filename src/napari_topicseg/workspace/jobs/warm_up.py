@@ -41,7 +41,7 @@ class WarmUp:
     def wait(self, verb: str, job: Job) -> None:
         """If the process fails, the job just compiles what it needs itself."""
         while verb in self._processes and self._processes[verb].poll() is None:
-            job.report("Getting ready, which is slow only the first time", 0, 0)
+            job.report("Getting ready (first launch only)", 0, 0)
             time.sleep(0.05)
 
     def close(self) -> None:

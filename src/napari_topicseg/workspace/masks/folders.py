@@ -1,6 +1,7 @@
 """Opening a folder of masks, and asking what its values mean when the files don't say."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +24,10 @@ class Question(NamedTuple):
 
 
 class MaskFolders:
-    """Answers are remembered in the project, by folder and purpose."""
+    """Answers that worked are remembered in the project, by folder and purpose.
+
+    Every import asks again, starting from the last answer, as that is the way to correct one.
+    """
 
     asked = Signal(Question)
 
@@ -31,10 +35,16 @@ class MaskFolders:
         self._context = context
 
     def open(
-        self, folder: Path, purpose: Purpose, activity: Activity, done: Callable[[FileMasks], None]
+        self,
+        folder: Path,
+        purpose: Purpose,
+        activity: Activity,
+        done: Callable[[FileMasks], None],
+        answer: Meanings | None = None,
     ) -> None:
-        images = self._context.catalogue.images
-        meanings = self._context.manifest.meanings.get(self._key(folder, purpose))
+        context, key = self._context, self._key(folder, purpose)
+        images, last = context.catalogue.images, context.manifest.meanings.get(key, {})
+        meanings = answer or (last if last and purpose == "truth" else None)
 
         def work(job: Job) -> FileMasks | AmbiguousMasks:
             try:
@@ -43,26 +53,17 @@ class MaskFolders:
                 return doubt
 
         def conclude(found: FileMasks | AmbiguousMasks) -> None:
-            if isinstance(found, FileMasks):
-                done(found)
-            else:
+            if isinstance(found, AmbiguousMasks):
                 activity.fail("The masks are not in use until you say what their values mean.")
-                self.ask(found.cause, found.proposal, folder, purpose, again)
-
-        def again() -> None:
-            self.open(folder, purpose, activity, done)
+                table = {value: last.get(value, name) for value, name in found.proposal.items()}
+                again = partial(self.open, folder, purpose, activity, done)
+                self.asked.emit(Question(found.cause, table, again))
+                return
+            if answer:
+                context.saver.save(meanings=context.manifest.meanings | {key: dict(answer)})
+            done(found)
 
         activity.start("Reading the masks", work, conclude)
-
-    def ask(
-        self, cause: str, table: Meanings, folder: Path, purpose: Purpose, then: Callable[[], None]
-    ) -> None:
-        def answer(meanings: Meanings) -> None:
-            known = self._context.manifest.meanings
-            self._context.saver.save(meanings=known | {self._key(folder, purpose): dict(meanings)})
-            then()
-
-        self.asked.emit(Question(cause, table, answer))
 
     def _key(self, folder: Path, purpose: Purpose) -> str:
         return f"{purpose}:{self._context.project.relative(folder)}"

@@ -12,7 +12,7 @@ from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.workspace.context import Context
-from napari_topicseg.workspace.masks.folders import MaskFolders
+from napari_topicseg.workspace.masks.folders import MaskFolders, Question
 from napari_topicseg.workspace.painting.classes import Classes
 
 
@@ -53,8 +53,8 @@ class Truth:
         """Ask again what the masks' values mean, starting from how they are read now."""
         if masks := self.masks:
             cause = "This is how the ground truth is read. Classes are matched to yours by name."
-            again = partial(self.choose, masks.folder)
-            self._folders.ask(cause, masks.meanings, masks.folder, "truth", again)
+            again = partial(self._folders.open, masks.folder, "truth", self.activity, self._use)
+            self._folders.asked.emit(Question(cause, masks.meanings, again))
 
     def _use(self, masks: FileMasks | None) -> None:
         self.masks = masks

@@ -1,6 +1,7 @@
 """The current image's paint as an array that a brush changes in place, and its undo."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 
 import numpy as np
 from psygnal import Signal
@@ -54,10 +55,11 @@ class Canvas:
             finally:
                 self._committing = False
 
-    def fill(self, mask: np.ndarray) -> None:
-        """Add a mask's labels wherever this image has no paint."""
+    def fill(self, mask: np.ndarray, without: Iterable[int] = ()) -> None:
+        """Add a mask's labels, but for those in `without`, wherever this image has no paint."""
         if self.array is not None:
-            change = self._paint.beneath(self._name, Runs.of(mask))
+            addition = Runs.of(mask).renumbered(dict.fromkeys(without, 0))
+            change = self._paint.beneath(self._name, addition)
             if change.before.digest != change.after.digest:
                 self._do(change)
 

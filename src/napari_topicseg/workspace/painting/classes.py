@@ -43,10 +43,11 @@ class Classes:
         return next((each for each in self._paint.legend if name_key(each.name) == key), None)
 
     def draft(self, name: str = "") -> LabelClass:
-        """A class that could be added. Its value is, if possible, none that undo may bring back."""
+        """A class that could be added. If possible, neither undo nor the model has its value."""
         history = self._paint.history
         used = set(self._paint.legend.values)
         recent = {value for edit in (*history.done, *history.undone) for value in edit.classes}
+        recent.update(self._paint.reserved)
         free = [value for value in range(1, MOST_CLASSES + 1) if value not in used]
         if not free:
             raise TopicsegError(f"The limit is {MOST_CLASSES} classes.")

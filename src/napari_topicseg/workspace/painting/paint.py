@@ -10,6 +10,7 @@ from psygnal import Signal
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.runtime.cache import digest
+from napari_topicseg.workspace.jobs.scheduler import Call
 from napari_topicseg.workspace.painting.history import Edit, History, Repaint
 from napari_topicseg.workspace.storage.runs import Runs
 from napari_topicseg.workspace.storage.saver import Saver
@@ -39,6 +40,7 @@ class Paint:
     """`sheets` includes the paint of missing images, which edits to classes must reach too.
 
     `history` holds the edits that concern the whole folder. Strokes have one for each image.
+    `reserved` holds the model's values, which segmentations keep after a class is deleted.
     """
 
     editing = Signal()
@@ -49,9 +51,10 @@ class Paint:
         self, saver: Saver, files: dict[str, str], sheets: dict[str, Runs], present: Collection[str]
     ) -> None:
         self.sheets = sheets
+        self.reserved: Collection[int] = ()
         self.history = History(self.apply)
         self._saver, self._files, self._present = saver, files, present
-        self.legend = Legend(saver.manifest.classes).covering(self._values_in_use())
+        self.legend = Legend(saver.manifest.classes).covering(self.values_in_use())
         self._sum_up()
         saver.save(classes=self.legend.classes, paint={name: files[name] for name in sheets})
 
@@ -76,6 +79,9 @@ class Paint:
     def sheet(self, name: str, shape: tuple[int, ...]) -> Runs:
         return self.sheets.get(name) or Runs.blank(shape)
 
+    def values_in_use(self) -> set[int]:
+        return {value for paint in self.sheets.values() for value in paint.counts}
+
     def beneath(self, name: str, addition: Runs) -> Repaint:
         """The change that adds paint only where an image has none."""
         self.editing.emit()
@@ -83,11 +89,17 @@ class Paint:
         return Repaint(before, Repaint(Runs.blank(addition.shape), addition).onto(before))
 
     def fill(
-        self, title: str, additions: Mapping[str, Runs], new_classes: Iterable[LabelClass]
+        self,
+        title: str,
+        additions: Mapping[str, Runs],
+        new_classes: Iterable[LabelClass],
+        besides: tuple[Call, Call] | None = None,
     ) -> None:
         """Add classes, and paint on many images, as one step."""
         paint = {name: self.beneath(name, addition) for name, addition in additions.items()}
-        self.history.do(Edit(title, paint, {each.value: (None, each) for each in new_classes}))
+        old = {each.value: each for each in self.legend}
+        classes: dict = {each.value: (old.get(each.value), each) for each in new_classes}
+        self.history.do(Edit(title, paint, classes, besides))
 
     def set_aside(self, name: str) -> None:
         """Stop using an image's paint, and keep its file."""
@@ -97,12 +109,9 @@ class Paint:
         self._sum_up()
         self.changed.emit({name})
 
-    def _values_in_use(self) -> set[int]:
-        return {value for paint in self.sheets.values() for value in paint.counts}
-
     def _legend_after(self, edit: Edit) -> Legend:
         """A class stays while any paint has its value, and a new value becomes a class."""
-        in_use = self._values_in_use()
+        in_use = self.values_in_use()
         classes = {each.value: each for each in self.legend}
         for value, (_, after) in edit.classes.items():
             if after:

@@ -13,7 +13,7 @@ from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.train import Trainer
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.context import Context, as_saved
 from napari_topicseg.workspace.storage.manifest import Training
 
 # In live mode, the full fit waits for this long a pause in painting.
@@ -80,7 +80,7 @@ class Learning:
         if settings != self.settings:
             self.settings, self._prepared = settings, False
             self.trainer = Trainer(self._context.catalogue.images, settings)
-            self._context.saver.save(train_settings=_as_saved(settings))
+            self._context.saver.save(train_settings=as_saved(settings))
             self.preparing.cancel()
             self.activity.cancel()
             self._follow()
@@ -93,8 +93,8 @@ class Learning:
         if self.needs:
             self.activity.fail(self.needs)
             return
-        labels, inputs = self._paint.snapshot, self._inputs()
-        training = Training(model=inputs, inputs=inputs, painted=frozenset(labels.sheets))
+        labels = self._paint.snapshot
+        training = Training(inputs=self._inputs(), painted=frozenset(labels.sheets))
 
         def work(job: Job) -> Model:
             context.warm_up.wait("train", job)
@@ -107,24 +107,24 @@ class Learning:
 
     def load(self, path: Path) -> None:
         """Use a saved model, until the paint next changes. Its classes join the project's."""
-        legend, painted = self._paint.legend, set(self._paint.counts)
+        legend, in_use = self._paint.legend, self._paint.values_in_use()
 
-        def work(job: Job) -> tuple[Model, str]:
+        def work(job: Job) -> Model:
             model = load_model(path)
-            _check_classes(model.legend, legend, painted)
-            return self._store(model, job), digest(path.read_bytes())
+            _check_classes(model.legend, legend, in_use)
+            return self._store(model, job)
 
-        def done(loaded: tuple[Model, str]) -> None:
-            model, name = loaded
+        def done(model: Model) -> None:
+            _check_classes(model.legend, self._paint.legend, self._paint.values_in_use())
             self._paint.fill("adding the model's classes", {}, model.legend)
             painted = frozenset(self._paint.snapshot.sheets)
-            self._adopt(Training(model=name, inputs=self._inputs(), painted=painted), model)
+            self._adopt(Training(inputs=self._inputs(), painted=painted), model)
 
         self._context.scheduler.forget(self.train)
         self.activity.start("Reading the model", work, done)
 
     def _inputs(self) -> str:
-        return digest(self._paint.digest, _as_saved(self.settings))
+        return digest(self._paint.digest, as_saved(self.settings))
 
     def _store(self, model: Model, job: Job) -> Model:
         """The manifest disowns the old model first, as this job may yet be cancelled or killed."""
@@ -137,15 +137,15 @@ class Learning:
 
     def _adopt(self, training: Training, model: Model) -> None:
         self.model, self.training = model, training
+        self._paint.reserved = model.legend.values
         self._context.saver.save(training=training)
         self._rename()
         self.trained.emit()
 
     def _restored(self, found: Model | str) -> None:
         if not isinstance(found, str):
-            unknown = Training(model=digest(self._context.project.model.stat()), inputs="")
             if self.model is None:
-                self._adopt(self._context.manifest.training or unknown, found)
+                self._adopt(self._context.manifest.training or Training(inputs=""), found)
         elif found:
             self._context.project.protect(self._context.project.model)
             self._context.notices.add(f"{found} The file is kept.")
@@ -183,14 +183,17 @@ class Learning:
         self.changed.emit()
 
 
-def _as_saved(settings: TrainSettings) -> dict:
-    return settings.model_dump(mode="json", exclude_defaults=True)
-
-
 def _check_classes(theirs: Legend, ours: Legend, painted: set[int]) -> None:
     for each in theirs:
         if each.value in painted and name_key(ours[each.value].name) != name_key(each.name):
             raise TopicsegError(
                 f"Class {each.value} is {each.name} in that model, but is painted as "
                 f"{ours[each.value].name} here. Rename it, or use the model in a new project."
+            )
+    values = {name_key(each.name): each.value for each in theirs}
+    for each in ours:
+        if each.value not in theirs and name_key(each.name) in values:
+            raise TopicsegError(
+                f"{each.name} is class {values[name_key(each.name)]} in that model, but class "
+                f"{each.value} here. Rename it, or use the model in a new project."
             )

@@ -6,12 +6,15 @@ from functools import partial
 import numpy as np
 from psygnal import Signal
 
+from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.pipeline.apply import Segmentation, segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.images.current import Reader
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.results import Results
+from napari_topicseg.workspace.storage.records import Result
 
 
 class Prediction:
@@ -24,12 +27,15 @@ class Prediction:
         self.uncertainty: np.ndarray | None = None
         self.activity = context.activity()
         self._context, self._learning, self._results = context, learning, results
-        self._stored = context.current.companion(results.reader)
+        self._stored = context.current.companion(self._read_stored)
+        self._stored_as: Result | None = None
+        self._overlaid = ""
         self._uncertainty_wanted = False
         self._made_from: object = None
         self._asked_for: object = None
         context.current.changed.connect(self._show_stored)
         learning.changed.connect(self._update)
+        results.changed.connect(self._doubt_stored)
 
     @property
     def legend(self) -> Legend:
@@ -55,28 +61,40 @@ class Prediction:
             return self._context.paint.digest, learning.settings
         return learning.training and learning.training.model
 
+    def _paint_here(self) -> str:
+        return self._context.paint.snapshot.digest_of(self._context.current.name)
+
+    def _read_stored(self, image: FileImage) -> Reader | None:
+        self._stored_as = self._results.of.get(image.name)
+        return self._results.reader(image)
+
     def _show_stored(self) -> None:
-        name = self._context.current.name
-        self.labels, self.uncertainty = self._stored.mask, None
-        good = self.labels is not None and self._results.is_current(name)
-        self._made_from = self._results.of[name].model if good else None
+        """A result that was replaced while it was being read may be either of the two."""
+        name, result = self._context.current.name, self._stored_as
+        self.labels, self.uncertainty, self._made_from = self._stored.mask, None, None
+        if self.labels is not None and result and result is self._results.of.get(name):
+            self._made_from, self._overlaid = result.model, result.paint
         self.activity.cancel()
         self._update()
         self.changed.emit()
 
+    def _doubt_stored(self) -> None:
+        """The stored result is dropped once its image is found to have changed."""
+        if self._stored_as and self._context.current.name not in self._results.of:
+            self._stored_as = self._made_from = None
+            self._update()
+
     def _update(self) -> None:
-        source = self._source()
+        wanted = source, paint = self._source(), self._paint_here()
+        # With live mode off a stroke costs nothing, until the paint is the model's again.
+        fits = paint == self._overlaid or self._learning.stale
         spare = self._context.large and not self._uncertainty_wanted
-        if source == self._made_from and (spare or self.uncertainty is not None):
+        if source == self._made_from and fits and (spare or self.uncertainty is not None):
             self.activity.cancel()
-        elif not (self.activity.busy and source == self._asked_for) and (work := self._plan()):
-            self._asked_for = source
-            self.activity.start(
-                "Updating this image",
-                work,
-                partial(self._show, source),
-                workers=self._context.workers,
-            )
+        elif not (self.activity.busy and wanted == self._asked_for) and (work := self._plan()):
+            self._asked_for = wanted
+            show = partial(self._show, source, paint)
+            self.activity.start("Updating this image", work, show, workers=self._context.workers)
 
     def _plan(self) -> Callable[[Job], Segmentation] | None:
         context, learning = self._context, self._learning
@@ -95,6 +113,7 @@ class Prediction:
 
         return work
 
-    def _show(self, source: object, found: Segmentation) -> None:
+    def _show(self, source: object, paint: str, found: Segmentation) -> None:
         self.labels, self.uncertainty, self._made_from = found.labels, found.uncertainty, source
+        self._overlaid = paint
         self.changed.emit()

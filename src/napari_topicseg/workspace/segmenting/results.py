@@ -19,22 +19,11 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.painting.paint import Snapshot
 from napari_topicseg.workspace.segmenting.learning import Learning
-from napari_topicseg.workspace.storage.manifest import InnerPath, Record, Training
+from napari_topicseg.workspace.storage.manifest import Training
 from napari_topicseg.workspace.storage.project import Project
-from napari_topicseg.workspace.storage.records import Records
+from napari_topicseg.workspace.storage.records import RESULTS, Result
 
 SECONDS_BETWEEN_UPDATES = 0.5
-
-
-class Result(Record):
-    """One image's segmentation: where it is, and the model, pixels and paint that it came from."""
-
-    file: InnerPath
-    model: str
-    image: str
-    paint: str
-    painted: bool
-    doubt: float
 
 
 class Results:
@@ -43,11 +32,10 @@ class Results:
     changed = Signal()
     finished = Signal()
 
-    def __init__(self, context: Context, learning: Learning) -> None:
+    def __init__(self, context: Context, learning: Learning, stored: dict[str, Result]) -> None:
         self.activity = context.activity()
         self._context, self._learning = context, learning
-        self._records = Records(context.project, "results.json", Result)
-        self.of = self._records.read()
+        self.of = stored
         learning.trained.connect(self.apply)
         learning.activity.changed.connect(self._yield_to_training)
         context.paint.changed.connect(self._follow_paint)
@@ -65,7 +53,7 @@ class Results:
 
     def reader(self, image: FileImage) -> Callable[[], np.ndarray] | None:
         result, folder = self.of.get(image.name), self._context.project.segmentation
-        return partial(read_index_png, folder / result.file) if result else None
+        return (lambda: read_index_png(folder / result.file)) if result else None
 
     def apply(self) -> None:
         """Segment the images that the present model has not."""
@@ -92,18 +80,13 @@ class Results:
                     known[image.name] = result
                     self.activity.relay(job, partial(self._note, image.name, result))
             finally:
-                self._records.write(known)
+                RESULTS.write(project, known)
 
         self.activity.start("Segmenting", work, self._finish, workers=context.workers)
 
     def keep_only(self, digests: Mapping[str, str]) -> None:
-        """Redo the results whose image has changed or whose file has gone."""
-        folder = self._context.project.segmentation
-        kept = {
-            name: result
-            for name, result in self.of.items()
-            if digests.get(name) == result.image and (folder / result.file).exists()
-        }
+        """Redo the results whose image has changed."""
+        kept = {name: each for name, each in self.of.items() if digests.get(name) == each.image}
         if len(kept) < len(self.of):
             self.of = kept
             self.changed.emit()

@@ -9,13 +9,7 @@ from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.notices import counted, some_of
 from napari_topicseg.workspace.storage.project import Project
-from napari_topicseg.workspace.storage.records import Records
-
-
-class Stamp(NamedTuple):
-    size: int
-    modified: int
-    digest: str
+from napari_topicseg.workspace.storage.records import STAMPS, Stamp
 
 
 class Changes(NamedTuple):
@@ -41,8 +35,7 @@ class Changes(NamedTuple):
 
 def find_changes(project: Project, images: Sequence[FileImage], job: Job) -> Changes:
     """Only files with a new size or date are read, and only new content counts as a change."""
-    records = Records(project, "images.json", Stamp)
-    old, new = records.read(), {}
+    old, new = STAMPS.read(project), {}
     for index in job.steps("Checking the files", len(images)):
         image = images[index]
         with suppress(OSError, UnusableFile):
@@ -52,7 +45,7 @@ def find_changes(project: Project, images: Sequence[FileImage], job: Job) -> Cha
             new[image.name] = known if known and same else Stamp(*outside, image.digest())
     if new != old:
         with suppress(OSError, TopicsegError):
-            records.write(new)
+            STAMPS.write(project, new)
     return Changes(
         {name: stamp.digest for name, stamp in new.items()},
         [name for name in new if old and name not in old],

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
+from uuid import uuid4
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -37,9 +38,12 @@ class Record(BaseModel):
 
 
 class Training(Record):
-    """Where the model came from. It is up to date while `inputs` is the paint's own digest."""
+    """Where the model came from. It is up to date while `inputs` is the paint's own digest.
 
-    model: str
+    `model` is never used twice, as the same paint gives another model once the images change.
+    """
+
+    model: str = Field(default_factory=lambda: uuid4().hex)
     inputs: str
     painted: frozenset[str] = frozenset()
 

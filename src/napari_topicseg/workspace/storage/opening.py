@@ -16,6 +16,7 @@ from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
 from napari_topicseg.workspace.storage.paint_files import assign_files, read_paint
 from napari_topicseg.workspace.storage.project import DEFAULT_NAME, MANIFEST, Project, is_project
 from napari_topicseg.workspace.storage.recent import read_recent, remember
+from napari_topicseg.workspace.storage.records import RESULTS, Result
 from napari_topicseg.workspace.storage.runs import Runs
 
 # A folder that is still being listed after this many images shows its first meanwhile.
@@ -39,10 +40,7 @@ class Request(NamedTuple):
             with suppress(ValueError):
                 images = read_manifest(project / MANIFEST).images
             folder = (project / images).resolve()
-        elsewhere = read_recent().projects.get(folder)
-        if not project and elsewhere and is_project(elsewhere):
-            project = elsewhere
-        return Request(folder, truth, project or folder / DEFAULT_NAME, starter)
+        return Request(folder, truth, project or _project_of(folder), starter)
 
 
 class Opened(NamedTuple):
@@ -52,6 +50,7 @@ class Opened(NamedTuple):
     images: list[FileImage]
     files: dict[str, str]
     sheets: dict[str, Runs]
+    results: dict[str, Result]
 
 
 def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: Job) -> Opened:
@@ -72,10 +71,25 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
     try:
         files = assign_files(project, manifest.paint, images)
         sheets = read_paint(project, files, images, job)
+        stored = RESULTS.read(project).items()
+        results = {
+            name: each for name, each in stored if (project.segmentation / each.file).exists()
+        }
         job.check()
     except BaseException:
         project.close()
         raise
     usual = project.folder == request.folder / DEFAULT_NAME
     remember(request.folder, None if usual else project.folder)
-    return Opened(request._replace(truth=truth), project, manifest, images, files, sheets)
+    return Opened(request._replace(truth=truth), project, manifest, images, files, sheets, results)
+
+
+def _project_of(folder: Path) -> Path:
+    """The usual place or the remembered one. If both hold a project, the one last worked on."""
+    usual = folder / DEFAULT_NAME
+    places = filter(is_project, [read_recent().projects.get(folder, usual), usual])
+    return max(places, key=_last_written, default=usual)
+
+
+def _last_written(project: Path) -> int:
+    return max((project / name).stat().st_mtime_ns for name in (MANIFEST, "labels"))

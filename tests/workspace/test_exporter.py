@@ -1,0 +1,48 @@
+import csv
+
+import numpy as np
+
+from napari_topicseg.collection.masks.writing import read_index_png
+
+
+def test_a_saved_model_segments_another_folder(trained, new_user, make_scenes, tmp_path):
+    other = make_scenes(tmp_path / "other", 2)
+    trained.exporter.save_model(tmp_path / "saved.topicseg")
+    trained.wait().exporter.apply_elsewhere(other, tmp_path / "out", ["masks", "areas"])
+    trained.wait()
+    second = new_user().open(other, live=True)
+    second.learning.load(tmp_path / "saved.topicseg")
+    assert second.wait().paint.legend.names == ("sky", "grass")
+    assert np.array_equal(second.prediction.labels, read_index_png(tmp_path / "out/0.png"))
+
+
+def test_scores_export_with_painted_images_apart(trained, tmp_path):
+    trained.exporter.export_scores(tmp_path / "s.csv")
+    trained.wait()
+    for file, present in (("s.csv", False), ("s-painted.csv", True)):
+        rows = csv.DictReader((tmp_path / file).read_text("utf-8-sig").splitlines())
+        assert ("0.png" in {row["image"] for row in rows}) == present
+
+
+def test_no_export_replaces_images_truth_or_paint(trained, folder):
+    exporter, files = trained.exporter, [*folder.parent.rglob("0.png")]
+    before = [path.read_bytes() for path in files]
+    for path in files:
+        exporter.export(path.parent, ["masks"])
+        assert bool(trained.wait().exporter.of_masks.error) == (path.parent != folder)
+        exporter.save_model(path)
+        assert trained.wait().exporter.of_masks.error
+    assert [path.read_bytes() for path in files] == before
+    assert len(trained.open(folder).catalogue.images) == 5
+
+
+def test_each_export_gets_the_next_numbered_folder(trained, tmp_path):
+    out = tmp_path / "out"
+    (out / "Images-Results-4").mkdir(parents=True)
+    (out / "0.png").write_bytes(b"mine")
+    for chosen, number in ((out, 5), (out, 6), (out / "images-results-5", 7)):
+        trained.exporter.export(chosen, ["masks"])
+        made = out / f"images-results-{number}"
+        assert f"in {made}." in trained.wait().exporter.of_masks.outcome
+        assert len(list(made.rglob("*.png"))) == 5
+    assert (out / "0.png").read_bytes() == b"mine"
