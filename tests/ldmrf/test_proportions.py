@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_topicseg.ldmrf.proportions import hold_shares, likeness
+from napari_topicseg.ldmrf.proportions import discount_rare, evenly_varied, hold_shares, likeness
 from napari_topicseg.ldmrf.samples import Samples
 
 
@@ -30,3 +30,42 @@ def test_only_images_that_all_show_everything_are_alike():
     assert likeness([everything] * 3) > 1
     assert likeness([showing(0, 1), showing(1, 2), showing(1, 3)]) < 1e-3
     assert likeness([everything]) == 0
+
+
+def test_images_with_one_class_painted_do_not_make_a_collection_unlike():
+    alike = [showing(0, 1, 2, 3)] * 3
+    assert likeness(alike + [showing(2)] * 12) == likeness(alike)
+    assert likeness([showing(n) for n in range(4)]) < 1e-3
+
+
+def test_a_class_that_is_painted_alone_in_many_more_images_is_thinned_there():
+    mixed = [showing(*[0, 1, 2, 3] * 100)] * 3
+    totals = evenly_varied(mixed + [showing(*[2] * 500)] * 5).targets.sum(axis=0)
+    np.testing.assert_allclose(totals, [300, 300, 315, 300], atol=5)
+
+
+def test_lone_paint_makes_up_for_the_images_that_a_class_lacks():
+    images = [showing(*[0, 1] * 100), *[showing(*[1, 2, 3] * 100)] * 3, *[showing(*[0] * 100)] * 10]
+    np.testing.assert_allclose(evenly_varied(images).targets.sum(0), [300, 400, 300, 300], atol=5)
+
+
+@pytest.mark.parametrize(
+    "images",
+    [
+        [showing(0, 1, 2), showing(0, 1, 3), showing(0, 1)],
+        [showing(0, 0), showing(1), showing(2), showing(3), showing(0, 0, 0)],
+        [showing(0, 1, 2, 3), *(showing(n, n, n) for n in range(4))],
+    ],
+)
+def test_paint_that_is_mixed_or_even_is_kept_whole(images):
+    np.testing.assert_array_equal(evenly_varied(images).targets, Samples.join(images).targets)
+
+
+def test_false_finds_are_taken_out_of_rare_classes_alone():
+    confusion = np.array([[0.9, 0.06, 0.04], [0.1, 0.9, 0], [0.1, 0, 0.9]])
+    true = np.array([0.78, 0.2, 0.02])
+    seen = true @ confusion
+    discounted = seen * discount_rare(seen, seen, confusion, 10)
+    np.testing.assert_allclose(discounted, [*seen[:2], true[2]], rtol=0.02)
+    np.testing.assert_allclose(discount_rare(seen, seen, confusion, 2), [1, 1, 0.5])
+    np.testing.assert_allclose(discount_rare(seen, seen, np.eye(3), 10), 1)

@@ -66,3 +66,10 @@ def test_one_painted_image_is_not_trusted_to_teach_the_others(planted):
     images, _, strokes = planted(6)
     assert topicseg.train(images, [strokes[0]] + [None] * 5).trust == 0
     assert topicseg.train(images, strokes).trust == pytest.approx(1 - (4 / 6) / 2)
+
+
+def test_the_confusion_is_each_class_s_mean_posterior():
+    tried = trial(strong=0.8)
+    posterior = np.exp(log_softmax(2 * tried.evidence["strong"], axis=1))
+    expected = [posterior[members > 0].mean(axis=0) for members in tried.held.targets.T]
+    np.testing.assert_allclose(tried.confusion({"strong": 2}), expected, atol=1e-5)

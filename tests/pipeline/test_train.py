@@ -4,6 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+from scipy import ndimage
 
 import napari_topicseg as topicseg
 from napari_topicseg.collection.images.image import ArrayImage
@@ -121,6 +122,18 @@ def test_a_class_that_is_painted_only_beside_a_broader_stroke_is_in_the_model(pl
     assert topicseg.train(images, strokes, preset=preset).legend.values == (1, 2, 3, 9)
 
 
+def test_a_class_that_is_painted_alone_in_many_images_does_not_claim_unfamiliar_ones():
+    rng, images = np.random.default_rng(3), []
+    rough = [ndimage.gaussian_filter(rng.normal(size=(96, 96)), 8) > 0 for _ in range(20)]
+    for where in rough:
+        grain = rng.normal(128, rng.uniform(8, 12) * np.where(where, 1.6, 1)[..., None])
+        images.append(np.uint8(np.clip(grain + rng.uniform(-60, 60, 3), 0, 255)))
+    masks = [np.uint8(where) + 1 for where in rough]
+    paint = [*masks[:3], *(mask * (mask == 2) for mask in masks[3:15]), *[None] * 5]
+    found = topicseg.apply(topicseg.train(images, paint), images[15:])
+    assert topicseg.score(found, masks[15:]).total.mean_iou > 0.7
+
+
 def test_255_classes(preset):
     rng = np.random.default_rng(0)
     mask = np.kron(np.arange(1, 256).reshape(15, 17), np.ones((20, 20), int))
@@ -136,6 +149,16 @@ def test_fewer_than_two_classes_are_refused(planted, value, message):
     images, masks, _ = planted(2)
     with pytest.raises(topicseg.TopicsegError, match=f"two painted classes.*{message}"):
         topicseg.train(images, [value * (m == 2) for m in masks], classes=["sky", "grass"])
+
+
+def test_two_sound_images_among_many_truncated_ones_are_enough(planted_folder):
+    images = planted_folder / "images"
+    truncated = (images / "5.png").read_bytes()[:2000]
+    for n in range(2, 400):
+        (images / f"{n}.png").write_bytes(truncated)
+    job = topicseg.Job()
+    assert topicseg.train("images", "strokes", job=job).legend.values == (1, 2, 3)
+    assert len(job.skipped) == 398
 
 
 def test_a_wrong_sized_mask_and_a_truncated_image_are_named(planted_folder, preset):

@@ -103,15 +103,24 @@ def _expect_one(
 
 
 def run_em(
-    parameters: Parameters, painted: Samples, documents: Sequence[Document], trust: float, job: Job
+    parameters: Parameters,
+    painted: Samples,
+    documents: Sequence[Document],
+    trust: float,
+    job: Job,
+    discount: np.ndarray | None = None,
 ) -> tuple[Parameters, Samples | None]:
-    """Improve parameters that were fitted to the paint. Also returns the last inferred samples."""
+    """Improve parameters that were fitted to the paint. Also returns the last inferred samples.
+
+    With a `discount`, each class's share is held at that multiple of what the first round finds.
+    """
     settings, inferred, shares = parameters.settings, None, None
     for n in job.steps("Learning from unpainted images", settings.rounds if trust else 0):
         seed, evidence = settings.seed + 1 + n, parameters.evidence
         inferred, gammas = expect(parameters, documents, seed, job)
-        if settings.tune and inferred:
-            shares = inferred.targets.mean(axis=0) if shares is None else shares
+        if discount is not None and inferred:
+            if shares is None:
+                shares = inferred.targets.mean(axis=0) * discount.astype(np.float32)
             inferred = hold_shares(inferred, shares)
         lesson = Lesson(painted, LATER_STEPS, seed, inferred, trust, evidence)
         alpha = fit_alpha(gammas, parameters.alpha) if settings.learn_alpha else parameters.alpha

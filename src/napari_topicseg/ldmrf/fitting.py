@@ -16,11 +16,11 @@ from napari_topicseg.ldmrf.evidence import Lesson
 from napari_topicseg.ldmrf.examples import Example, Sites
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import class_indices
-from napari_topicseg.ldmrf.proportions import likeness
+from napari_topicseg.ldmrf.proportions import discount_rare, evenly_varied, likeness
 from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.ldmrf.thinness import safe_smoothing
-from napari_topicseg.ldmrf.tuning import TOTAL_WEIGHT, Trial
+from napari_topicseg.ldmrf.tuning import TOTAL_WEIGHT, Trial, softmax
 from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 80
@@ -32,10 +32,11 @@ _UNTRIED_SMOOTHING = 0.5
 
 
 class Tuning(NamedTuple):
-    """The modalities' weights, and the mean IoU that they reach on held-out paint."""
+    """The modalities' weights, and their mean IoU and confusion on held-out paint."""
 
     weights: dict[str, float]
     estimate: float
+    confusion: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ class Paint:
     def tune(self, job: Job) -> Tuning:
         trial = Trial.run(self.images, self.settings.modalities, self.settings.seed, job)
         weights = trial.best_weights() if self.settings.tune else self.equal_weights()
-        return Tuning(weights, trial.mean_iou(weights))
+        return Tuning(weights, trial.mean_iou(weights), trial.confusion(weights))
 
     def equal_weights(self) -> dict[str, float]:
         names = self.settings.modalities
@@ -81,15 +82,15 @@ class Paint:
     ) -> Fit:
         """Fit the paint, and run EM over `pool`. In `complete` masks, 0 is void."""
         job.report("Learning from the paint", 0, 1)
-        start = self._start(tuning.weights if tuning else self.equal_weights(), FIRST_STEPS, job)
         documents = [self._document(name, sites, complete) for name, sites in pool.items()]
-        trust = 1.0 if self.settings.rounds and documents else 0.0
-        if self.settings.tune and documents:
-            start = self._adapt(start, _probes(pool), job)
-            # What one painted image teaches may be far off on the next, and EM would confirm it.
-            trust *= 1 - len(pool.keys() - self.examples.keys()) / len(pool) / len(self.images)
-            trust = trust if trust >= _LEAST_TRUST else 0.0
-        parameters, inferred = run_em(start, self.samples, documents, trust, job)
+        trust, adapt, discount = self._trust(pool), self.settings.tune and bool(pool), None
+        # The first fit decides how common each class is. EM then learns from all the paint.
+        first = evenly_varied(self.images) if adapt and trust else self.samples
+        weights = tuning.weights if tuning else self.equal_weights()
+        start = self._start(first, weights, FIRST_STEPS, job)
+        if tuning and adapt:
+            start, discount = self._adapt(start, tuning.confusion, _probes(pool), job)
+        parameters, inferred = run_em(start, self.samples, documents, trust, job, discount)
         estimate = tuning.estimate if tuning else None
         return Fit(Model(self.legend, self.lens, parameters, trust, estimate), inferred)
 
@@ -97,7 +98,7 @@ class Paint:
         """One short M-step, which goes on from the last fit if that had the same classes."""
         if last is None or last.model.legend.values != self.legend.values:
             weights = last.model.parameters.evidence.weights if last else self.equal_weights()
-            parameters = self._start(weights, 2 * _QUICK_STEPS, job)
+            parameters = self._start(self.samples, weights, 2 * _QUICK_STEPS, job)
             if self.settings.tune:
                 parameters = replace(parameters, smoothing=_UNTRIED_SMOOTHING)
         else:
@@ -107,17 +108,32 @@ class Paint:
             parameters = replace(before, evidence=lesson.learn(start.weights, job))
         return Model(self.legend, self.lens, parameters)
 
-    def _start(self, weights: Mapping[str, float], steps: int, job: Job) -> Parameters:
-        evidence = Lesson(self.samples, steps, self.settings.seed).learn(weights, job)
+    def _trust(self, pool: Mapping[str, Sites]) -> float:
+        """What one painted image teaches may be far off on the next, and EM would confirm it."""
+        if not (self.settings.rounds and pool):
+            return 0.0
+        unpainted = len(pool.keys() - self.examples.keys()) / len(pool)
+        trust = 1 - unpainted / len(self.images) if self.settings.tune else 1.0
+        return trust if trust >= _LEAST_TRUST else 0.0
+
+    def _start(
+        self, samples: Samples, weights: Mapping[str, float], steps: int, job: Job
+    ) -> Parameters:
+        evidence = Lesson(samples, steps, self.settings.seed).learn(weights, job)
         return Parameters(evidence, np.full(len(self.legend), self.settings.alpha), self.settings)
 
-    def _adapt(self, start: Parameters, probes: list[Document], job: Job) -> Parameters:
-        """Suit the smoothing and the prior on proportions to what the first fit finds."""
+    def _adapt(
+        self, start: Parameters, confusion: np.ndarray, probes: list[Document], job: Job
+    ) -> tuple[Parameters, np.ndarray]:
+        """Suit the smoothing and α to what the first fit finds, and discount its rare classes."""
         unsmoothed = replace(start, smoothing=0)
         found = [each for _, each in job.map(None, unsmoothed.infer, probes, local=True)]
-        usual_counts = np.mean([each.gamma - start.alpha for each in found], axis=0)
-        alpha = start.alpha + likeness(self.images) * usual_counts
-        return replace(start, alpha=alpha, smoothing=safe_smoothing([f.beliefs for f in found]))
+        counts = np.mean([each.gamma - start.alpha for each in found], axis=0)
+        alike, smoothing = likeness(self.images), safe_smoothing([each.beliefs for each in found])
+        seen = np.concatenate([_posteriors(start, probe.sites) for probe in probes]).mean(axis=0)
+        # Mistakes on held-out paint foretell those on other images only if images are alike.
+        discount = discount_rare(counts / counts.sum(), seen, confusion, 1 + alike)
+        return replace(start, alpha=start.alpha + alike * counts, smoothing=smoothing), discount
 
     def _document(self, name: str, sites: Sites, complete: bool) -> Document:
         if name not in self.examples:
@@ -133,3 +149,9 @@ def _probes(pool: Mapping[str, Sites]) -> list[Document]:
     sizes = np.cumsum([sites.colours[..., 0].size for sites in pool.values()])
     count = np.searchsorted(sizes, _PROBE_SITES) + 1
     return [Document(sites) for sites in islice(pool.values(), int(count))]
+
+
+def _posteriors(parameters: Parameters, sites: Sites) -> np.ndarray:
+    """Points × classes for some of the sites, from their evidence alone."""
+    evidence = parameters.evidence({name: codes[::2, ::2] for name, codes in sites.codes.items()})
+    return softmax(evidence.reshape(-1, evidence.shape[2]), axis=1)

@@ -1,4 +1,4 @@
-"""Guards on class proportions, without which EM lets common classes swallow rare ones."""
+"""Guards on class proportions, without which some classes spread into the others."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,57 @@ import numpy as np
 from napari_topicseg.ldmrf.samples import Samples
 
 _MOST_LIKENESS = 3
+# However many images a class has, those that show it alone keep this much say beside the rest.
+_LEAST_LONE_SAY = 0.05
+_RARE = 0.08
 
 
 def likeness(images: Sequence[Samples]) -> float:
     """How much the collection's proportions should count in an image, against the image's own.
 
     It is high if every painted image shows every class, as in a set of micrographs, and near 0 if
-    images show different things. One image says nothing.
+    images show different things. One image says nothing, and nor do those with one class painted
+    if there are others.
     """
-    shown = np.mean([image.targets.any(axis=0) for image in images])
-    return float(_MOST_LIKENESS * shown**16 * (1 - 1 / len(images)))
+    shown = _classes_shown(images)
+    telling = shown[shown.sum(axis=1) > 1]
+    shown = telling if len(telling) else shown
+    return float(_MOST_LIKENESS * shown.mean() ** 16 * (1 - 1 / len(shown)))
+
+
+def evenly_varied(images: Sequence[Samples]) -> Samples:
+    """The paint, with less from images of one class if that class has more images than another.
+
+    All that sets such an image apart would be learned as the mark of its class, which would then
+    claim whatever is unfamiliar. Each class keeps the worth of as many images as the poorest has.
+    """
+    shown, counts = _classes_shown(images), np.array([each.targets.sum(axis=0) for each in images])
+    lone = shown.sum(axis=1) == 1
+    total, mixed = shown.sum(axis=0), shown[~lone].sum(axis=0)
+    say = np.maximum((total.min() - mixed) / np.maximum(mixed, 1), _LEAST_LONE_SAY)
+    kept = say * counts[~lone].sum(axis=0) / np.maximum(counts[lone].sum(axis=0), 1)
+    kept[(mixed == 0) | (total == total.min())] = 1
+    return Samples.join(
+        [
+            image.thinned(kept[classes].item()) if alone else image
+            for image, classes, alone in zip(images, shown, lone, strict=True)
+        ]
+    )
+
+
+def discount_rare(
+    shares: np.ndarray, seen: np.ndarray, confusion: np.ndarray, most: float
+) -> np.ndarray:
+    """A factor from 1 / `most` to 1 for each class's share, which takes out its false finds.
+
+    A small rate of mistakes on the common classes can make up most of a rare one. Row k of
+    `confusion` is the mean posterior on held-out paint of class k, and `seen` is that over the
+    images. The true shares p explain it as p @ confusion, and are found by EM from `shares`.
+    """
+    true = shares = np.maximum(shares, 1e-9)
+    for _ in range(30):
+        true = true * (confusion @ (seen / (true @ confusion + 1e-12)))
+    return np.where(shares < _RARE, np.clip(true / shares, 1 / most, 1), 1)
 
 
 def hold_shares(samples: Samples, shares: np.ndarray) -> Samples:
@@ -30,3 +71,7 @@ def hold_shares(samples: Samples, shares: np.ndarray) -> Samples:
         factors = np.maximum(factors / factors.max(), 1e-6)
     targets = samples.targets * factors
     return Samples(samples.codes, targets / targets.sum(axis=1, keepdims=True))
+
+
+def _classes_shown(images: Sequence[Samples]) -> np.ndarray:
+    return np.array([image.targets.any(axis=0) for image in images])

@@ -21,6 +21,10 @@ class Samples:
     def __getitem__(self, chosen: np.ndarray) -> "Samples":
         return Samples({n: codes[chosen] for n, codes in self.codes.items()}, self.targets[chosen])
 
+    def thinned(self, share: float) -> "Samples":
+        """Evenly spaced points, about `share` of them."""
+        return self[np.arange(0, len(self), max(1, 1 / share)).astype(int)]
+
     def only(self, name: str) -> "Samples":
         """The same points with one modality's codes, which is less to copy."""
         return Samples({name: self.codes[name]}, self.targets)

@@ -56,19 +56,29 @@ class Trial:
         shares *= np.clip(_BOLDNESS * shares.sum(), TOTAL_WEIGHT, _MOST_WEIGHT) / shares.sum()
         return {name: float(share) for name, share in zip(evidence, shares, strict=True) if share}
 
+    def confusion(self, weights: Mapping[str, float]) -> np.ndarray:
+        """Each class's mean posterior, in a row. A class with no point here is never mistaken."""
+        targets = self.held.targets
+        sums = targets.T @ self._posterior(weights) + 1e-6 * np.eye(targets.shape[1])
+        return sums / sums.sum(axis=1, keepdims=True)
+
     def mean_iou(self, weights: Mapping[str, float]) -> float:
         """With as much weight for each class, and under each image's inferred class proportions."""
-        total = np.add.reduce([weight * self.evidence[name] for name, weight in weights.items()])
-        likelihood = posterior = _softmax(total, axis=1)
+        likelihood = posterior = self._posterior(weights)
+        classes = likelihood.shape[1]
         for _ in range(2):
-            shares = np.ones((self.images.max() + 1, total.shape[1]))
+            shares = np.ones((self.images.max() + 1, classes))
             np.add.at(shares, self.images, posterior)
             posterior = likelihood * shares[self.images]
             posterior /= posterior.sum(axis=1, keepdims=True)
         true = self.held.targets * self.held.balance()[:, None]
-        counts = true.T @ np.eye(total.shape[1])[posterior.argmax(axis=1)]
+        counts = true.T @ np.eye(classes)[posterior.argmax(axis=1)]
         hits, present = counts.diagonal(), counts.sum(axis=1) > 0
         return float(np.mean(hits[present] / (counts.sum(0) + counts.sum(1) - hits)[present]))
+
+    def _posterior(self, weights: Mapping[str, float]) -> np.ndarray:
+        total = np.add.reduce([weight * self.evidence[name] for name, weight in weights.items()])
+        return softmax(total, axis=1)
 
 
 def assign_folds(classes: np.ndarray, images: np.ndarray) -> np.ndarray:
@@ -85,7 +95,8 @@ def assign_folds(classes: np.ndarray, images: np.ndarray) -> np.ndarray:
     return folds
 
 
-def _softmax(logs: np.ndarray, axis: int) -> np.ndarray:
+def softmax(logs: np.ndarray, axis: int) -> np.ndarray:
+    """Floored, because arithmetic on denormal numbers is slow."""
     shares = np.exp(np.maximum(logs - logs.max(axis=axis, keepdims=True), -30))
     return shares / shares.sum(axis=axis, keepdims=True)
 
@@ -97,7 +108,7 @@ def _likeliest(evidence: np.ndarray, classes: np.ndarray, balance: np.ndarray) -
     equal = np.full(len(evidence), 0.5 / len(evidence))
     weights = equal / 4
     for _ in range(12):
-        posterior = _softmax(np.tensordot(weights.astype(np.float32), evidence, 1), axis=0)
+        posterior = softmax(np.tensordot(weights.astype(np.float32), evidence, 1), axis=0)
         expected = (evidence * posterior).sum(axis=1)
         spread = np.sqrt(posterior * balance, dtype=np.float32)
         centred = ((evidence - expected[:, None]) * spread).reshape(len(weights), -1)

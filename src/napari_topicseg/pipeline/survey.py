@@ -34,11 +34,8 @@ class Survey:
         self.settings = settings
         order = np.random.default_rng(settings.seed).permutation(len(images))
         self._images = [images[n] for n in order]
-        sample = self._first(*_FOR_SCALERS, job)
-        found = [kind for _, kind in job.map("Reading images", _kind_of, sample)]
-        if not found:
-            raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
-        shapes = sorted((image.shape() for image in sample), key=np.prod)
+        kinds = self._first_kinds(job)
+        found, shapes = kinds.values(), sorted((image.shape() for image in kinds), key=np.prod)
         self.usual_shape = shapes[len(shapes) // 2]
         self.channels = shared_channels(channels for channels, _ in found)
         self.exposure = usual_exposure(exposure for _, exposure in found)
@@ -86,6 +83,16 @@ class Survey:
             else:
                 chosen.append(image)
         return chosen
+
+    def _first_kinds(self, job: Job) -> dict[Image, tuple[int, Exposure | None]]:
+        """The first sample's channels and exposures. Images that don't decode leave the survey."""
+        while sample := self._first(*_FOR_SCALERS, job):
+            kinds = dict(job.map("Reading images", _kind_of, sample))
+            damaged = set(sample) - kinds.keys()
+            self._images = [image for image in self._images if image not in damaged]
+            if kinds:
+                return kinds
+        raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
 
     def _any_colour(self, job: Job) -> bool:
         found = job.map("Looking for colour", _is_colour, self._images)
