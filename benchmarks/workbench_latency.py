@@ -93,7 +93,8 @@ def run_jobs(manager, source, root):
     }.items():
         with watching(job, stalls):
             timed(start, lambda: manager.idle)
-        assert not [each.error for each in manager.workspace.activities if each.error]
+        errors = [each.error for each in manager.workspace.activities if each.error]
+        assert not errors, f"{job}: {errors}"
     return stalls
 
 

@@ -20,20 +20,20 @@ def collection(planted_folder):
 
 def test_the_guided_painter_never_meets_the_images_that_are_set_aside(collection):
     held_out, seen, truth = collection
-    with USERS["workbench"](seen, truth) as (desk, look):
-        USERS["follow_suggestions"](desk, look, truth.legend, 0, 4)
-        workspace = desk.workspace
+    with USERS["workbench"](seen, truth) as (manager, look):
+        USERS["follow_suggestions"](manager, look, truth.legend, 0, 4)
+        workspace = manager.workspace
         trained_on = {image.digest() for image in workspace.learning.trainer.images}
         assert (len(held_out), len(trained_on), len(workspace.paint.sheets)) == (2, 4, 4)
         assert trained_on.isdisjoint(image.digest() for image in held_out)
         for image in workspace.catalogue.images:
             strokes = workspace.paint.snapshot.read(image)
             assert np.array_equal(strokes[strokes > 0], look(image)[strokes > 0])
-        assert USERS["mean_iou"](desk, held_out, truth) > 0.8
+        assert USERS["mean_iou"](manager, held_out, truth) > 0.8
 
 
 def test_a_class_that_is_never_painted_scores_nothing(collection):
     held_out, seen, truth = collection
-    with USERS["workbench"](seen, truth) as (desk, look):
-        USERS["paint_at_random"](desk, lambda image: look(image) % 3, truth.legend, 0, 2, 0)
-        assert USERS["mean_iou"](desk, held_out, truth) < 2 / 3
+    with USERS["workbench"](seen, truth) as (manager, look):
+        USERS["paint_at_random"](manager, lambda image: look(image) % 3, truth.legend, 0, 2, 0)
+        assert USERS["mean_iou"](manager, held_out, truth) < 2 / 3

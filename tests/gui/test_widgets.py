@@ -111,7 +111,8 @@ def test_no_message_or_progress_moves_a_control_or_a_list(bench, scenes):
         view.window().show()
     bench.settle()
     kinds = (QAbstractButton, QAbstractItemView)
-    parts = [part for view in views for part in view.findChildren(kinds) if part.isVisible()]
+    parts = [part for view in views for kind in kinds for part in view.findChildren(kind)]
+    parts = [part for part in parts if part.isVisible()]
 
     def places():
         return [part.mapTo(part.window(), QPoint()) for part in parts]

@@ -1,4 +1,4 @@
-"""What one viewer has: a manager, our layers, and the link between Qt's event loop and both."""
+"""What one viewer has: its workspace manager, our layers, and their link to Qt's event loop."""
 
 import time
 from contextlib import suppress

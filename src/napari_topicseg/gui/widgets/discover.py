@@ -53,7 +53,7 @@ class DiscoverView(QWidget):
         self.count.setSuffix(" topics")
         self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.count.setToolTip(field.description or "")
-        self.count.setFixedSize(124, 28)
+        self.count.setFixedSize(116, 28)
         self.count.valueChanged.connect(self._set_count)
         activities = (topics.activity, workspace.exporter.of_topics)
         self._advice = Text(role="muted")

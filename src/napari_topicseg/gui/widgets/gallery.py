@@ -78,8 +78,9 @@ class Montage(_Fitted):
             self._workspace.candidates.visit(int(self._ranking[row]))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        index = self.indexAt(event.pos())
-        on_box = _corner(self.visualRect(index), BOX_REACH).contains(event.pos())
+        at = event.position().toPoint()
+        index = self.indexAt(at)
+        on_box = _corner(self.visualRect(index), BOX_REACH).contains(at)
         self._ticking = (
             event.button() == Qt.MouseButton.LeftButton and on_box and self._toggle(index)
         )
