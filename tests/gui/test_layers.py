@@ -1,4 +1,5 @@
 import gc
+import sys
 
 import numpy as np
 import pytest
@@ -76,9 +77,11 @@ def test_the_status_bar_tells_of_our_keys_and_not_naparis(bench):
 def test_our_own_process_leaves_the_viewer_out_of_garbage_collections(bench):
     from napari_topicseg.gui.launch import get_ready
 
+    interval = sys.getswitchinterval()
     try:
         get_ready(bench.controller)
         assert not any(each is bench.viewer for each in gc.get_objects())
     finally:
         gc.unfreeze()
+        sys.setswitchinterval(interval)
     assert any(each is bench.viewer for each in gc.get_objects())

@@ -1,6 +1,7 @@
 """Opening napari with the four widgets laid out."""
 
 import gc
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from napari_topicseg.gui.controller import Controller, controller_for
 PLUGIN = "napari-topicseg"
 TABS = ("Discover", "Label", "Score")
 STRIP_HEIGHT = 156
+SWITCH_SECONDS = 0.0005
 
 
 def launch(folder: Path | None, truth: Path | None = None, project: Path | None = None) -> None:
@@ -37,9 +39,12 @@ def get_ready(controller: Controller) -> None:
     """For a process that is ours alone: what exists by now is never looked at for garbage again.
 
     A full collection holds up every thread, and most of its time would go on napari itself.
+    Threads also take shorter turns: the main one gives up the GIL at every call into Qt or OpenGL,
+    and by default may wait 5 ms each time to get it back.
     """
     controller.add_layers()
     gc.freeze()
+    sys.setswitchinterval(SWITCH_SECONDS)
 
 
 def lay_out(viewer: Any) -> Controller:

@@ -32,6 +32,8 @@ from napari_topicseg.workspace.storage.opening import Opened
 from napari_topicseg.workspace.storage.saver import Saver
 
 MOST_WARNINGS = 20
+# The first image is drawn before other threads compete for the interpreter.
+HEAD_START_SECONDS = 0.05
 
 
 class Workspace:
@@ -83,7 +85,7 @@ class Workspace:
         for warning in self.project.warnings[:MOST_WARNINGS]:
             self.notices.add(warning)
         last, names = self.saver.manifest.current, self.catalogue.by_name
-        self.current.changed.connect(self._read_the_rest)
+        self.current.changed.connect(self._first_shown)
         self.current.go(last if last in names else next(iter(names)))
 
     def accept_prediction(self) -> None:
@@ -105,8 +107,11 @@ class Workspace:
         self.saver.close()
         self.project.close()
 
+    def _first_shown(self) -> None:
+        self.current.changed.disconnect(self._first_shown)
+        self.scheduler.after(HEAD_START_SECONDS, self._read_the_rest)
+
     def _read_the_rest(self) -> None:
-        self.current.changed.disconnect(self._read_the_rest)
         if self.request.starter and not self.paint.legend:
             self.importer.import_masks(self.request.starter)
         if self.request.truth:

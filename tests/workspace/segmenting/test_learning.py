@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -141,3 +142,10 @@ def test_undoing_a_loaded_model_gives_back_the_classes_it_replaced(
         second.classes.add(name)
     second.learning.load(trained.project.model)
     assert "sky is class 1 in that model" in second.wait().learning.activity.error
+
+
+def test_reopening_an_up_to_date_project_in_live_mode_fits_nothing(trained, folder, monkeypatch):
+    trained.learning.set_live(True)
+    monkeypatch.setattr(type(trained.learning.trainer), "preview", preview := Mock())
+    assert not trained.open(folder, live=None).learning.stale
+    preview.assert_not_called()

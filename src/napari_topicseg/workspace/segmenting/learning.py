@@ -34,7 +34,7 @@ class Learning:
         self.activity, self.preparing = context.activity(), context.activity()
         self._context, self._paint = context, context.paint
         self._restoring = context.activities.new()
-        self._prepared = False
+        self._prepared = self._restore_begun = False
         self._paint.changed.connect(self._follow)
         self._paint.legend_changed.connect(self._rename)
 
@@ -58,7 +58,12 @@ class Learning:
     @property
     def behind(self) -> bool:
         """Whether live mode has work to do."""
-        return self.live and self.stale and not self.needs and not self._restoring.busy
+        return self.live and self.stale and not self.needs and self._looked
+
+    @property
+    def _looked(self) -> bool:
+        """Whether the project's model has been looked for. Until then, nothing is out of date."""
+        return self._restore_begun and not self._restoring.busy
 
     def restore(self) -> None:
         """Read the project's model, and catch up if the paint is newer."""
@@ -70,6 +75,7 @@ class Learning:
             except TopicsegError as error:
                 return str(error)
 
+        self._restore_begun = True
         self._restoring.start("Reading the model", work, self._restored)
 
     def set_live(self, live: bool) -> None:
@@ -154,7 +160,7 @@ class Learning:
     def _follow(self) -> None:
         scheduler = self._context.scheduler
         scheduler.forget(self.train)
-        if self.live and not self._restoring.busy:
+        if self.live and self._looked:
             self.activity.cancel()
             if self.behind:
                 scheduler.after(PAUSE_SECONDS, self.train)
