@@ -35,8 +35,9 @@ def check_writable(path: Path) -> None:
     """Raise the `OSError` that writing `path` would start with, and leave nothing behind."""
     folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
     # On Windows, tempfile answers a refusal by trying other names, two billion times.
-    probe = _partial_in(folder)
-    probe.touch()
+    # The name itself is tried if it is free, because only making a file shows that it is allowed.
+    probe = _partial_in(folder) if os.path.lexists(folder / path.name) else folder / path.name
+    probe.touch(exist_ok=False)
     probe.unlink()
 
 
