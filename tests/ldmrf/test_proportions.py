@@ -44,6 +44,12 @@ def test_a_class_that_is_painted_alone_in_many_more_images_is_thinned_there():
     np.testing.assert_allclose(totals, [300, 300, 315, 300], atol=5)
 
 
+def test_thinning_stays_inside_the_paint_however_its_steps_round():
+    lone = showing(*[0] * 300)
+    for wanted in range(1, 301):
+        assert len(lone.thinned(wanted / 300)) == pytest.approx(wanted, abs=1)
+
+
 def test_lone_paint_makes_up_for_the_images_that_a_class_lacks():
     images = [showing(*[0, 1] * 100), *[showing(*[1, 2, 3] * 100)] * 3, *[showing(*[0] * 100)] * 10]
     np.testing.assert_allclose(evenly_varied(images).targets.sum(0), [300, 400, 300, 300], atol=5)

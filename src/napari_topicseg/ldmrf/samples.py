@@ -23,7 +23,9 @@ class Samples:
 
     def thinned(self, share: float) -> "Samples":
         """Evenly spaced points, about `share` of them."""
-        return self[np.arange(0, len(self), max(1, 1 / share)).astype(int)]
+        chosen = np.arange(0, len(self), max(1, 1 / share)).astype(int)
+        # Rounding can carry the last step onto the end.
+        return self[chosen[chosen < len(self)]]
 
     def only(self, name: str) -> "Samples":
         """The same points with one modality's codes, which is less to copy."""
