@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_topicseg.ldmrf.em import Document, Parameters, run_em
+from napari_topicseg.ldmrf.em import Document, Parameters, expect, run_em
 from napari_topicseg.ldmrf.evidence import Lesson
 from napari_topicseg.ldmrf.examples import Sites
 from napari_topicseg.ldmrf.samples import Samples
@@ -56,3 +56,12 @@ def test_painted_sites_are_clamped_and_are_not_counted_again():
     document = Document(sites_of(np.zeros(SHAPE)), classes)
     np.testing.assert_array_equal(start.infer(document).beliefs.argmax(axis=1)[[2, 6], 0], [1, 0])
     assert len(run_em(start, painted, [document], 1, Job())[1]) == 9 * 12
+
+
+def test_every_round_holds_the_first_one_s_shares_less_the_discount():
+    rng, (start, painted) = np.random.default_rng(0), first_parameters(coupling=0, alpha=1)
+    documents = [Document(sites_of(rng.integers(20, size=SHAPE))) for _ in range(4)]
+    first = expect(start, documents, 0, Job())[0].targets.mean(axis=0)
+    _, last = run_em(start, painted, documents, 1, Job(), np.array([1, 0.6]))
+    held = last.targets.mean(axis=0)
+    assert held[1] / held[0] == pytest.approx(0.6 * first[1] / first[0], rel=0.05)

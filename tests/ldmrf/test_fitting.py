@@ -1,0 +1,45 @@
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+
+import napari_topicseg as topicseg
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import ArrayMasks
+from napari_topicseg.ldmrf import fitting
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.pipeline.train import Trainer
+
+
+@pytest.mark.parametrize(("alike", "left"), [(True, 1 / 3), (False, 1)])
+def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, alike, left):
+    rng, mask = np.random.default_rng(0), np.ones((96, 96), np.uint8)
+    mask[:, 48:], mask[:24, :16] = 2, 3
+    pixels = [np.uint8(60 * mask + rng.normal(0, 25, mask.shape).clip(-60, 60)) for _ in range(6)]
+    images = [ArrayImage(str(n), each) for n, each in enumerate(pixels)]
+    masks = {str(n): mask * (alike or mask != n + 1) for n in range(3)}
+    trainer, job = Trainer(images, TrainSettings()), topicseg.Job(workers=1)
+    lens = trainer.usual_lens(job)
+    paint = trainer.paint(ArrayMasks(Legend.of_values([1, 2, 3]), masks), lens, job)
+    tuning, pool = paint.tune(job), trainer.pool(lens, job)
+    # Mistakes on the common classes that would account for all of the rare one.
+    mistaken = np.array([[0.8, 0, 0.2], [0, 0.8, 0.2], [0, 0, 1]])
+    em = Mock(wraps=fitting.run_em)
+    monkeypatch.setattr(fitting, "run_em", em)
+    paint.fit(tuning._replace(confusion=mistaken), pool, job)
+    np.testing.assert_allclose(em.call_args.args[-1], [1, 1, left], atol=0.01)
+
+
+@pytest.mark.parametrize("points", [1, 300])
+@pytest.mark.parametrize("mixed", [0, 2])
+def test_lone_and_scant_paint_gives_one_finite_model_for_any_workers(planted, mixed, points):
+    images, masks, _ = planted(9)
+    paint = [np.zeros_like(mask) for mask in masks]
+    for n, lone in enumerate([1, 1, 1, 1, 1, 2, 3]):
+        for value in (1, 2, 3) if n < mixed else (lone,):
+            paint[n].flat[np.flatnonzero(masks[n] == value)[:points]] = value
+    one, two = (topicseg.train(images, paint, job=topicseg.Job(workers=n)) for n in (1, 2))
+    assert one.trust > 0
+    assert all(np.isfinite(array).all() for array in one.arrays().values())
+    assert one.digest == two.digest
