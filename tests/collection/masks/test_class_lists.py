@@ -1,6 +1,12 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from napari_topicseg.collection.masks.class_lists import find_class_list, read_class_list
+from napari_topicseg.collection.masks.class_lists import (
+    class_list_text,
+    find_class_list,
+    read_class_list,
+)
 from napari_topicseg.collection.masks.legend import (
     Legend,
     default_colour,
@@ -37,6 +43,8 @@ def test_lists_as_editors_save_them(save, name, start, newline, end):
         ("5: a\n9: b\n", {0: None, 5: "a", 9: "b"}),
         ("0 a\n1 b\n", {0: "a", 1: "b"}),
         ('"0";"a";\n"1";"b";\n;;\n', {0: "a", 1: "b"}),
+        ('1,pipe 12"\n2,"a, ""b"""\n', {0: None, 1: 'pipe 12"', 2: 'a, "b"'}),
+        ("1,a\n3,10um\n", {0: None, 1: "a", 3: "10um"}),
         ("0. a\n1. b\n", {0: "a", 1: "b"}),
         ("0 - a\n1 - b\n", {0: "a", 1: "b"}),
         ("a: 0\nb: 255\n", {0: "a", 255: "b"}),
@@ -48,6 +56,42 @@ def test_lists_as_editors_save_them(save, name, start, newline, end):
 )
 def test_gaps_and_numbers(save, text, expected):
     assert read_class_list(save("classes.txt", text)).names == expected
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["# 1", "# 2"],
+        ["# 1", "5,6-diol", "void", "=SUM(A1)", '"quoted"'],
+        ["1,2-diol", "2,3-diol", "water"],
+        ["1,2-diol", "5,6-diol"],
+        ["sky", "1:1 mix", "2:1 mix"],
+        ["10 - 20 µm", "20 - 50 µm"],
+        ["2. stage", "3. stage"],
+        ["mix 1:0", "blend 1:1"],
+        ['0" gap', '1" gap'],
+        ["charge=0"],
+        [*"x" * 254, "ignore"],
+    ],
+)
+def test_line_k_names_value_k_whatever_it_looks_like(save, names):
+    text = "".join(f"{name}\n" for name in names)
+    listed = read_class_list(save("classes.txt", text))
+    assert (listed.names, listed.heading) == ({0: None} | dict(enumerate(names, 1)), None)
+    assert class_list_text(dict(enumerate(names, 1))) == text
+
+
+PIECES = st.sampled_from([*'012#,;:="a ', ". ", " - ", ": ", "void", "ignore"])
+NAMES = st.lists(PIECES, max_size=5).map(lambda pieces: " ".join("".join(pieces).split()))
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.dictionaries(st.integers(1, 5), NAMES.filter(bool), min_size=1))
+def test_any_names_read_back_as_written(tmp_path_factory, names):
+    path = tmp_path_factory.getbasetemp() / "written.txt"
+    path.write_bytes(class_list_text(names).encode())
+    listed = read_class_list(path)
+    assert (listed.names, listed.heading) == ({0: None} | names, None)
 
 
 def test_the_nearest_list_within_two_folders_counts(tmp_path, save):
@@ -67,7 +111,6 @@ def test_the_nearest_list_within_two_folders_counts(tmp_path, save):
         ("classes.txt", b"x\n" * 256, "limit of 255"),
         ("classes.txt", b"id,name\n1,a\n2,b\n", "'id,name' in .* may not be a class"),
         ("classes.txt", b"Title\n,\n0,a\n1,b\nTotal,2\n", "'Title' in"),
-        ("classes.txt", b"# classes\na\nb\n", "'# classes' in"),
         ("labelmap.txt", b"a:0,0,0::\nb\n", "Line 2"),
         ("labelmap.txt", b"a:0,0,0::\nb:1,2::\n", "Line 2"),
         ("labelmap.txt", b"a:1,2,3::\nb:1,2,3::\n", "repeats"),
@@ -83,7 +126,7 @@ def test_refusals_name_the_cause(tmp_path, name, content, message):
     "legend",
     [
         Legend.of_values([3, 255]),
-        Legend.of_names(["1:1 mix", "5:1 mix"]),
+        Legend.of_names(["0:1 mix", "5:1 mix"]),
         Legend.of_names(["sky", "1:1 mix", "2:1 mix"]),
         Legend.of_names(["# of cells", "sky"]),
         Legend.of_names(["a: 0", "b: 1"]),

@@ -88,6 +88,41 @@ def test_open_meanings_are_asked_for(save, classes_in, purpose, listed, values, 
     assert classes_in(purpose, len(values), meanings=proposal) == proposed
 
 
+@pytest.mark.parametrize("purpose", ["labels", "truth", "predicted"])
+@pytest.mark.parametrize(
+    "listed", ["# of cells\na\nb", "egg\n1. stage\n2. stage", "none\na: 0\nb: 1"]
+)
+def test_the_masks_tell_a_heading_from_a_class(save, classes_in, purpose, listed):
+    save("classes.txt", listed)
+    save("masks/a.png", row(1, 2, 3))
+    assert classes_in(purpose, 3) == listed.splitlines()
+    save("masks/a.png", row(1, 2))
+    with pytest.raises(TopicsegError, match="may not be a class"):
+        classes_in(purpose, 2)
+
+
+def test_colour_masks_tell_a_heading_too(save, classes_in):
+    save("classes.txt", "# classes\na")
+    save("masks/a.png", row(BLACK, (128, 0, 0)))
+    with pytest.raises(TopicsegError, match="may not be a class"):
+        classes_in("truth", 2)
+    save("masks/a.png", row((0, 128, 0), (128, 0, 0)))
+    assert classes_in("truth", 2) == ["a", "# classes"]
+
+
+def test_line_255_is_a_class_even_if_it_says_void(save, classes_in):
+    save("classes.txt", "a" + "\n" * 254 + "void")
+    save("masks/a.png", row(0, 1, 255))
+    assert classes_in("labels", 3) == [None, "a", "void"]
+
+
+def test_our_own_broad_paint_is_not_taken_for_masks_numbered_from_0(tmp_path, classes_in):
+    legend = Legend.of_names(["background", "cell", "not yet painted"])
+    write_legend(tmp_path / "masks/classes.txt", legend)
+    write_mask(tmp_path / "masks/a.png", row(0, 0, 1, 2), legend)
+    assert classes_in("labels", 4) == [None, None, "background", "cell"]
+
+
 def test_meanings_may_be_partial_and_may_merge_classes(save, classes_in):
     save("masks/a.png", row(0, 1, 2, 255))
     with pytest.raises(AmbiguousMasks, match="255 could be"):

@@ -1,6 +1,7 @@
 """The text files that name classes: ours, VOC's, LabelMe's and CVAT's."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -12,7 +13,10 @@ from napari_topicseg.errors import TopicsegError
 IGNORED_LABEL = "__ignore__"
 
 _NAMES_OF_NOTHING = {"ignore", "ignored", "unlabelled", "unlabeled"}
-_NUMBERED_LINE = re.compile(r'"?([0-9]+)"?\s*([:=,;\t]|[.)-]\s| )\s*(\S.*)')
+_NUMBERED_LINE = re.compile(r'("?)([0-9]+)\1\s*([:=,;\t]|[.)-]\s| )\s*(\S.*)')
+# Ratios, ranges and chemicals: `1:2 mix`, `10 - 20 µm`, `5,6-diol`, `mix 1:2`.
+_PAIR_FIRST = re.compile(r"[0-9]+([:,]| - )[0-9].*")
+_PAIR_LAST = re.compile(r".*[0-9][:,][0-9]+")
 _NUMBER_LAST_LINE = re.compile(r"(.*?\S)\s*[:=,;\t]\s*([0-9]+)")
 _LABELMAP_LINE = re.compile(r"([^:]+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}")
 
@@ -26,6 +30,10 @@ class ClassList:
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
     renumbered: frozenset[int] = frozenset()
     """The values that no file states, and that were chosen on reading."""
+    by_line: bool = False
+    """Whether line k names value k, and so a class, whatever it says."""
+    heading: str | None = None
+    """The first line, if it could be a heading. Only the masks can tell."""
 
 
 def find_class_list(folder: Path, above: int = 2) -> ClassList | None:
@@ -46,15 +54,14 @@ def read_class_list(path: Path) -> ClassList:
     elif path.name in ("class_names.txt", "labels.txt"):
         names = [line for line in lines if line and line != IGNORED_LABEL]
         listed = ClassList(str(path), {255: None} | dict(enumerate(map(plain_name, names))))
+    elif numbered := _numbered(lines):
+        listed = ClassList(str(path), {0: None} | numbered)
+    elif stray := _stray_line(lines):
+        raise not_a_class(stray, str(path))
     else:
-        if stray := _stray_line(lines):
-            raise TopicsegError(
-                f"{stray!r} in {path} may not be a class. Remove that line, or give every line "
-                "its value, as in '1: grass'."
-            )
-        names_by_value = _numbered(lines) or {n: line for n, line in enumerate(lines, 1) if line}
-        listed = ClassList(str(path), {0: None} | names_by_value)
-    for value in listed.names.keys() & {0, 255}:
+        by_line = {n: line for n, line in enumerate(lines, 1) if line}
+        listed = ClassList(str(path), {0: None} | by_line, by_line=True, heading=_heading(lines))
+    for value in () if listed.by_line else listed.names.keys() & {0, 255}:
         if (listed.names[value] or "").strip("_").lower() in _NAMES_OF_NOTHING:
             listed.names[value] = None
     if max(listed.names) > MOST_CLASSES or sum(map(bool, listed.names.values())) > MOST_CLASSES:
@@ -65,9 +72,17 @@ def read_class_list(path: Path) -> ClassList:
 def class_list_text(names: dict[int, str]) -> str:
     """A `classes.txt` that reads back as these names, even if they look numbered: `1:1 mix`."""
     lines = [names.get(value, "") for value in range(1, max(names, default=0) + 1)]
-    if _numbered(lines) or _stray_line(lines):
+    if _numbered(lines) or _stray_line(lines) or _heading(lines):
         lines = [line and f"{value}: {line}" for value, line in enumerate(lines, 1)]
     return "".join(f"{line}\n" for line in lines)
+
+
+def not_a_class(line: str, source: str) -> TopicsegError:
+    """The error for a heading or a note, which would shift every name below it."""
+    return TopicsegError(
+        f"{line!r} in {source} may not be a class. Remove that line, or give every line its "
+        "value, as in '1: grass'."
+    )
 
 
 def plain_name(label: str) -> str:
@@ -97,32 +112,53 @@ def _numbered(lines: list[str]) -> dict[int, str]:
     """Names by value if every line gives its own, as in `2: grass`. Otherwise nothing."""
     lines = [line for line in lines if line.strip(",;")]
     matches = [_NUMBERED_LINE.fullmatch(line) for line in lines]
-    names = {int(match[1]): _name_in(match) for match in matches if match}
-    # `10 µm` and `20 µm` are names, but a list that starts with `0 background` is numbered.
-    spaced = any(match and match[2] == " " for match in matches)
-    if len(names) == len(matches) and (0 in names or not spaced):
+    names = {int(match[2]): _name_in(match) for match in matches if match}
+    # `10 µm`, `2. stage` and `5,6-diol` are names, but a list with `0 background` is numbered.
+    if len(names) == len(lines) and (0 in names or _are_clearly_numbered(lines)):
         return names
-    # Likewise `ratio 1:2` is a name, but not `background: 0`.
+    # Likewise `dose: 2` is a name, but not beside `background: 0`.
     matches = [_NUMBER_LAST_LINE.fullmatch(line) for line in lines]
     names = {int(match[2]): match[1] for match in matches if match}
-    return names if len(set(names.values())) == len(matches) and 0 in names else {}
+    whole = len(set(names.values())) == len(lines) > 1 and not _all_like(_PAIR_LAST, lines)
+    return names if whole and 0 in names else {}
+
+
+def _are_clearly_numbered(lines: Sequence[str]) -> bool:
+    matches = map(_NUMBERED_LINE.fullmatch, lines)
+    marked = all(match and match[3] in ":=,;\t" for match in matches)
+    return marked and not _all_like(_PAIR_FIRST, lines)
+
+
+def _all_like(pattern: re.Pattern[str], lines: Sequence[str]) -> bool:
+    return all(map(pattern.fullmatch, lines))
 
 
 def _name_in(match: re.Match[str]) -> str:
-    """A spreadsheet adds quotes and empty cells."""
-    return match[3].rstrip(match[2]).strip('"') if match[2] in ",;\t" else match[3]
+    """A spreadsheet adds empty cells, and quotes around a name, inside which it doubles them."""
+    if match[3] not in ",;\t":
+        return match[4]
+    name = match[4].rstrip(match[3])
+    return name[1:-1].replace('""', '"') if re.fullmatch('".+"', name) else name
 
 
 def _stray_line(lines: list[str]) -> str | None:
-    """A heading or a note, which would shift every name below it if it were taken for a class."""
+    """A line with no value in a list that clearly counts, as in `1,grass` and then `2,sky`."""
     lines = [line for line in lines if line]
-    if not lines or _numbered(lines):
-        return None
-    if lines[0].startswith("# "):
-        return lines[0]
-    if any([*_numbered([*two])] in ([0, 1], [1, 2]) for two in pairwise(lines)):
-        return next((line for line in lines if not _NUMBERED_LINE.fullmatch(line)), None)
+    for two in filter(_are_clearly_numbered, pairwise(lines)):
+        if [*_numbered([*two])] in ([0, 1], [1, 2]):
+            return next((line for line in lines if not _NUMBERED_LINE.fullmatch(line)), None)
     return None
+
+
+def _heading(lines: list[str]) -> str | None:
+    """The first line if it alone is like `# classes`, or if the rest count from 0 or 1."""
+    first, *rest = [line for line in lines if line] or [""]
+    if re.match(r"# +[^\d ]", first) and not any(line.startswith("#") for line in rest):
+        return first
+    matches = map(_NUMBERED_LINE.fullmatch, rest)
+    values = [int(match[2]) for match in matches if match] or [*_numbered(rest)]
+    counting = len(values) == len(rest) and values[:2] in ([0, 1], [1, 2])
+    return first if counting and not _all_like(_PAIR_FIRST, rest) else None
 
 
 def _labelmap(path: Path, lines: list[str]) -> ClassList:

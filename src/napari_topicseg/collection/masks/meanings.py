@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from napari_topicseg.collection.masks.class_lists import ClassList
+from napari_topicseg.collection.masks.class_lists import ClassList, not_a_class
 from napari_topicseg.collection.masks.codes import TRANSPARENT, WHITE, code_text
 from napari_topicseg.collection.masks.legend import default_name, name_key
 
@@ -49,14 +49,21 @@ def read_numbers(areas: Mapping[int, int], purpose: Purpose, from_ilastik: bool)
     return reading
 
 
-def read_listed_numbers(areas: Mapping[int, int], listed: ClassList, purpose: Purpose) -> Reading:
-    """Index masks with a class list, which is checked against the values that they hold."""
+def read_listed_numbers(
+    areas: Mapping[int, int], listed: ClassList, purpose: Purpose, ours: bool
+) -> Reading:
+    """Index masks with a class list, which is checked against the values that they hold.
+
+    Masks that are `ours` are known to be numbered from 1.
+    """
+    if not ours:
+        check_heading(listed, last_used=max(listed.names) in areas)
     reading = Reading({code: listed.names.get(code, default_name(code)) for code in areas})
     classes = [name for _, name in sorted(listed.names.items()) if name]
     unlisted = [code for code in areas if code not in listed.names]
     if purpose == "predicted":
         reading.names.update({code: None for code in unlisted if code <= 0})
-    elif _starts_at_zero(areas, listed, purpose):
+    elif not ours and _starts_at_zero(areas, listed, purpose):
         reading.names = {code: listed.names.get(code + 1) for code in areas}
         cause = f"line 1 of {listed.source} names value 1, but the masks look as if it names 0"
         # An answer for 0 alone would not say which line the other values go by.
@@ -75,7 +82,7 @@ def read_listed_numbers(areas: Mapping[int, int], listed: ClassList, purpose: Pu
             # Paint may go past the end of the list, as it does when a class is added.
             if void or code < last or purpose == "truth":
                 reading.doubts[code] = f"{listed.source} names no value {code}"
-    for code in (0, 255) if purpose != "predicted" else ():
+    for code in (0, 255) if purpose != "predicted" and not listed.by_line else ():
         if name_key(reading.names.get(code) or "") == "void":
             reading.names[code] = None
             reading.doubts[code] = f"void, {code}, could be a class, or pixels to ignore"
@@ -124,6 +131,12 @@ def read_drawn(areas: Mapping[int, int], listed: ClassList, purpose: Purpose) ->
     if purpose == "truth" or (purpose == "labels" and len(classes) == 1):
         reading.doubts[0] = "0, outside every shape, could be the background or just unlabelled"
     return reading
+
+
+def check_heading(listed: ClassList, last_used: bool) -> None:
+    """A first line that is no class makes the list one longer than the masks need."""
+    if listed.heading and not last_used:
+        raise not_a_class(listed.heading, listed.source)
 
 
 def doubt_smoothing(reading: Reading, areas: Mapping[int, int], fringe: set[int]) -> None:

@@ -143,6 +143,15 @@ class MaskSurvey:
         repeated = len(pairs) > len({colour for _, colour in pairs})
         return repeated or any(census.palette_size < 256 for census in paletted)
 
+    def _are_ours(self) -> bool:
+        """Whether a palette shows a value in our default colour for it, as saved paint does."""
+        return any(
+            unpack(colour) == default_colour(code)
+            for census in self._censuses
+            for code, colour in census.colours.items()
+            if census.palette_size and code
+        )
+
     def _fringe(self) -> set[int]:
         solid = {
             census.colours[code] if self.by_colour else code
@@ -161,7 +170,7 @@ class MaskSurvey:
         if self.by_colour:
             return rules.read_colours(self.areas, self._listed_colours(), purpose)
         if self.listed:
-            return rules.read_listed_numbers(self.areas, self.listed, purpose)
+            return rules.read_listed_numbers(self.areas, self.listed, purpose, self._are_ours())
         return rules.read_numbers(self.areas, purpose, self._from_ilastik)
 
     def _listed_colours(self) -> dict[int, str | None]:
@@ -174,6 +183,7 @@ class MaskSurvey:
         for colour in (default_colour, voc_colour):
             known = {int(pack(np.array(colour(v)))) if v else 0: name for v, name in names.items()}
             if known.keys() >= self.areas.keys():
+                rules.check_heading(self.listed, last_used=[*known][-1] in self.areas)
                 return known
         return {} if names.get(0) else {0: None}
 
