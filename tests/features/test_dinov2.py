@@ -25,19 +25,18 @@ def test_importing_imports_no_torch():
 
 
 @pytest.mark.parametrize(
-    ("shape", "scale", "grid"),
+    ("shape", "grid"),
     [
-        ((213, 320), 1.4, (21, 32)),
-        ((213, 320), 2.8, (43, 64)),
-        ((512, 683), 1.4, (39, 52)),
-        ((1000, 1000), 1.4, (52, 52)),
-        ((1000, 2000), 1.4, (52, 104)),
-        ((4000, 6000), 1.4, (82, 122)),
-        ((8, 16), 1.4, (8, 16)),
+        ((213, 320), (21, 32)),
+        ((512, 683), (39, 52)),
+        ((1000, 1000), (52, 52)),
+        ((1000, 2000), (52, 104)),
+        ((4000, 6000), (82, 122)),
+        ((8, 16), (8, 16)),
     ],
 )
-def test_token_grid(shape, scale, grid):
-    assert dinov2.token_grid(shape, scale) == grid
+def test_token_grid(shape, grid):
+    assert dinov2.token_grid(shape) == grid
 
 
 @quick

@@ -52,11 +52,12 @@ def test_bfloat16_comes_close(folder, expected):
     assert error.mean() < 0.04
 
 
-def test_a_users_folder_serves_and_new_weights_are_noticed(tmp_path):
+def test_a_users_folder_serves_and_new_weights_are_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(dinov2, "SCALE", 1)
     picture = PICTURE[:28, :224]
     for seed in range(2):
         expected = reference_tokens(save_tiny_model(tmp_path, seed), picture)
-        tokens = dinov2.tokens("same picture", picture, str(tmp_path), scale=1)
+        tokens = dinov2.tokens("same picture", picture, str(tmp_path))
         np.testing.assert_allclose(tokens, expected, atol=0.05)
 
 

@@ -20,8 +20,7 @@ from napari_topicseg.runtime.settings import DEFAULT_BACKBONE
 if TYPE_CHECKING:
     from napari_topicseg.features.dinov2_network import Network
 
-DEFAULT_SCALE = 1.4
-
+SCALE = 1.4
 PATCH = 14
 # The network needs some context, so the longer side never has fewer tokens than in training.
 FEWEST_ACROSS = 16
@@ -36,18 +35,12 @@ def prepare_backbone(source: str, job: Job) -> None:
     model_folder(source, job)
 
 
-def tokens(
-    image_digest: str,
-    pixels: np.ndarray,
-    source: str = DEFAULT_BACKBONE,
-    scale: float = DEFAULT_SCALE,
-) -> np.ndarray:
+def tokens(image_digest: str, pixels: np.ndarray, source: str = DEFAULT_BACKBONE) -> np.ndarray:
     """Rows × columns × width float16 tokens (384 wide for the small model), cached on disk.
 
-    They cover the image evenly, so `cv2.resize` brings them to its pixels. Raising `scale` gives
-    finer tokens: see `token_grid`.
+    They cover the image evenly, so `cv2.resize` brings them to its pixels.
     """
-    grid = token_grid(pixels.shape[:2], scale)
+    grid = token_grid(pixels.shape[:2])
 
     def compute() -> dict[str, np.ndarray]:
         network = load_network(source)
@@ -57,15 +50,15 @@ def tokens(
     return cached("dinov2-1", (image_digest, grid, backbone_identity(source)), compute)["tokens"]
 
 
-def token_grid(shape: tuple[int, ...], scale: float = DEFAULT_SCALE) -> tuple[int, int]:
+def token_grid(shape: tuple[int, ...]) -> tuple[int, int]:
     """The rows and columns of tokens for an image, with no jump from one size to the next.
 
-    Up to 520 px the image is enlarged by `scale`. From there to 1,000 px it has as many tokens as
+    Up to 520 px the image is enlarged by `SCALE`. From there to 1,000 px it has as many tokens as
     at 520 px. Beyond, the tokens grow with the image again, up to `MOST_TOKENS`.
     """
     height, width = shape[:2]
     longest = max(height, width)
-    per_pixel = scale / PATCH * min(1, 520 / min(longest, 1000))
+    per_pixel = SCALE / PATCH * min(1, 520 / min(longest, 1000))
     per_pixel = max(per_pixel, FEWEST_ACROSS / longest)
     per_pixel = min(per_pixel, sqrt(MOST_TOKENS / (height * width)), MOST_TOKENS / longest)
     return max(1, round(height * per_pixel)), max(1, round(width * per_pixel))
