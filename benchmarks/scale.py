@@ -4,6 +4,7 @@
 
 Large folders are made of shifted crops of msrc9, so that no two images are alike. The large photo
 is a street scene, enlarged, with grain added. Every command starts with an empty cache.
+The photo also opens in a window: with no display, run this under xvfb-run.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
-from processes import command, print_header, print_row
+from processes import command, measure, print_header, print_row
 
 import napari_topicseg as topicseg
 
@@ -103,6 +104,8 @@ def photo(data, scratch):
     cv2.imwrite(str(folder / "photo.jpg"), cv2.add(large, grain))
     Image.open(strokes).resize(size, Image.Resampling.NEAREST).save(labels / "photo.png")
     train_and_apply("one 6000×4000 photo", folder, labels, scratch)
+    script = Path(__file__).with_name("workbench_training.py")
+    report("Both in the window", measure(script, folder, labels, cache=scratch / "cache"))
 
 
 ROWS = {row.__name__: row for row in (cores, stage, images, photo, discovery)}

@@ -54,6 +54,17 @@ def watching(job, stalls):
     stalls[job] = beats[-1] - beats[0], np.diff(beats).max()
 
 
+def open_window(scratch):
+    """The viewer and its manager, as the command sets them up, once they have warmed up."""
+    recent.recent_file = lambda: scratch / "recent.json"
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 740)
+    controller = lay_out(viewer)
+    get_ready(controller)
+    run_until(lambda: not controller.manager.warm_up.busy)
+    return viewer, controller.manager
+
+
 def copy_set(source, root, limit):
     """The painted images and, up to `limit`, the others."""
     painted = {path.stem for path in (source / "strokes/0").glob("*.png")}
@@ -149,14 +160,8 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
-        recent.recent_file = lambda: root / "recent.json"
         copy_set(options.set, root, options.images)
-        viewer = napari.Viewer()
-        viewer.window.resize(1366, 740)
-        controller = lay_out(viewer)
-        get_ready(controller)
-        manager = controller.manager
-        run_until(lambda: not manager.warm_up.busy)
+        viewer, manager = open_window(root)
         stalls = run_jobs(manager, options.set, root)
         pairs = {
             "Stroke to update, against the pixel forest": strokes(viewer, manager),
