@@ -66,3 +66,16 @@ def test_a_picture_that_cannot_be_made_holds_up_no_other(running):
     pictures.get("good", lambda: "picture")
     finish()
     assert pictures.get("good", Mock()) == "picture"
+
+
+@pytest.mark.parametrize("ran_out_of_time", [False, True])
+def test_a_call_that_has_come_due_can_still_be_forgotten_or_put_off(ran_out_of_time):
+    scheduler, forgotten, put_off, kept = Scheduler(lambda: None), Mock(), Mock(), Mock()
+    scheduler.post(partial(scheduler.forget, forgotten))
+    scheduler.post(partial(scheduler.after, 3600, put_off))
+    for call in (forgotten, put_off, kept):
+        scheduler.after(0, call)
+    if ran_out_of_time:
+        scheduler.pump(until=time.monotonic() - 1)
+    scheduler.pump()
+    assert [call.call_count for call in (forgotten, put_off, kept)] == [0, 0, 1]

@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 Call = Callable[[], object]
 
@@ -46,8 +47,7 @@ class Scheduler:
     def pump(self, until: float = math.inf) -> None:
         """Run what is waiting now. What that posts, or is left at `until`, waits for the next."""
         for call in [call for call, due in self._due.items() if due <= time.monotonic()]:
-            del self._due[call]
-            self._posted.append(call)
+            self._posted.append(partial(self._run_if_due, call))
         for _ in range(len(self._posted)):
             if time.monotonic() > until:
                 self._wake()
@@ -60,3 +60,9 @@ class Scheduler:
         self.closed = True
         self._posted.clear()
         self._due.clear()
+
+    def _run_if_due(self, call: Call) -> None:
+        """It may have been forgotten or put off while it waited for its turn."""
+        if self._due.get(call, math.inf) <= time.monotonic():
+            del self._due[call]
+            call()
