@@ -1,10 +1,12 @@
+import shutil
+
 import pytest
 
 pytestmark = pytest.mark.gui
 
 
-def while_open(act):
-    """Run `act` on the next modal dialog, and accept it."""
+def while_open(act, accept=True):
+    """Run `act` on the next modal dialog, and accept or cancel it."""
     from qtpy.QtCore import QTimer
     from qtpy.QtWidgets import QApplication
 
@@ -13,7 +15,7 @@ def while_open(act):
         try:
             act(dialog)
         finally:
-            dialog.accept()
+            dialog.accept() if accept else dialog.reject()
 
     QTimer.singleShot(0, visit)
 
@@ -57,3 +59,28 @@ def test_export_needs_something_ticked(qtbot):
     while_open(untick_all_then_tick_one)
     assert ask_products(None) == ["tiff"]
     assert enabled == [False, True]
+
+
+@pytest.mark.parametrize("dialog", ["truth", "export", "rename"])
+def test_a_dialog_outlasts_a_folder_that_finishes_opening_behind_it(bench, scenes, dialog):
+    from qtpy.QtWidgets import QApplication
+
+    bench.workspace.classes.add("sky")
+    other = shutil.copytree(scenes / "masks", scenes / "other")
+    panel, still_open = bench.label.parent().parent().parent(), []
+
+    def open_another(_):
+        bench.manager.open(other)
+        bench.manager.wait(lambda: bench.manager.workspace.catalogue.folder == other)
+        bench.manager.pump()
+        still_open.append(QApplication.activeModalWidget())
+
+    while_open(open_another, accept=False)
+    {
+        "truth": bench.images.truth.click,
+        "export": bench.label._export,
+        "rename": bench.label.classes.rename,
+    }[dialog]()
+    bench.settle()
+    assert still_open[0] is not None
+    assert panel.body is not bench.label

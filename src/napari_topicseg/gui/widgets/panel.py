@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QEvent, QSize, Qt
-from qtpy.QtWidgets import QDockWidget, QScrollArea, QSizePolicy, QWidget
+from qtpy.QtWidgets import QDialog, QDockWidget, QScrollArea, QSizePolicy, QWidget
 
 from napari_topicseg.gui.controller import Stage, controller_for
 from napari_topicseg.gui.parts.controls import Tick, column
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import napari
 
 LEAST_WIDTH = 344
+DIALOG_POLL_SECONDS = 0.1
 
 
 class Panel(QWidget):
@@ -81,7 +82,11 @@ class Panel(QWidget):
             self.parent()
         except RuntimeError:  # The dock was closed meanwhile.
             return
-        self._rebuild()
+        # The old body would take its open dialog with it, and the code that waits for the answer.
+        if any(dialog.isModal() for dialog in self.body.findChildren(QDialog)):
+            self.manager.scheduler.after(DIALOG_POLL_SECONDS, self._rebuild_if_alive)
+        else:
+            self._rebuild()
 
     def _rebuild(self) -> None:
         stage = self.controller.stage
