@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from napari_topicseg.collection.masks.writing import read_index_png
+from napari_topicseg.discovery.settings import DiscoverSettings
 
 pytestmark = pytest.mark.gui
 
@@ -85,3 +86,32 @@ def test_our_own_process_leaves_the_viewer_out_of_garbage_collections(bench):
         gc.unfreeze()
         sys.setswitchinterval(interval)
     assert any(each is bench.viewer for each in gc.get_objects())
+
+
+def test_no_dark_box_follows_the_brush(bench):
+    assert not bench.viewer.canvas.overlays._brush_circle.box
+
+
+def test_other_colours_step_aside_for_a_topics_shading_and_come_back(bench):
+    workspace, names = bench.workspace, ("segmentation", "truth", "errors", "uncertainty")
+
+    def visible():
+        bench.settle()
+        return [name for name in names if bench.layers[name].visible]
+
+    workspace.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=40))
+    workspace.topics.run()
+    bench.layers["errors"].visible = bench.layers["uncertainty"].visible = True
+    assert visible() == ["errors", "uncertainty"]
+    workspace.topics.choose(0)
+    assert visible() == []
+    workspace.topics.choose(None)
+    assert visible() == ["errors", "uncertainty"]
+    bench.layers["errors"].visible = False
+    assert visible() == ["segmentation", "uncertainty"]
+    workspace.topics.choose(0)
+    assert visible() == []
+    bench.layers["truth"].visible = True
+    assert visible() == ["truth"]
+    bench.manager.close_folder()
+    assert visible() == ["segmentation", "truth", "uncertainty"]

@@ -10,6 +10,7 @@ from napari_topicseg.workspace.workspace import Workspace
 HIDDEN_DELAY_SECONDS = 0.25
 LAYOUT_SECONDS = 0.1
 OUT_OF_VIEW = "out of view"
+UNDER_SHADING = ("truth", "uncertainty", "errors")
 
 
 class Display:
@@ -17,7 +18,7 @@ class Display:
         self._viewer, self._stack, self._workspace = viewer, stack, workspace
         self._shape: tuple[int, ...] | None = None
         self._fitted: tuple[float, ...] = ()
-        self._hid_segmentation = False
+        self._was_visible: dict[str, bool] = {}
         workspace.current.changed.connect(self._switch)
         for signal in (
             workspace.prediction.changed,
@@ -38,7 +39,8 @@ class Display:
     def close(self) -> None:
         for layer in self._stack.layers.values():
             layer.events.visible.disconnect(self._visibility_changed)
-        self._make_way(False)
+        for name in list(self._was_visible):
+            self._make_way(name, False)
 
     def window_resized(self) -> None:
         """Fit the image to its new room, unless the user has moved the view."""
@@ -82,7 +84,9 @@ class Display:
         stack, workspace = self._stack, self._workspace
         picture = workspace.candidates.picture
         shading = workspace.candidates.shaded and stack["candidates"].visible
-        self._make_way(shading or stack["errors"].visible or stack["truth"].visible)
+        for name in UNDER_SHADING:
+            self._make_way(name, shading)
+        self._make_way("segmentation", shading or stack["errors"].visible or stack["truth"].visible)
         if picture is not None:
             stack.shade_ranks(workspace.candidates.count)
         legends = {
@@ -97,11 +101,13 @@ class Display:
         if not hidden_too:
             workspace.scheduler.after(HIDDEN_DELAY_SECONDS, self._update_all)
 
-    def _make_way(self, covered: bool) -> None:
-        """Hide the segmentation while another layer's colours would mix with its own."""
-        layer = self._stack["segmentation"]
-        if covered != self._hid_segmentation and (layer.visible or not covered):
-            self._hid_segmentation, layer.visible = covered, not covered
+    def _make_way(self, name: str, covered: bool) -> None:
+        """Hide a layer once another's colours would mix with its own. The user may undo that."""
+        layer = self._stack[name]
+        if covered and name not in self._was_visible:
+            self._was_visible[name], layer.visible = layer.visible, False
+        elif not covered and self._was_visible.pop(name, False):
+            layer.visible = True
 
     def _visibility_changed(self) -> None:
         self._workspace.prediction.want_uncertainty(self._stack["uncertainty"].visible)

@@ -57,6 +57,9 @@ class LayerStack(QObject):
         self._return.setSingleShot(True)
         self._return.timeout.connect(self.restore)
         viewer.layers.events.removing.connect(self._removing)
+        # napari backs the brush's circle with a dark box, which stays when the pointer leaves.
+        if circle := viewer.canvas.overlays.get("_brush_circle"):
+            circle.box = False
 
     def __getitem__(self, name: str) -> Any:
         return self.layers[name]
