@@ -151,3 +151,16 @@ def test_quitting_from_the_menu_asks_before_losing_paint(viewer, scenes, settle,
     assert refusal.called and controller.window.isVisible()
     assert workspace.flush()
     assert read_index_png(workspace.project.labels / "scene-01.png")[5, 5] == 1
+
+
+def test_the_number_of_topics_is_shown_whole(viewer, scenes, settle):
+    from napari_topicseg.gui.launch import lay_out
+
+    manager = lay_out(viewer).manager
+    manager.open(scenes / "images")
+    settle(manager)
+    discover = views(viewer)["Discover"]
+    discover.count.setValue(100)
+    discover.grab()
+    field = discover.count.lineEdit()
+    assert field.width() >= field.fontMetrics().horizontalAdvance(field.text()) + 4

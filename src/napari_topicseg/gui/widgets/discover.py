@@ -54,6 +54,7 @@ class DiscoverView(QWidget):
         self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.count.setToolTip(field.description or "")
         self.count.setFixedSize(116, 28)
+        self.count.setStyleSheet("QSpinBox { padding: 1px 0; }")  # napari's would cut the text.
         self.count.valueChanged.connect(self._set_count)
         activities = (topics.activity, workspace.exporter.of_topics)
         self._advice = Text(role="muted")
