@@ -226,3 +226,16 @@ def test_a_model_older_than_the_paint_is_never_exported_in_silence(bench, tmp_pa
     bench.label.train.click()
     bench.settle()
     assert bench.label.export.isEnabled()
+
+
+def test_a_progress_bar_never_widens_the_dock_in_the_windows_style(bench):
+    from qtpy.QtWidgets import QProgressBar, QStyleFactory
+
+    from napari_topicseg.gui.parts.status import ActivityBar
+    from napari_topicseg.workspace.jobs.activity import Activity
+
+    activity, style = Activity(bench.manager.scheduler), QStyleFactory.create("Windows")
+    activity.progress = Progress("Working", 1, 2)
+    bar = ActivityBar(activity)
+    bar.findChild(QProgressBar).setStyle(style)
+    assert bar.minimumSizeHint().width() <= bar.cancel.sizeHint().width() + 60

@@ -67,6 +67,8 @@ class ActivityBar(QWidget):
         self.stage, self._bar = Text(role="muted", wrap=False), QProgressBar()
         self.stage.setMinimumWidth(40)
         self._bar.setTextVisible(False)
+        # Some styles ask for hundreds of pixels, which would widen the dock.
+        self._bar.setMinimumWidth(40)
         self.cancel = Button("Cancel", "Stop, and keep the last result.", self._cancel)
         working = row(column(None, self.stage, self._bar, None, spacing=2), self.cancel, spacing=8)
         working.setStretch(0, 1)
