@@ -153,6 +153,20 @@ def test_quitting_from_the_menu_asks_before_losing_paint(viewer, scenes, settle,
     assert read_index_png(workspace.project.labels / "scene-01.png")[5, 5] == 1
 
 
+def test_quitting_asks_before_cutting_an_export_short(viewer, scenes, settle, monkeypatch):
+    from napari_topicseg.gui import dialogs
+    from napari_topicseg.gui.controller import controller_for
+
+    viewer.open(scenes / "images", plugin="napari-topicseg")
+    controller = controller_for(viewer)
+    settle(controller.manager)
+    monkeypatch.setattr(dialogs, "confirm_loss", refusal := Mock(return_value=False))
+    controller.manager.workspace.exporter.of_masks.start("Writing", Mock(), Mock())
+    controller.window.close()
+    assert "export is under way" in refusal.call_args.args[1] and controller.window.isVisible()
+    settle(controller.manager)
+
+
 def test_the_number_of_topics_is_shown_whole(viewer, scenes, settle):
     from napari_topicseg.gui.launch import lay_out
 

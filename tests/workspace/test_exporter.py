@@ -1,6 +1,8 @@
 import csv
+import threading
 
 import numpy as np
+import pytest
 
 from napari_topicseg.collection.masks.writing import read_index_png
 
@@ -46,3 +48,15 @@ def test_each_export_gets_the_next_numbered_folder(trained, tmp_path):
         assert f"in {made}." in trained.wait().exporter.of_masks.outcome
         assert len(list(made.rglob("*.png"))) == 5
     assert (out / "0.png").read_bytes() == b"mine"
+
+
+@pytest.mark.parametrize("way", ["open", "reopen", "close_folder", "save_elsewhere"])
+def test_leaving_the_folder_never_cuts_an_export_short(trained, make_scenes, tmp_path, way):
+    manager, workspace, go_on = trained.manager, trained.manager.workspace, threading.Event()
+    places = {"open": [make_scenes(tmp_path / "other", 2)], "save_elsewhere": [tmp_path / "place"]}
+    workspace.exporter.of_topics.start("Writing", lambda job: go_on.wait(60), lambda _: None)
+    getattr(manager, way)(*places.get(way, []))
+    manager.wait(lambda: not manager.activity.busy)
+    assert manager.workspace is workspace and "An export is under way" in manager.activity.error
+    go_on.set()
+    assert trained.wait().manager.close_folder()

@@ -90,10 +90,9 @@ class Controller(QObject):
 
     def eventFilter(self, window: Any, event: Any) -> bool:
         if event.type() == QEvent.Type.Close:
-            workspace = self.manager.workspace
-            problem = "" if not workspace or workspace.flush() else workspace.saver.problem
+            loss = self._loss_on_closing()
             # `viewer.close()` has removed the layers by now, and is past being refused.
-            if problem and self.viewer.layers and not dialogs.confirm_loss(window, problem):
+            if loss and self.viewer.layers and not dialogs.confirm_loss(window, loss):
                 event.ignore()
                 return True
             # napari may yet ask the user, who may say no. A close by a script is final.
@@ -105,6 +104,15 @@ class Controller(QObject):
         elif event.type() == QEvent.Type.Resize and self.stage:
             self.stage.display.window_resized()
         return False
+
+    def _loss_on_closing(self) -> str:
+        workspace = self.manager.workspace
+        if workspace and not workspace.flush():
+            problem = workspace.saver.problem
+            return f"Your latest paint is not saved, and closing will lose it.\n\n{problem}"
+        if workspace and workspace.exporter.busy:
+            return "An export is under way, and closing will leave it unfinished."
+        return ""
 
     def _wake(self) -> None:
         with suppress(RuntimeError):  # A job can outlive Qt at exit.

@@ -73,11 +73,10 @@ def ask_colour(parent: QWidget, colour: Colour) -> Colour | None:
     return (chosen.red(), chosen.green(), chosen.blue()) if chosen.isValid() else None
 
 
-def confirm_loss(parent: QWidget, problem: str) -> bool:
+def confirm_loss(parent: QWidget, text: str) -> bool:
     choices = QMessageBox.StandardButton
-    text = f"Your latest paint is not saved, and closing will lose it.\n\n{problem}"
     box = QMessageBox(
-        QMessageBox.Icon.Warning, "Paint not saved", text, choices.Discard | choices.Cancel, parent
+        QMessageBox.Icon.Warning, "Close anyway?", text, choices.Discard | choices.Cancel, parent
     )
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setDefaultButton(choices.Cancel)

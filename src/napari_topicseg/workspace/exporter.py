@@ -37,6 +37,10 @@ class Exporter:
         self._context, self._learning, self._topics = context, learning, topics
         self._scores, self._truth = scores, truth
 
+    @property
+    def busy(self) -> bool:
+        return any(each.busy for each in (self.of_masks, self.of_topics, self.of_scores))
+
     def save_model(self, path: Path) -> None:
         model = self._model()
 

@@ -28,6 +28,7 @@ from napari_topicseg.workspace.storage.rescue import write_copy
 from napari_topicseg.workspace.workspace import Workspace
 
 UNSAVED = "Some paint is not saved yet. Free some space, or save the project elsewhere, first."
+EXPORTING = "An export is under way. Wait for it, or cancel it, first."
 
 
 class WorkspaceManager:
@@ -123,6 +124,8 @@ class WorkspaceManager:
                 workspace.canvas.commit()
                 if workspace.paint.digest != paint:
                     self.activity.fail("The paint changed while it was being copied. Try again.")
+                elif workspace.exporter.busy:
+                    self.activity.fail(EXPORTING)
                 else:
                     self._replace(None)
                     self.open(folder, project=place)
@@ -130,9 +133,9 @@ class WorkspaceManager:
             self.activity.start("Saving the project", work, done)
 
     def close_folder(self) -> bool:
-        """Refuses while any paint is in memory alone."""
-        if self.workspace and not self.workspace.flush():
-            self.activity.fail(UNSAVED)
+        """Refuses while any paint is in memory alone, or an export is half written."""
+        if reason := self._reason_to_stay():
+            self.activity.fail(reason)
             return False
         self._replace(None)
         return True
@@ -144,6 +147,11 @@ class WorkspaceManager:
         if self.workspace:
             self.workspace.close()
             self.workspace = None
+
+    def _reason_to_stay(self) -> str:
+        if self.workspace and not self.workspace.flush():
+            return UNSAVED
+        return EXPORTING if self.workspace and self.workspace.exporter.busy else ""
 
     def _open(self, prepare: Callable[[], Request]) -> None:
         self.homeless = None
@@ -170,9 +178,9 @@ class WorkspaceManager:
     def _conclude(self, outcome: Opened | Request | tuple[Request, str]) -> None:
         self._unclaimed = lambda: None
         if isinstance(outcome, Opened):
-            if self.workspace and not self.workspace.flush():
+            if reason := self._reason_to_stay():
                 outcome.project.close()
-                raise TopicsegError(UNSAVED)
+                raise TopicsegError(reason)
             self._replace(Workspace(outcome, Scheduler(self._wake), self.warm_up))
         elif isinstance(outcome, Request):  # This window holds its lock, and must let go first.
             if self.close_folder():
