@@ -108,7 +108,8 @@ def photo(data, scratch):
     report("Both in the window", measure(script, folder, labels, cache=scratch / "cache"))
 
 
-ROWS = {row.__name__: row for row in (cores, stage, images, photo, discovery)}
+# `stage` comes last, because a child's peak memory is never reported below this process's own.
+ROWS = {row.__name__: row for row in (cores, images, photo, discovery, stage)}
 
 
 def main():
