@@ -53,9 +53,9 @@ class DiscoverView(QWidget):
         self.count.setSuffix(" topics")
         self.count.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.count.setToolTip(field.description or "")
-        # The arrows take 66 px in Qt's Windows style.
-        self.count.setFixedSize(self.fontMetrics().horizontalAdvance("1000 topics") + 72, 28)
-        self.count.setStyleSheet("QSpinBox { padding: 1px 0; }")  # napari's would cut the text.
+        self.count.setFixedHeight(28)
+        # napari's style sheet would cut the text, and overrides a width that is set otherwise.
+        self.count.setStyleSheet("QSpinBox { padding: 1px 0; min-width: 124px; }")
         self.count.valueChanged.connect(self._set_count)
         activities = (topics.activity, workspace.exporter.of_topics)
         self._advice = Text(role="muted")
