@@ -88,3 +88,13 @@ def test_tasks_have_one_library_thread_and_the_caller_keeps_its_own():
         before = counts()
         assert set(dict(Job().map(None, counts, [0]))[0]) == {1}
         assert counts() == before
+
+
+def test_a_job_frees_its_lock_and_can_be_cancelled_while_it_waits_for_one():
+    lock, waiting = threading.Lock(), Job()
+    waiting.cancel()
+    with Job().holding(lock):
+        with pytest.raises(Cancelled), waiting.holding(lock):
+            pytest.fail("The lock was held twice.")
+        assert lock.locked()
+    assert not lock.locked()

@@ -1,7 +1,7 @@
 """Pictures of discovered segments, and the folder of results."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -112,14 +112,13 @@ def write_discovery(
     job: Job,
     *,
     top: int = 20,
-    protected: Iterable[Path] = (),
 ) -> None:
     """Write `ranking.csv`, the vocabulary, and masks and a montage of each topic's `top` segments.
 
     The files count topics and ranks from 1. An earlier discovery's results in `out` are replaced.
     """
     sources = {image.path.parent for image in images if isinstance(image, FileImage)}
-    with writing_results(out, job, [*sources, *protected]):
+    with writing_results(out, job, sources):
         _write_files(discovery, images, out, top, job)
 
 

@@ -137,15 +137,10 @@ class Trainer:
 
     def _once(self, key: object, compute: Callable[[], Kept], job: Job) -> Kept:
         """Compute a thing on first use. A thread that waits for another can still be cancelled."""
-        lock = self._locks.setdefault(key, threading.Lock())
-        while not lock.acquire(timeout=0.05):
-            job.check()
-        try:
+        with job.holding(self._locks.setdefault(key, threading.Lock())):
             if (kept := self._kept.get(key)) is None:
                 kept = self._kept[key] = compute()
             return kept
-        finally:
-            lock.release()
 
 
 def _paint_key(image: Image, labels: Masks) -> str | None:

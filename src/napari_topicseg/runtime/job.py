@@ -6,7 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -57,6 +57,16 @@ class Job:
         self.check()
         if self.on_progress:
             self.on_progress(Progress(stage, done, total))
+
+    @contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """Hold `lock` for the block. The job can be cancelled while it waits for it."""
+        while not lock.acquire(timeout=0.05):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def why_nothing(self) -> str:
         """A sentence for when no file was of use: the last that was skipped, and its reason."""

@@ -13,8 +13,6 @@ from napari_topicseg.runtime.job import Job, Progress
 @contextmanager
 def take_turn(turns: threading.Lock, job: Job) -> Iterator[None]:
     """Wait for `turns` unless the job is cancelled, and free memory at each of its steps."""
-    while not turns.acquire(timeout=0.05):
-        job.check()
     report = job.on_progress
 
     def release_and_report(progress: Progress) -> None:
@@ -22,14 +20,14 @@ def take_turn(turns: threading.Lock, job: Job) -> Iterator[None]:
         if report:
             report(progress)
 
-    try:
+    with job.holding(turns):
         job.on_progress = release_and_report
-        job.check()
-        yield
-    finally:
-        job.on_progress = report
-        release_freed_memory()
-        turns.release()
+        try:
+            job.check()
+            yield
+        finally:
+            job.on_progress = report
+            release_freed_memory()
 
 
 def release_freed_memory() -> None:

@@ -105,7 +105,7 @@ class Canvas:
                 self.redrawn.emit()
 
     def _forget_strokes_of_lost_classes(self) -> None:
-        """Undoing them would bring back a value that no longer means what it did."""
+        """Undoing them would bring back the value of a class that is gone."""
         lost = self._values - set(self._paint.legend.values)
         self._values = set(self._paint.legend.values)
         for name, history in list(self._histories.items()) if lost else ():
