@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from napari_topicseg.collection.folders.naming import mask_names
+from napari_topicseg.collection.folders.output_names import mask_names
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.masks import Masks, check_same_size

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.collection.folders.naming import mask_names, output_stems, place_of
+from napari_topicseg.collection.folders.output_names import mask_names, output_stems, place_of
 from napari_topicseg.collection.folders.outputs import check_subfolders, writing_results
 from napari_topicseg.collection.images.display import overlay, to_rgb
 from napari_topicseg.collection.images.files import FileImage

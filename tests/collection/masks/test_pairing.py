@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_topicseg.collection.folders.naming import mask_names
+from napari_topicseg.collection.folders.output_names import mask_names
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.collection.masks.pairing import image_place, mask_place, pair

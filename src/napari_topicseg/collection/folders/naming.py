@@ -2,13 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import PurePosixPath
-
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
-from napari_topicseg.collection.images.image import Image
-from napari_topicseg.errors import TopicsegError
 
 CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt")
 VOC_STEM = re.compile(r"20\d\d_\d{6}")
@@ -76,41 +70,3 @@ def split_plane(stem: str) -> tuple[str, int | None]:
     """Undo the numbering of `mask_names`: `cells.plane0003` is plane 2 of `cells`."""
     match = _PLANE_SUFFIX.fullmatch(stem)
     return (match[1], int(match[2]) - 1) if match else (stem, None)
-
-
-def place_of(image: Image) -> tuple[PurePosixPath, int | None]:
-    """An image's relative path and plane. An array's name stands for its path."""
-    if isinstance(image, FileImage):
-        return image.relative, image.plane
-    parts = [part for part in re.split(r"[/\\:]", image.name) if part.strip(".")]
-    return PurePosixPath(*parts or ["image"]), None
-
-
-def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
-    """For each file, the path that its results add their endings to. No two are the same."""
-    stems = {
-        path: path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path
-        for path, _ in map(place_of, images)
-    }
-    uses = Counter(fold(str(each)) for path, stem in stems.items() for each in {path, stem})
-    return {path: stem if uses[fold(str(stem))] == 1 else path for path, stem in stems.items()}
-
-
-def mask_names(images: Iterable[Image]) -> dict[str, PurePosixPath]:
-    """Where each image's mask goes, by the image's name.
-
-    That is `<stem>.png` in the same subfolder, `a.jpg.png` if files share a stem, and
-    `<stem>.plane0001.png` onwards for a stack.
-    """
-    images = list(images)
-    stems = output_stems(images)
-    owners: dict[PurePosixPath, str] = {}
-    for image in images:
-        path, plane = place_of(image)
-        number = "" if plane is None else f".plane{plane + 1:04}"
-        name = PurePosixPath(f"{stems[path]}{number}.png")
-        if owners.setdefault(name, image.name) != image.name:
-            raise TopicsegError(
-                f"The masks of {owners[name]} and {image.name} would both be {name}. Rename one."
-            )
-    return {owner: name for name, owner in owners.items()}

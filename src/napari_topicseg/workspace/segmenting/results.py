@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.folders.naming import mask_names
+from napari_topicseg.collection.folders.output_names import mask_names
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.masks.legend import write_legend
 from napari_topicseg.collection.masks.writing import read_index_png, write_mask

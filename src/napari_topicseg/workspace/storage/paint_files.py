@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from napari_topicseg.collection.folders.naming import fold, mask_names
+from napari_topicseg.collection.folders.naming import fold
+from napari_topicseg.collection.folders.output_names import mask_names
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.errors import TopicsegError, UnusableFile
