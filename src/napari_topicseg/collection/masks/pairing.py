@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from napari_topicseg.collection.folders.naming import (
     fold,
-    place_of,
     split_plane,
     telling_folders,
     without_image_suffix,
     without_mask_suffix,
 )
+from napari_topicseg.collection.folders.output_names import place_of
 from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
 from napari_topicseg.collection.images.image import Image
 
