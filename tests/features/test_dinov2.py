@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage import data
 
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features import dinov2
+from napari_topicseg.runtime.device import using_device
 
 sides = st.integers(1, 40_000)
 quick = settings(derandomize=True, deadline=None, max_examples=60)
@@ -111,5 +113,51 @@ def test_threads_agree_and_leave_torch_as_it_was(torch):
 def test_cached_tokens_need_no_model(torch, monkeypatch):
     pixels = np.zeros((4, 40, 1), np.float32)
     first = dinov2.tokens("kept", pixels)
-    monkeypatch.setattr(dinov2, "load_network", lambda source: pytest.fail("not cached"))
+    monkeypatch.setattr(dinov2, "load_network", lambda *_: pytest.fail("not cached"))
     np.testing.assert_array_equal(dinov2.tokens("kept", pixels), first)
+
+
+@pytest.fixture(params=["on loading", "on running"])
+def broken_gpu(request, torch, monkeypatch):
+    """torch lists a GPU, which fails. Gives the devices that were asked for."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(dinov2, "_failed", set())
+    asked, load = [], dinov2.load_network
+
+    def fail(*_):
+        raise RuntimeError("CUDA error: no kernel image is available\nCompile with ...")
+
+    def load_network(source, device):
+        asked.append(device)
+        if device == "cpu":
+            return load(source, device)
+        fail.patch = dinov2.PATCH
+        return fail if request.param == "on running" else fail()
+
+    monkeypatch.setattr(dinov2, "load_network", load_network)
+    monkeypatch.setattr(dinov2, "cached", lambda stage, key, compute: compute())
+    return asked
+
+
+def test_under_auto_the_cpu_takes_over_from_a_broken_gpu_for_good(broken_gpu):
+    pixels = np.zeros((4, 40, 1), np.float32)
+    with using_device("cpu"):
+        expected = dinov2.tokens("a", pixels)
+    for _ in range(2):
+        np.testing.assert_array_equal(dinov2.tokens("a", pixels), expected)
+    assert broken_gpu == ["cpu", "cuda", "cpu", "cpu"]
+
+
+def test_a_chosen_gpu_that_fails_is_named(broken_gpu):
+    with using_device("cuda"), pytest.raises(TopicsegError, match=r"cuda .*available\)\. Choose"):
+        dinov2.tokens("a", np.zeros((4, 40, 1), np.float32))
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_a_chosen_gpu_that_is_absent_is_named(torch, device):
+    from napari_topicseg.features.dinov2_network import listed_gpus
+
+    if device in listed_gpus():
+        pytest.skip("this computer has one")
+    with using_device(device), pytest.raises(TopicsegError, match=f"The {device} device can't"):
+        dinov2.tokens("absent", np.zeros((4, 40, 1), np.float32))

@@ -6,7 +6,7 @@ import pytest
 
 from napari_topicseg.errors import Cancelled, TopicsegError
 from napari_topicseg.features import dinov2_weights
-from napari_topicseg.features.dinov2_weights import CONFIG, WEIGHTS, model_folder
+from napari_topicseg.features.dinov2_weights import CONFIG, WEIGHTS, model_folder, pin
 from napari_topicseg.runtime.job import Job
 
 CONTENT = {CONFIG: b"{}", WEIGHTS: bytes(3_000_000)}
@@ -67,6 +67,31 @@ def test_a_download_tells_its_progress_and_happens_once(hub):
     hub.requests.clear()
     assert model_folder("lab/model", Job()) == folder
     assert hub.requests == []
+
+
+def test_a_hub_model_is_pinned_to_the_commit_that_was_fetched(hub):
+    pinned = pin("lab/model")
+    assert pinned == "lab/model@" + "a" * 40
+    hub.requests.clear()
+    model_folder("lab/model@" + "b" * 40, Job())
+    assert all("/resolve/" + "b" * 40 in path for path in hub.requests) and hub.requests
+
+
+def test_the_default_is_asked_for_at_its_revision(hub):
+    with pytest.raises(TopicsegError, match=dinov2_weights.DEFAULT_REVISION):
+        model_folder("facebook/dinov2-small", Job())
+    assert dinov2_weights.DEFAULT_REVISION in hub.requests[0]
+
+
+def test_other_weights_in_a_folder_are_refused_by_name(constants, tmp_path):
+    for name in CONTENT:
+        (tmp_path / name).write_text("first")
+    pinned = pin(str(tmp_path))
+    assert pinned == f"{tmp_path}@{hashlib.sha256(b'first').hexdigest()}"
+    assert model_folder(pinned, Job()) == tmp_path
+    (tmp_path / WEIGHTS).write_text("retrained")
+    with pytest.raises(TopicsegError, match=r"model\.safetensors holds other weights"):
+        model_folder(pinned, Job())
 
 
 def test_a_stalled_download_can_be_cancelled_and_started_again(hub):

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage import data
 
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features import regions
 from napari_topicseg.features.region_shapes import blur_stack
 
@@ -86,3 +87,9 @@ def test_any_size_gives_finite_descriptors_inside_the_image(height, width):
     assert descriptors.dtype == np.float32
     assert np.isfinite(descriptors).all()
     assert ((centres >= 0) & (centres <= [height - 1, width - 1])).all()
+
+
+def test_a_plain_opencv_is_named(monkeypatch):
+    monkeypatch.delattr("cv2.xfeatures2d")
+    with pytest.raises(TopicsegError, match="a plain opencv-python has taken its place"):
+        regions.affine_regions(np.random.default_rng(0).random((64, 64)))

@@ -160,7 +160,7 @@ def test_deep_features_find_the_object_and_wholeness_prefers_all_of_it(images, m
         return (pixels[2::4, 2::4] - 0.4).astype(np.float16)
 
     def worst_overlap(wholeness):
-        settings = DiscoverSettings.preset("deep", topics=3, backbone="mock", wholeness=wholeness)
+        settings = DiscoverSettings.preset("deep", topics=3, wholeness=wholeness)
         result = discover(images, settings, Job())
         return max(min(disc_overlaps(result, images, topic)) for topic in range(3))
 

@@ -17,6 +17,7 @@ from napari_topicseg.collection.masks.masks import ArrayMasks, Masks, check_same
 from napari_topicseg.collection.masks.meanings import Purpose
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.cluster import check_shared, on_cluster
+from napari_topicseg.runtime.device import using_device
 from napari_topicseg.runtime.job import Job
 
 Location = str | os.PathLike[str]
@@ -43,13 +44,15 @@ def names_in(names: str | Iterable[str]) -> list[str]:
 
 
 @contextmanager
-def running(job: Job | None, client: Any = None, *sources: object) -> Iterator[Job]:
+def running(
+    job: Job | None, client: Any = None, *sources: object, device: str = "auto"
+) -> Iterator[Job]:
     """The job for one call. With no `job` to note them in, skipped files become warnings.
 
     The client's workers must be able to see the folders among `sources`.
     """
     own = job or Job()
-    with nullcontext() if client is None else on_cluster(own, client):
+    with using_device(device), nullcontext() if client is None else on_cluster(own, client):
         if client is not None:
             check_shared(client, folders_among(*sources))
         yield own

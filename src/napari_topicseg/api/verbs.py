@@ -3,6 +3,7 @@
 Images are H × W or H × W × C. Masks are H × W, with 0 for unlabelled and 1 to 255 for classes.
 `values` says what the values of mask files mean, where the files don't. `client` is a Dask client
 to run the per-image work on. `job` gives progress and cancelling, and notes skipped files.
+`device` is where DINOv2 runs: "auto", "cpu", "cuda" or "mps".
 Each verb imports its own pipeline, so that a command loads no more than it runs.
 """
 
@@ -32,6 +33,7 @@ def discover(
     *,
     top: int = 20,
     preset: str = "standard",
+    device: str = "auto",
     client: Any = None,
     job: Job | None = None,
     **settings: Any,
@@ -47,7 +49,7 @@ def discover(
     chosen = DiscoverSettings.preset(preset, **settings)
     if top < 1:
         raise TopicsegError(f"top must be at least 1 (got {top}).")
-    with running(job, client, images) as job:
+    with running(job, client, images, device=device) as job:
         found = inputs.images_from(images, job)
         if out is not None:
             outputs.check_folder(as_path(out), job, images)
@@ -65,6 +67,7 @@ def train(
     classes: Sequence[str] = (),
     values: Values | None = None,
     preset: str = "standard",
+    device: str = "auto",
     client: Any = None,
     job: Job | None = None,
     **settings: Any,
@@ -79,7 +82,7 @@ def train(
     chosen = TrainSettings.preset(preset, **settings)
     if out is not None:
         outputs.check_model_file(as_path(out))
-    with running(job, client, images, labels) as job:
+    with running(job, client, images, labels, device=device) as job:
         found = inputs.images_from(images, job, labels)
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
         model = run(found, masks, chosen, job)
@@ -96,6 +99,7 @@ def apply(
     labels: Source | None = None,
     values: Values | None = None,
     export: str | Iterable[str] = "masks",
+    device: str = "auto",
     client: Any = None,
     job: Job | None = None,
 ) -> Any:
@@ -116,7 +120,7 @@ def apply(
     loaded = load_model(model) if is_path(model) else model
     if not isinstance(loaded, Model):
         raise TopicsegError("The first argument of apply is a model, or the path of a model file.")
-    with running(job, client, images, labels) as job:
+    with running(job, client, images, labels, device=device) as job:
         if client is None and "dinov2" in loaded.parameters.evidence.weights:
             prepare_backbone(loaded.lens.backbone, job)
         found, masks = inputs.images_from(images, job, labels), None
@@ -177,6 +181,7 @@ def experiment(
     classes: Sequence[str] = (),
     values: Values | None = None,
     preset: str = "paper",
+    device: str = "auto",
     job: Job | None = None,
     **settings: Any,
 ) -> "list[Path]":
@@ -187,7 +192,7 @@ def experiment(
     from napari_topicseg.experiments.plan import Plan, run_experiments
 
     plan = Plan.of(inputs.names_in(only), preset, settings, splits, shares)
-    with running(job) as job:
+    with running(job, device=device) as job:
         found = inputs.images_from(images, job, truth, objects)
         masks = inputs.masks_from(truth, found, job, "truth", values, classes)
         protected = inputs.folders_among(images, truth, objects)

@@ -73,6 +73,7 @@ def discover(
     preset: o.Preset = "standard",
     seed: o.Seed = 0,
     changes: o.Changes = None,
+    device: o.Device = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -80,7 +81,7 @@ def discover(
     with command(workers) as job, cluster(scheduler) as client:
         settings = o.settings_in(topicseg.discover, changes, topics=topics, seed=seed)
         found = topicseg.discover(
-            images, out, top=top, preset=preset, client=client, job=job, **settings
+            images, out, top=top, preset=preset, device=device, client=client, job=job, **settings
         )
     finish(job, f"Found {found.topics} topics in {len(found.names)} images. See {out}.")
 
@@ -94,6 +95,7 @@ def train(
     seed: o.Seed = 0,
     changes: o.Changes = None,
     values: o.Values = None,
+    device: o.Device = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -106,6 +108,7 @@ def train(
             out,
             values=o.values_in(values),
             preset=preset,
+            device=device,
             client=client,
             job=job,
             **settings,
@@ -128,6 +131,7 @@ def apply(
         ),
     ] = "masks",
     values: o.Values = None,
+    device: o.Device = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
 ) -> None:
@@ -140,6 +144,7 @@ def apply(
             labels=labels,
             values=o.values_in(values),
             export=export,
+            device=device,
             client=client,
             job=job,
         )
@@ -204,6 +209,7 @@ def experiment(
     seed: o.Seed = 0,
     changes: o.Changes = None,
     values: o.Values = None,
+    device: o.Device = "auto",
     workers: o.Workers = None,
 ) -> None:
     """Run the papers' experiments on a labelled folder."""
@@ -218,6 +224,7 @@ def experiment(
             objects=objects,
             values=o.values_in(values),
             preset=preset,
+            device=device,
             job=job,
             **o.settings_in(topicseg.experiment, changes, seed=seed),
         )

@@ -16,6 +16,10 @@ Preset = Annotated[
     Literal["standard", "paper", "deep"],
     typer.Option(help="The best with no download, the methods as published, or with DINOv2."),
 ]
+Device = Annotated[
+    Literal["auto", "cpu", "cuda", "mps"],
+    typer.Option(help="Where the deep preset runs. auto takes a GPU if one works."),
+]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Changes = Annotated[
     list[str] | None,

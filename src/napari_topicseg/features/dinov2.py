@@ -1,19 +1,21 @@
 """DINOv2 tokens for an image of any size and channel count. torch is imported on first use."""
 
+import logging
 import threading
 from collections.abc import Callable
 from functools import lru_cache
 from math import ceil, sqrt
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.channels import COLOUR, GREY
-from napari_topicseg.features.dinov2_weights import FILES, model_folder
+from napari_topicseg.features.dinov2_weights import model_folder, pin, require_extra
 from napari_topicseg.runtime.cache import cached
+from napari_topicseg.runtime.device import current_device
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.settings import DEFAULT_BACKBONE
 
@@ -28,6 +30,7 @@ FEWEST_ACROSS = 16
 TILE, OVERLAP, MOST_TOKENS = 56, 12, 10_000
 
 _loading = threading.Lock()
+_failed: set[str] = set()
 
 
 def prepare_backbone(source: str, job: Job) -> None:
@@ -42,10 +45,12 @@ def tokens(image_digest: str, pixels: np.ndarray, source: str = DEFAULT_BACKBONE
     """
     grid = token_grid(pixels.shape[:2])
 
-    def compute() -> dict[str, np.ndarray]:
-        network = load_network(source)
+    def describe(network: "Network") -> np.ndarray:
         picture = network_input(pixels, (grid[0] * network.patch, grid[1] * network.patch))
-        return {"tokens": in_tiles(network, picture, network.patch).astype(np.float16)}
+        return in_tiles(network, picture, network.patch).astype(np.float16)
+
+    def compute() -> dict[str, np.ndarray]:
+        return {"tokens": _on_a_device(source, describe)}
 
     return cached("dinov2-1", (image_digest, grid, backbone_identity(source)), compute)["tokens"]
 
@@ -103,24 +108,45 @@ def _spans(length: int) -> list[tuple[int, np.ndarray]]:
     return [(start, tent / total[start : start + size]) for start in starts]
 
 
-def load_network(source: str) -> "Network":
+def _on_a_device(backbone: str, work: Callable[["Network"], np.ndarray]) -> np.ndarray:
+    """Run `work` on the chosen device. Under `auto`, the CPU takes over from a GPU that fails."""
+    chosen = current_device()
+    device = _gpu() if chosen == "auto" else chosen
+    if device and device != "cpu":
+        try:
+            return work(load_network(backbone, device))
+        # torch raises AssertionError for a kind of GPU that it was built without.
+        except (RuntimeError, AssertionError) as error:
+            reason = str(error).partition("\n")[0]
+            problem = f"The {device} device can't be used ({reason})."
+            if chosen != "auto":
+                raise TopicsegError(f"{problem} Choose the device cpu or auto.") from error
+            _failed.add(device)
+            logging.getLogger("napari_topicseg").warning("%s Using the CPU.", problem)
+    return work(load_network(backbone, "cpu"))
+
+
+def _gpu() -> str | None:
+    require_extra()
+    from napari_topicseg.features.dinov2_network import listed_gpus
+
+    return next((gpu for gpu in listed_gpus() if gpu not in _failed), None)
+
+
+def load_network(backbone: str, device: str = "cpu") -> "Network":
     """The model, loaded once for all threads. A cluster's workers download it here if need be."""
     with _loading:
-        return _load_network(source, backbone_identity(source))
+        return _load_network(pin(backbone), device)
 
 
 @lru_cache(maxsize=1)
-def _load_network(source: str, identity: object) -> "Network":
-    folder = model_folder(source, Job())
-    from napari_topicseg.features.dinov2_network import Network, best_hardware
+def _load_network(pinned: str, device: str) -> "Network":
+    folder = model_folder(pinned, Job())
+    from napari_topicseg.features.dinov2_network import Network, fastest_dtype
 
-    return Network(folder, *best_hardware())
+    return Network(folder, device, fastest_dtype(device))
 
 
-def backbone_identity(source: str) -> object:
-    """Changes when a folder's weights do. A model from the hub is fetched only once."""
-    folder = Path(source).expanduser()
-    files = [folder / name for name in FILES]
-    if not all(file.is_file() for file in files):
-        return source
-    return str(folder.resolve()), *((s.st_size, s.st_mtime_ns) for s in map(Path.stat, files))
+def backbone_identity(backbone: str) -> str:
+    """The revision of the weights, for cache keys."""
+    return pin(backbone).rpartition("@")[2]

@@ -31,14 +31,16 @@ _IMAGENET_SPREAD = np.array([0.229, 0.224, 0.225], np.float32)
 _SCORES_AT_ONCE = 1 << 19
 
 
-def best_hardware() -> tuple[str, torch.dtype]:
-    """A GPU if there is one. On a CPU, bfloat16 only where it is native: emulating it is slow."""
-    if torch.cuda.is_available():
-        return "cuda", torch.float32
-    if torch.backends.mps.is_available():
-        return "mps", torch.float32
+def listed_gpus() -> list[str]:
+    """The kinds of GPU that torch reports. One may still fail when it is used."""
+    backends = {"cuda": torch.cuda, "mps": torch.backends.mps}
+    return [name for name, backend in backends.items() if backend.is_available()]
+
+
+def fastest_dtype(device: str) -> torch.dtype:
+    """bfloat16 only on a CPU where it is native: emulating it is slow."""
     native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return "cpu", torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if device == "cpu" and native else torch.float32
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Network:
         try:
             with self._one_thread():
                 config = json.loads((folder / CONFIG).read_text("utf-8-sig"))
-                self._read(config, load_file(folder / WEIGHTS, device=device))
+                self._read(config, load_file(folder / WEIGHTS))
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise TopicsegError(
                 f"The model in {folder} is damaged, or is not a plain DINOv2 of the small, base or "
@@ -104,7 +106,10 @@ class Network:
     def _read(self, config: dict, stored: dict[str, Tensor]) -> None:
         if config["model_type"] != "dinov2":
             raise ValueError(f"its type is {config['model_type']}")
-        weights = {name.removeprefix("dinov2."): value.float() for name, value in stored.items()}
+        weights = {
+            name.removeprefix("dinov2."): value.to(self.device, torch.float32)
+            for name, value in stored.items()
+        }
         self.patch = int(config["patch_size"])
         self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
         self._embedding = (

@@ -1,8 +1,14 @@
-"""Where DINOv2's files are: in a folder that the user names, or on the model hub."""
+"""Where DINOv2's files are, in a folder or on the model hub, and exactly which weights they hold.
 
+A backbone is named by its source, a hub name or a folder, with an optional `@REVISION`. On the hub
+a revision is a commit. For a folder it is the SHA-256 of the weights.
+"""
+
+import hashlib
 import re
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event, Thread
@@ -10,9 +16,12 @@ from typing import Any
 
 from napari_topicseg.errors import Cancelled, TopicsegError
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.settings import DEFAULT_BACKBONE
 
 CONFIG, WEIGHTS = FILES = ("config.json", "model.safetensors")
+DEFAULT_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
+_PINNED = re.compile(r"(.+)@([0-9a-f]{40}|[0-9a-f]{64})")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _MEGABYTE = 10**6
 
@@ -28,30 +37,63 @@ def require_extra() -> None:
         )
 
 
-def model_folder(source: str, job: Job) -> Path:
+def pin(backbone: str) -> str:
+    """The backbone as `SOURCE@REVISION`, which stands for the same weights for ever."""
+    source, revision = _split(backbone)
+    if revision is None:
+        folder = model_folder(source, Job())
+        revision = _checksum(folder) if Path(source).expanduser().is_dir() else folder.name
+    return f"{source}@{revision}"
+
+
+def _split(backbone: str) -> tuple[str, str | None]:
+    if pinned := _PINNED.fullmatch(backbone):
+        return pinned[1], pinned[2]
+    from_hub = backbone == DEFAULT_BACKBONE and not Path(backbone).is_dir()
+    return backbone, DEFAULT_REVISION if from_hub else None
+
+
+def _checksum(folder: Path) -> str:
+    stat = (folder / WEIGHTS).stat()
+    return _sha256((folder / WEIGHTS).resolve(), stat.st_size, stat.st_mtime_ns)
+
+
+@lru_cache
+def _sha256(path: Path, size: int, modified: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def model_folder(backbone: str, job: Job) -> Path:
     """The folder that holds `FILES`. The network is used only if they aren't on disk yet."""
     require_extra()
+    source, revision = _split(backbone)
     folder = Path(source).expanduser()
     if folder.is_dir():
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise TopicsegError(f"The model folder {folder} lacks {' and '.join(missing)}.")
+        if revision not in (None, found := _checksum(folder)):
+            raise TopicsegError(
+                f"{folder / WEIGHTS} holds other weights than the model was trained with: its "
+                f"SHA-256 is {found}, and not {revision}. Put the old file back, or train again."
+            )
         return folder
     if not _HUB_NAME.fullmatch(source):
         raise TopicsegError(f"{source} is neither a folder nor the name of a model on the hub.")
-    return _downloaded(source) or _download(source, job)
+    return _downloaded(source, revision) or _download(source, revision, job)
 
 
-def _downloaded(name: str) -> Path | None:
+def _downloaded(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
     try:
-        paths = [try_to_load_from_cache(name, file) for file in FILES]
+        paths = [try_to_load_from_cache(name, file, revision=revision) for file in FILES]
     except ValueError as error:
         raise TopicsegError(f"{name} is not the name of a model on the hub: {error}") from error
     return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
 
 
-def _download(name: str, job: Job) -> Path:
+def _download(name: str, revision: str | None, job: Job) -> Path:
     """Fetch on a thread of its own, so that a stalled connection can still be cancelled."""
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
@@ -73,7 +115,7 @@ def _download(name: str, job: Job) -> Path:
             progress[0] = max(progress[0], int(self.n))
 
     def fetch() -> Path:
-        paths = [hf_hub_download(name, file, tqdm_class=Meter) for file in FILES]
+        paths = [hf_hub_download(name, file, revision=revision, tqdm_class=Meter) for file in FILES]
         return Path(paths[0]).parent
 
     job.check()
@@ -91,8 +133,8 @@ def _download(name: str, job: Job) -> Path:
         raise TopicsegError(
             f"{name} could not be downloaded ({type(error).__name__}). Check the name, the network "
             f"and the disk's free space. Or save {CONFIG} and {WEIGHTS} from "
-            f"https://huggingface.co/{name} in a folder, and give that folder as the backbone. "
-            "The standard preset needs no download."
+            f"https://huggingface.co/{name}/tree/{revision or 'main'} in a folder, and give that "
+            "folder as the backbone. The standard preset needs no download."
         ) from error
     return future.result()
 

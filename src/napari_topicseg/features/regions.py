@@ -7,6 +7,7 @@ region is a centre and a frame: the 2×2 matrix that takes the unit disc to its 
 import cv2
 import numpy as np
 
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.channels import shrink
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.region_shapes import MOST_ELONGATION, adapt, blur_stack, warp
@@ -57,6 +58,13 @@ def stable_regions(grey: np.ndarray) -> Regions:
 
 def harris_regions(grey: np.ndarray, stack: np.ndarray) -> Regions:
     """Harris-Laplace corners, with shapes adapted as by Mikolajczyk and Schmid (2004)."""
+    if not hasattr(cv2, "xfeatures2d"):
+        raise TopicsegError(
+            "The paper's regions need OpenCV's contrib build, and a plain opencv-python has taken "
+            "its place. Run: pip uninstall -y opencv-python opencv-python-headless, and then: pip "
+            "install --force-reinstall --no-deps opencv-contrib-python-headless. "
+            "The standard preset works with either build."
+        )
     # Each octave halves the image, and the last one must still have room for a corner.
     octaves = min(5, int(np.log2(min(grey.shape) / SHORTEST)) + 1)
     detector = cv2.xfeatures2d.HarrisLaplaceFeatureDetector.create(  # type: ignore[attr-defined]

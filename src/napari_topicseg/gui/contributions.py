@@ -1,5 +1,6 @@
 """The folder reader and the sample. napari imports this for every folder, so it stays light."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,20 @@ def _read_sample(path: str) -> list[Any]:
 
 def _folder(path: str | list[str]) -> Path | None:
     paths = [Path(each) for each in (path if isinstance(path, list) else [path])]
-    if len(paths) != 1 or paths[0].suffix == ".zarr":
+    if len(paths) != 1 or _in_array_store(paths[0]):
         return None
     if paths[0].name == "project.json":
         return paths[0].parent
     return paths[0] if paths[0].is_dir() else None
+
+
+def _in_array_store(path: Path) -> bool:
+    """Zarr and N5 folders, and all that is inside them, are left to the plugins that read them."""
+    folders = path.absolute(), *path.absolute().parents
+    return any(folder.suffix.lower() in (".zarr", ".n5") for folder in folders) or any(
+        os.path.exists(path / marker)  # noqa: PTH110 (Path.exists raises where access is denied)
+        for marker in (".zarray", ".zgroup", "zarr.json")
+    )
 
 
 def _read(path: str | list[str]) -> list[Any]:

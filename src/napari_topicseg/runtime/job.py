@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from napari_topicseg.errors import Cancelled, UnusableFile
+from napari_topicseg.runtime.device import current_device, using_device
 from napari_topicseg.runtime.threads import core_count, single_threaded
 
 Item = TypeVar("Item")
@@ -95,15 +96,16 @@ class Job:
         arrays that are already in memory. With no `stage`, no progress is told.
         """
         pending: deque[tuple[Item, Future[Result]]] = deque()
+        device = current_device()
         with single_threaded(), ExitStack() as stack:
             if local or self.executor is None:
                 pool = stack.enter_context(ThreadPoolExecutor(self.workers))
                 stack.callback(lambda: [future.cancel() for _, future in pending])
-                tasks = ((item, pool.submit(_run, function, item)) for item in items)
+                tasks = ((item, pool.submit(_run, function, device, item)) for item in items)
             else:
                 stack.callback(lambda: _settle([future for _, future in pending]))
-                submit, packed = self.executor.submit, pickle.dumps(function)
-                tasks = ((item, submit(_run_packed, packed, pickle.dumps(item))) for item in items)
+                submit, task = self.executor.submit, (_run_packed, pickle.dumps(function), device)
+                tasks = ((item, submit(*task, pickle.dumps(item))) for item in items)
             for _ in self.steps(stage, len(items)) if stage else range(len(items)):
                 self.check()
                 pending.extend(islice(tasks, 2 * max(self.workers, self.width) - len(pending)))
@@ -119,14 +121,14 @@ class Job:
                     yield item, result
 
 
-def _run(function: Callable[[Item], Result], item: Item) -> Result:
-    with single_threaded():
+def _run(function: Callable[[Item], Result], device: str, item: Item) -> Result:
+    with single_threaded(), using_device(device):
         return function(item)
 
 
-def _run_packed(function: bytes, item: bytes) -> Any:
+def _run_packed(function: bytes, device: str, item: bytes) -> Any:
     """A stage's function holds the model, so it is pickled once, and unpickled once a worker."""
-    return _run(_unpack(function), pickle.loads(item))
+    return _run(_unpack(function), device, pickle.loads(item))
 
 
 _unpack = functools.lru_cache(maxsize=1)(pickle.loads)

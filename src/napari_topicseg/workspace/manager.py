@@ -12,6 +12,7 @@ from psygnal import Signal
 
 from napari_topicseg.collection.sample import copy_sample
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.device import set_default_device
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.jobs.activity import Activity
 from napari_topicseg.workspace.jobs.scheduler import Call, Scheduler
@@ -45,6 +46,7 @@ class WorkspaceManager:
         self.homeless: Request | None = None
         self.warm_up = WarmUp()
         self._unclaimed: Callable[[], Project | None] = lambda: None
+        set_default_device(read_recent().device)
         self._wake, self.scheduler = wake, Scheduler(wake)
         self.activity = Activity(self.scheduler)
 

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QFormLayout, QWidget
 
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.gui.parts.controls import Text, column, tooltip
+from napari_topicseg.gui.parts.device_chooser import DEVICE_HELP, DeviceChooser
 from napari_topicseg.gui.parts.status import Banner
 from napari_topicseg.runtime.settings import Preset, Settings
 
@@ -43,21 +44,23 @@ class SettingsForm(QWidget):
         self._form.setVerticalSpacing(3)
         self._form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         self._form.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapLongRows)
-        self._add_row("Preset", PRESET_HELP, self.preset)
+        self._add_row("Preset", PRESET_HELP, self.preset.native)
         for name, field in type(read()).model_fields.items():
             if name not in elsewhere:
                 self.fields[name] = control = _control(field)
                 control.changed.connect(lambda _, name=name: self._edit(name))
-                self._add_row(field.title or name, field.description or "", control)
+                self._add_row(field.title or name, field.description or "", control.native)
+        self.device = DeviceChooser()
+        self._add_row("Device", DEVICE_HELP, self.device)
         self.setLayout(column(self.problem, self._form))
         self._show(self.fields)
 
-    def _add_row(self, title: str, tip: str, control: Any) -> None:
+    def _add_row(self, title: str, tip: str, control: QWidget) -> None:
         label = Text(title)
         label.setFixedWidth(135)
-        for part in (label, control.native):
+        for part in (label, control):
             part.setToolTip(tooltip(tip))
-        self._form.addRow(label, control.native)
+        self._form.addRow(label, control)
 
     def _preset(self, name: str) -> Settings:
         now = self._read()

@@ -1,4 +1,4 @@
-"""What is remembered between launches: the last folder, and projects that are kept elsewhere."""
+"""What is remembered between launches: the last folder, projects kept elsewhere, the device."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,11 +7,13 @@ import platformdirs
 from pydantic import BaseModel, Field
 
 from napari_topicseg.runtime.atomic import atomic_write
+from napari_topicseg.runtime.device import Device, set_default_device
 
 
 class Recent(BaseModel):
     folder: Path | None = None
     projects: dict[Path, Path] = Field(default_factory=dict)
+    device: Device = "auto"
 
 
 def recent_file() -> Path:
@@ -28,6 +30,16 @@ def read_recent() -> Recent:
 def remember(folder: Path, project: Path | None) -> None:
     """`project` is None where it is in its usual place."""
     projects = {path: place for path, place in read_recent().projects.items() if path != folder}
-    recent = Recent(folder=folder, projects=projects | ({folder: project} if project else {}))
+    _update(folder=folder, projects=projects | ({folder: project} if project else {}))
+
+
+def remember_device(device: str) -> None:
+    """Use this device from now on, and after the next launch."""
+    set_default_device(device)
+    _update(device=device)
+
+
+def _update(**changes: object) -> None:
+    recent = read_recent().model_copy(update=changes)
     with suppress(OSError, ValueError), atomic_write(recent_file(), durable=False) as file:
         file.write(recent.model_dump_json(indent=1).encode())
