@@ -1,21 +1,25 @@
 """What discovery found, and its file."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS
 from napari_topicseg.discovery.atoms import enlarge_along_edges
 from napari_topicseg.discovery.settings import Cut, DiscoverSettings
 from napari_topicseg.discovery.soup import Soup
-from napari_topicseg.discovery.vocabulary import Vocabulary
+from napari_topicseg.discovery.vocabulary import Vocabulary, VocabularyHeader, read_vocabulary
 from napari_topicseg.errors import UnusableFile
-from napari_topicseg.runtime.archive import read_archive, write_archive
+from napari_topicseg.runtime.archive import Members, read_archive, write_archive
 
 FORMAT = 1
+MOST_BYTES = 8 << 30
+_MOST_ATOMS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,23 +139,59 @@ def save_discovery(discovery: Discovery, path: Path) -> None:
     write_archive(path, "discovery", FORMAT, header, arrays)
 
 
+class DiscoveryHeader(VocabularyHeader):
+    settings: DiscoverSettings
+    names: tuple[str, ...] = Field(min_length=1, max_length=MOST_IMAGES)
+    digests: tuple[str, ...]
+
+
 def load_discovery(path: Path) -> Discovery:
     """Read a file of `save_discovery`. Raises `TopicsegError` if it is anything else."""
-    return read_archive(path, "discovery", FORMAT, _assemble)
+    return read_archive(path, "discovery", FORMAT, DiscoveryHeader, _assemble, MOST_BYTES)
 
 
-def _assemble(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Discovery:
-    settings = DiscoverSettings(**header["settings"])
-    centres = {kind: arrays[f"words_{kind}"] for kind in settings.words}
-    map_ends, table_ends = arrays["lengths"].cumsum(axis=0)[:-1].T
-    maps, tables = np.split(arrays["maps"], map_ends), np.split(arrays["tables"], table_ends, 1)
+def _assemble(header: DiscoveryHeader, members: Members) -> Discovery:
+    settings, images = header.settings, len(header.names)
+    if not len(set(header.names)) == len(header.digests) == images:
+        raise ValueError("its images do not each have one name and one digest")
+    shapes = _counts(members, "shapes", MOST_PIXELS, images, 2)
+    sizes = _counts(members, "sizes", _MOST_ATOMS, images, len(settings.cuts))
+    lengths = _counts(members, "lengths", MOST_PIXELS, images, 2)
+    if lengths[:, 1].max() > _MOST_ATOMS:
+        raise ValueError("an image has too many atoms")
+    (map_bytes, atoms), segments = lengths.sum(axis=0), sizes.sum()
+    map_ends, table_ends = lengths.cumsum(axis=0)[:-1].T
+    maps = np.split(members.array("maps", ("uint8",), map_bytes), map_ends)
+    tables = np.split(members.array("tables", ("uint16",), sizes.shape[1], atoms), table_ends, 1)
+    soups = tuple(Soup(*parts) for parts in zip(maps, tables, sizes, strict=True))
+    for soup, shape in zip(soups, shapes, strict=True):
+        _check_soup(soup, shape)
+    divergence = members.array("divergence", ("float32", "float64"), segments, settings.topics)
+    if np.isnan(divergence).any():
+        raise ValueError("divergence has numbers that are out of range")
     return Discovery(
         settings,
-        Vocabulary(centres, header["channels"]),
-        tuple(header["names"]),
-        tuple(header["digests"]),
-        arrays["shapes"],
-        tuple(Soup(*parts) for parts in zip(maps, tables, arrays["sizes"], strict=True)),
-        arrays["area"],
-        arrays["divergence"],
+        read_vocabulary(members, settings.words, header.channels, "words_"),
+        header.names,
+        header.digests,
+        shapes,
+        soups,
+        members.floats("area", segments),
+        divergence,
     )
+
+
+def _counts(members: Members, name: str, most: int, *shape: int) -> np.ndarray:
+    counts = members.array(name, ("int32", "int64", "uint8", "uint16"), *shape)
+    if not 1 <= counts.min() <= counts.max() <= most:
+        raise ValueError(f"{name} has numbers that are out of range")
+    return counts
+
+
+def _check_soup(soup: Soup, shape: np.ndarray) -> None:
+    """A PNG states its width and height in its bytes 16 to 23."""
+    width, height = map(int, soup.png[16:24].view(">u4"))
+    if not 0 < width * height <= min(math.prod(map(int, shape)), MOST_PIXELS):
+        raise ValueError("a map of atoms is larger than its image")
+    if soup.table.max() >= soup.sizes.sum():
+        raise ValueError("a table names a segment that does not exist")

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from pydantic import Field
 
+from napari_topicseg.collection.limits import MOST_CHANNELS
 from napari_topicseg.discovery.settings import DiscoverSettings, WordKind
 from napari_topicseg.discovery.words import KINDS, WordSource
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.vocabulary import learn_vocabulary, nearest_word
-from napari_topicseg.runtime.archive import Arrays, read_archive, write_archive
+from napari_topicseg.runtime.archive import Arrays, Header, Members, read_archive, write_archive
 from napari_topicseg.runtime.cache import cached, digest
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.seeds import image_rng
 
 FORMAT = 1
+MOST_BYTES = 512 << 20
+_WORD_IDS = range(1 << 16)
 SAMPLES_PER_WORD = 40
 
 
@@ -121,15 +125,31 @@ def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
     write_archive(path, "vocabulary", FORMAT, {"channels": vocabulary.channels}, arrays)
 
 
+class VocabularyHeader(Header):
+    channels: int = Field(ge=1, le=MOST_CHANNELS)
+
+
 def load_vocabulary(path: Path, kinds: Sequence[WordKind]) -> Vocabulary:
     """Read the words of these kinds, which the file must have."""
 
-    def build(header: dict[str, Any], arrays: Arrays) -> Vocabulary:
-        if not arrays.keys() >= set(kinds):
+    def build(header: VocabularyHeader, members: Members) -> Vocabulary:
+        if not all(kind in members for kind in kinds):
+            held = ", ".join(kind for kind in sorted(KINDS) if kind in members)
             raise TopicsegError(
-                f"{path} has words of the kinds {', '.join(arrays)}, and these settings need "
+                f"{path} has words of the kinds {held}, and these settings need "
                 f"{', '.join(kinds)}. Use the preset that it was made with."
             )
-        return Vocabulary({kind: arrays[kind] for kind in kinds}, header["channels"])
+        return read_vocabulary(members, kinds, header.channels)
 
-    return read_archive(path, "vocabulary", FORMAT, build)
+    return read_archive(path, "vocabulary", FORMAT, VocabularyHeader, build, MOST_BYTES)
+
+
+def read_vocabulary(
+    members: Members, kinds: Sequence[WordKind], channels: int, prefix: str = ""
+) -> Vocabulary:
+    """The vocabulary whose centres are the members `prefix + kind`."""
+    centres = {kind: members.floats(prefix + kind, _WORD_IDS, range(1 << 15)) for kind in kinds}
+    vocabulary = Vocabulary(centres, channels)
+    if not vocabulary.size or vocabulary.size not in _WORD_IDS:
+        raise ValueError(f"it has {vocabulary.size} words")
+    return vocabulary

@@ -1,7 +1,6 @@
 """The model file, as docs/formats.md describes it."""
 
 from pathlib import Path
-from typing import Any
 
 from napari_topicseg.collection.images.levels import Exposure
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
@@ -11,12 +10,15 @@ from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.ldmrf.em import Parameters
 from napari_topicseg.ldmrf.evidence import Evidence, Likelihood
 from napari_topicseg.ldmrf.model import Model, make_lens
+from napari_topicseg.ldmrf.model_header import ModelHeader
 from napari_topicseg.ldmrf.multinomial import Multinomial
 from napari_topicseg.ldmrf.network import Network
-from napari_topicseg.ldmrf.settings import TrainSettings
-from napari_topicseg.runtime.archive import Arrays, holds_archive, read_archive, write_archive
+from napari_topicseg.runtime.archive import Members, holds_archive, read_archive, write_archive
 
 FORMAT = 1
+MOST_BYTES = 128 << 20
+# How many features or hidden units a modality may have.
+_WIDTHS = range(1, 1 << 15)
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -46,31 +48,40 @@ def check_model_path(path: Path) -> None:
 
 def load_model(path: Path) -> Model:
     """Raises `TopicsegError` for a damaged file, or one of a newer format."""
-    return read_archive(path, "model", FORMAT, _build)
+    return read_archive(path, "model", FORMAT, ModelHeader, _build, MOST_BYTES)
 
 
-def _build(header: dict[str, Any], arrays: Arrays) -> Model:
-    def under(folder: str) -> Arrays:
-        return {k.removeprefix(folder): a for k, a in arrays.items() if k.startswith(folder)}
-
+def _build(header: ModelHeader, members: Members) -> Model:
+    count, settings = len(header.classes), header.settings
     coders: dict[str, Coder] = {}
     parts: dict[str, Likelihood] = {}
-    for name in header["weights"]:
-        coder, part = (Codebook, Multinomial) if MODALITIES[name].words else (Scaler, Network)
-        coders[name] = coder(**under(f"coder/{name}/"))
-        parts[name] = part(**under(f"evidence/{name}/"))
-    if len(header["classes"]) != len(arrays["alpha"]):
-        raise ValueError("The classes are not those that were learned.")
-    settings = TrainSettings(**header["settings"])
-    classes = (LabelClass(c["value"], c["name"], tuple(c["colour"])) for c in header["classes"])
-    if exposure := header["exposure"]:
-        exposure = Exposure(exposure["dtype"], tuple(map(tuple, exposure["levels"])))
+    for name in header.weights:
+        read = _read_words if MODALITIES[name].words else _read_network
+        coders[name], parts[name] = read(members, name, count)
+    classes = (LabelClass(each.value, each.name, each.colour) for each in header.classes)
+    exposure = header.exposure and Exposure(header.exposure.dtype, header.exposure.levels)
+    evidence = Evidence(parts, {str(name): weight for name, weight in header.weights.items()})
     return Model(
-        Legend(classes, header["renumbered"]),
-        make_lens(settings, header["channels"], exposure, header["reduction"], coders),
-        Parameters(
-            Evidence(parts, header["weights"]), arrays["alpha"], settings, header["smoothing"]
-        ),
-        header["trust"],
-        header["estimate"],
+        Legend(classes, header.renumbered),
+        make_lens(settings, header.channels, exposure, header.reduction, coders),
+        Parameters(evidence, members.floats("alpha", count, above=0), settings, header.smoothing),
+        header.trust,
+        header.estimate,
     )
+
+
+def _read_words(members: Members, name: str, classes: int) -> tuple[Coder, Likelihood]:
+    words = MODALITIES[name].words
+    centres = members.floats(f"coder/{name}/centres", range(words + 1), _WIDTHS)
+    log_beta = members.floats(f"evidence/{name}/log_beta", words, classes)
+    return Codebook(centres), Multinomial(log_beta)
+
+
+def _read_network(members: Members, name: str, classes: int) -> tuple[Coder, Likelihood]:
+    mean = members.floats(f"coder/{name}/mean", _WIDTHS)
+    spread = members.floats(f"coder/{name}/spread", len(mean), above=0)
+    emphasis = members.floats(f"coder/{name}/emphasis", len(mean))
+    first = members.floats(f"evidence/{name}/first", len(mean) + 1, _WIDTHS)
+    second = members.floats(f"evidence/{name}/second", first.shape[1] + 1, classes)
+    log_shares = members.floats(f"evidence/{name}/log_shares", classes)
+    return Scaler(mean, spread, emphasis), Network(first, second, log_shares)

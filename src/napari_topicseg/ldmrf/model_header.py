@@ -1,0 +1,47 @@
+"""The schema of a model file's header. A key that a later format adds needs a default."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from napari_topicseg.collection.limits import MOST_CHANNELS, MOST_CLASSES
+from napari_topicseg.ldmrf.settings import ModalityName, TrainSettings
+from napari_topicseg.runtime.archive import Header, Schema
+
+Byte = Annotated[int, Field(ge=0, le=255)]
+ClassValue = Annotated[int, Field(ge=1, le=MOST_CLASSES)]
+# A whole number stays one, so that a model has the same digest after it is loaded.
+Share = Annotated[int | float, Field(ge=0, le=1)]
+
+
+class StoredClass(Schema):
+    value: ClassValue
+    name: str
+    colour: tuple[Byte, Byte, Byte]
+
+
+class StoredExposure(Schema):
+    dtype: str = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64|128)|[<>][uif][248])$")
+    levels: tuple[tuple[float, float], ...] = Field(min_length=1, max_length=MOST_CHANNELS)
+
+
+class ModelHeader(Header):
+    """The keys are described in docs/formats.md."""
+
+    classes: tuple[StoredClass, ...] = Field(min_length=2)
+    renumbered: tuple[ClassValue, ...]
+    settings: TrainSettings
+    channels: int = Field(ge=1, le=MOST_CHANNELS)
+    exposure: StoredExposure | None
+    reduction: int = Field(ge=1, le=64)
+    weights: dict[ModalityName, Annotated[float, Field(gt=0, le=1000)]] = Field(min_length=1)
+    smoothing: Share
+    trust: Share
+    estimate: Share | None
+
+    @model_validator(mode="after")
+    def _classes_are_in_order(self) -> Self:
+        values = [each.value for each in self.classes]
+        if values != sorted(set(values)):
+            raise ValueError("the classes are not in order of value")
+        return self
