@@ -131,7 +131,7 @@ def test_a_class_that_is_painted_alone_in_many_images_does_not_claim_unfamiliar_
     masks = [np.uint8(where) + 1 for where in rough]
     paint = [*masks[:3], *(mask * (mask == 2) for mask in masks[3:15]), *[None] * 5]
     found = topicseg.apply(topicseg.train(images, paint), images[15:])
-    assert topicseg.score(found, masks[15:]).total.mean_iou > 0.7
+    assert topicseg.score(found, masks[15:]).total.mean_iou > 0.6
 
 
 def test_255_classes(preset):

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from napari_topicseg.collection.folders.content_order import shuffled_by_content
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.levels import Exposure, usual_exposure
@@ -28,12 +29,12 @@ _POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
 
 
 class Survey:
-    """A collection in a seeded random order, from which bounded samples are taken."""
+    """A collection in a random order, set by the seed and the content, to take samples from."""
 
     def __init__(self, images: Sequence[Image], settings: TrainSettings, job: Job) -> None:
         self.settings = settings
-        order = np.random.default_rng(settings.seed).permutation(len(images))
-        self._images = [images[n] for n in order]
+        self._images = shuffled_by_content(images, settings.seed, job)
+        self._order_by_pixels(job)
         kinds = self._first_kinds(job)
         found, shapes = kinds.values(), sorted((image.shape() for image in kinds), key=np.prod)
         self.usual_shape = shapes[len(shapes) // 2]
@@ -69,6 +70,12 @@ class Survey:
             image.name: found for image, found in job.map("Describing images", describe, images)
         }
 
+    def _order_by_pixels(self, job: Job) -> None:
+        """Reorder as many as a pool can hold, so that arrays and files give the same samples."""
+        head = self._first(len(self._images), _POOL_PIXELS, job)
+        draws = dict(job.map("Reading images", partial(_draw_place, self.settings.seed), head))
+        self._images.sort(key=lambda image: draws.get(image, 1))
+
     def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
         """The first images with sound headers, up to `count` or, after three, `pixels` in all."""
         chosen: list[Image] = []
@@ -97,6 +104,10 @@ class Survey:
     def _any_colour(self, job: Job) -> bool:
         found = job.map("Looking for colour", _is_colour, self._images)
         return any(colour for _, colour in found)
+
+
+def _draw_place(seed: int, image: Image) -> float:
+    return image_rng(seed, image.pixels()).random()
 
 
 def _kind_of(image: Image) -> tuple[int, Exposure | None]:

@@ -107,7 +107,7 @@ class Trainer:
         """The examples in `labels`. Only images whose paint has changed are described again."""
         painted = [image for image in self.images if image in labels]
         keys = job.map(None, lambda i: _paint_key(i, labels), painted, local=True)
-        current = {image: key for image, key in keys if key}
+        current = dict(sorted(((i, key) for i, key in keys if key), key=lambda pair: pair[1]))
         known = {image: self._examples.get((lens.reduction, image.name)) for image in current}
         found = {i: kept[1] for i, kept in known.items() if kept and kept[0] == current[i]}
         describe = partial(_example_of, lens, labels, self.settings.seed, scenes or {})
@@ -144,10 +144,14 @@ class Trainer:
 
 
 def _paint_key(image: Image, labels: Masks) -> str | None:
-    """Changes with the image or its paint, and is None if the paint is blank."""
+    """Changes with the image or its paint, and is None if the paint is blank.
+
+    It also orders the examples. Those with the same classes are adjacent, so folds share them out.
+    """
     mask = labels.read(image)
     check_same_size(f"The mask of {image.name}", mask.shape, image.name, image.shape())
-    return digest(image.digest(), mask) if mask.any() else None
+    classes = np.unique(mask[mask > 0]).tolist()
+    return f"{classes}{digest(mask)}{image.digest()}" if classes else None
 
 
 def _example_of(
