@@ -1,5 +1,7 @@
+import json
 import tracemalloc
 from unittest.mock import Mock
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -104,15 +106,34 @@ def deep_model(planted, tmp_path, monkeypatch):
     return topicseg.train(images, masks, modalities="dinov2", backbone=str(tmp_path), rounds=0)
 
 
-def test_the_cache_tells_a_backbones_weights_apart(planted, deep_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(apply, "predict", predict := Mock(wraps=apply.predict))
-    image = ArrayImage("a", planted(1)[0][0])
-    for _ in range(2):
-        segment(deep_model, image)
-    assert predict.call_count == 1
+def test_a_saved_model_refuses_other_weights(planted, deep_model, tmp_path):
+    topicseg.save_model(deep_model, tmp_path / "model")
     (tmp_path / FILES[1]).write_text("retrained")
-    segment(deep_model, image)
-    assert predict.call_count == 2
+    with pytest.raises(topicseg.TopicsegError, match=r"model\.safetensors holds other weights"):
+        topicseg.apply(tmp_path / "model", planted(1)[0])
+
+
+def test_a_model_that_records_no_weights_takes_those_in_its_folder(
+    planted, deep_model, tmp_path, monkeypatch
+):
+    topicseg.save_model(deep_model, tmp_path / "new")
+    with ZipFile(tmp_path / "new") as new, ZipFile(tmp_path / "old", "w") as old:
+        header = json.loads(new.read("header.json"))
+        del header["backbone"]
+        for name in new.namelist():
+            old.writestr(name, json.dumps(header) if name == "header.json" else new.read(name))
+    monkeypatch.setattr(apply, "predict", predict := Mock(wraps=apply.predict))
+    for weights, predictions in [("second", 1), ("second", 1), ("retrained", 2)]:
+        (tmp_path / FILES[1]).write_text(weights)
+        topicseg.apply(tmp_path / "old", planted(1)[0])
+        assert predict.call_count == predictions
+
+
+def test_the_device_is_no_part_of_a_model(planted, deep_model, tmp_path):
+    settings = {"modalities": "dinov2", "backbone": str(tmp_path), "rounds": 0}
+    topicseg.train(*planted(2)[:2], tmp_path / "mps", device="mps", **settings)
+    topicseg.save_model(deep_model, tmp_path / "auto")
+    assert (tmp_path / "mps").read_bytes() == (tmp_path / "auto").read_bytes()
 
 
 def test_a_missing_backbone_is_named_before_anything_is_written(planted, deep_model, tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 from napari_topicseg.collection.images.levels import Exposure
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.features.coding import Coder
+from napari_topicseg.features.dinov2_weights import pin
 from napari_topicseg.features.modalities import MODALITIES
 from napari_topicseg.features.scene import Lens
 from napari_topicseg.ldmrf.em import Parameters
@@ -85,7 +86,10 @@ def make_lens(
     exposure: Exposure | None,
     reduction: int,
     coders: Mapping[str, Coder],
+    backbone: str | None = None,
 ) -> Lens:
-    """The lens that these settings ask for."""
+    """The lens that these settings ask for. With no `backbone`, theirs is pinned as it is now."""
+    if backbone is None:
+        backbone = pin(settings.backbone) if "dinov2" in settings.modalities else settings.backbone
     step, cells = settings.step, settings.location_cells
-    return Lens(channels, exposure, reduction, step, cells, settings.backbone, coders)
+    return Lens(channels, exposure, reduction, step, cells, backbone, coders)

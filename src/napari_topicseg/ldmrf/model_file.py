@@ -35,6 +35,8 @@ def save_model(model: Model, path: Path) -> None:
         "trust": model.trust,
         "estimate": model.estimate,
     }
+    if "dinov2" in model.settings.modalities:
+        header["backbone"] = model.lens.backbone
     write_archive(path, "model", FORMAT, header, model.arrays())
 
 
@@ -61,9 +63,10 @@ def _build(header: ModelHeader, members: Members) -> Model:
     classes = (LabelClass(each.value, each.name, each.colour) for each in header.classes)
     exposure = header.exposure and Exposure(header.exposure.dtype, header.exposure.levels)
     evidence = Evidence(parts, {str(name): weight for name, weight in header.weights.items()})
+    backbone = header.backbone or settings.backbone
     return Model(
         Legend(classes, header.renumbered),
-        make_lens(settings, header.channels, exposure, header.reduction, coders),
+        make_lens(settings, header.channels, exposure, header.reduction, coders, backbone),
         Parameters(evidence, members.floats("alpha", count, above=0), settings, header.smoothing),
         header.trust,
         header.estimate,

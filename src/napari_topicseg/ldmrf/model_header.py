@@ -38,6 +38,7 @@ class ModelHeader(Header):
     smoothing: Share
     trust: Share
     estimate: Share | None
+    backbone: str | None = None
 
     @model_validator(mode="after")
     def _classes_are_in_order(self) -> Self:
