@@ -62,7 +62,9 @@ def sift(data):
     grid, picture = Grid(grey.shape, 10), np.uint8(grey * 255)
     # OpenCV's cells are 1.5 times the keypoint's size across.
     points = [
-        cv2.KeyPoint(float(x), float(y), 20 / 6, 0) for y in grid.centres_y for x in grid.centres_x
+        cv2.KeyPoint(float(x), float(y), 20 / 6, 0)
+        for y in grid.centres[0]
+        for x in grid.centres[1]
     ]
     opencv = cv2.SIFT.create()
     with single_threaded():

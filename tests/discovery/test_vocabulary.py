@@ -8,14 +8,16 @@ CENTRES = np.array([[0, 0], [0, 0.1], [5, 5]], np.float32)
 
 
 def test_a_file_serves_only_the_kinds_that_it_has(tmp_path):
-    save_vocabulary(Vocabulary({"colour": CENTRES, "sift": CENTRES + 1}, 3), tmp_path / "words")
-    loaded = load_vocabulary(tmp_path / "words", ["sift"])
-    assert loaded.digest == Vocabulary({"sift": CENTRES + 1}, 3).digest
-    with pytest.raises(TopicsegError, match=r"colour, sift.*need regions"):
+    save_vocabulary(
+        Vocabulary({"colour": CENTRES, "small_sift": CENTRES + 1}, 3), tmp_path / "words"
+    )
+    loaded = load_vocabulary(tmp_path / "words", ["small_sift"])
+    assert loaded.digest == Vocabulary({"small_sift": CENTRES + 1}, 3).digest
+    with pytest.raises(TopicsegError, match=r"colour, small_sift.*need regions"):
         load_vocabulary(tmp_path / "words", ["regions"])
 
 
 def test_only_kinds_with_a_spread_share_with_their_synonyms():
     phi = np.array([[0.5], [0], [0], [0.5], [0], [0]], np.float32)
-    shared = Vocabulary({"sift": CENTRES, "dinov2": CENTRES}, 3).with_synonyms(phi)
+    shared = Vocabulary({"small_sift": CENTRES, "dinov2": CENTRES}, 3).with_synonyms(phi)
     np.testing.assert_allclose(shared[:, 0], [0.5, 0, 0, 0.25, 0.25, 0], atol=0.01)

@@ -6,8 +6,13 @@ from napari_topicseg.features.grid import Grid, interpolate
 
 def test_sites_stay_inside_cells_that_are_cut_short():
     grid = Grid((21, 3), 10)
-    assert (grid.rows, grid.columns, grid.size) == (3, 1, 3)
-    assert (grid.centres_y.tolist(), grid.centres_x.tolist()) == ([5, 15, 20], [2])
+    assert (*grid.counts, grid.size) == (3, 1, 3)
+    assert (grid.centres[0].tolist(), grid.centres[1].tolist()) == ([5, 15, 20], [2])
+
+
+def test_steps_follow_the_spacing():
+    steps = [Grid((9, 40, 40), 8, (z, 0.5, 0.5)).steps for z in (0.5, 1.1, 5, 50, 0.25)]
+    assert steps == [(8, 8, 8), (4, 8, 8), (1, 8, 8), (1, 8, 8), (8, 4, 4)]
 
 
 def test_interpolation_matches_scipy():

@@ -19,7 +19,7 @@ def slow_sift(grey, grid, patch):
         return np.maximum(0, 1 - abs(np.arange(length) + 0.5 - centres[:, None]) / (patch / 4))
 
     descriptors = []
-    for row, column in np.ndindex(grid.rows, grid.columns):
+    for row, column in np.ndindex(*grid.counts):
         down, across = shares(row, grey.shape[0]), shares(column, grey.shape[1])
         raw = np.einsum("iy,jx,yxb->ijb", down, across, votes, optimize=True).ravel()
         clipped = np.minimum(raw / np.linalg.norm(raw), 0.2)
@@ -48,8 +48,8 @@ def test_it_agrees_with_opencv():
     # OpenCV's cells are 1.5 sizes wide, and its angles turn the other way.
     points = [
         cv2.KeyPoint(x, y, 5 / 1.5, 0)
-        for y in grid.centres_y.tolist()
-        for x in grid.centres_x.tolist()
+        for y in grid.centres[0].tolist()
+        for x in grid.centres[1].tolist()
     ]
     theirs = cv2.SIFT_create(sigma=0.8).compute(picture, points)[1][inner]
     theirs = theirs.reshape(-1, 16, 8)[..., -np.arange(8)].reshape(-1, 128)

@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -102,6 +102,64 @@ def test_reweighted_max_marginals_match_the_textbook(neighbours, sigma):
     phi = likelihoods((3, 4))
     found = propagate(potts((3, 4), neighbours, sigma, 0.6), phi, maximise=True)
     np.testing.assert_allclose(found, textbook(phi, neighbours, sigma, 0.6, np.max), atol=1e-3)
+
+
+def exact_in_a_volume(phi, sigma, spacing):
+    """Marginals and max-marginals from all labellings, with couplings that fall with distance."""
+    sites, flat = np.array(list(np.ndindex(phi.shape[:-1]))), phi.reshape(-1, phi.shape[-1])
+    states = np.indices([flat.shape[1]] * len(flat), np.int8).reshape(len(flat), -1)
+    logs = sum(np.log(flat[i])[states[i]] for i in range(len(flat))).astype(float)
+    for i, j in combinations(range(len(sites)), 2):
+        if abs(apart := sites[j] - sites[i]).sum() == 1:
+            logs += sigma * min(spacing) / (apart @ spacing) * (states[i] == states[j])
+    held = np.exp(logs)[:, None, None] * (states.T[..., None] == np.arange(flat.shape[1]))
+    return [(t / t.sum(1, keepdims=True)).reshape(phi.shape) for t in (held.sum(0), held.max(0))]
+
+
+def volume(shape, sigma, spacing):
+    return Field.over(np.zeros((*shape, 1), np.float32), 8, sigma, 1, False, spacing)
+
+
+@pytest.mark.parametrize("shape", [(6, 1, 1), (1, 6, 1), (1, 1, 6)])
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (3, 0.5, 0.8)])
+def test_chains_along_any_axis_of_a_volume_are_exact(shape, spacing):
+    phi, field = likelihoods(shape), volume(shape, 2.5, spacing)
+    for maximise, exact in zip((False, True), exact_in_a_volume(phi, 2.5, spacing), strict=True):
+        found = propagate(field, phi, maximise=maximise).reshape(phi.shape)
+        np.testing.assert_allclose(found, exact, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (3, 3, 1), (2, 3, 2), (3, 2, 2)])
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (4, 1, 1), (1, 2, 2)])
+def test_tiny_volumes_come_close(shape, spacing):
+    phi = likelihoods(shape)[..., :2]
+    exact, _ = exact_in_a_volume(phi, 0.5, spacing)
+    found = propagate(volume(shape, 0.5, spacing), phi, EVEN[:2]).reshape(phi.shape)
+    assert abs(phi / phi.sum(axis=-1, keepdims=True) - exact).max() > 0.04
+    np.testing.assert_allclose(found, exact, atol=0.01)
+
+
+def test_planes_that_are_far_apart_are_labelled_alone():
+    phi = likelihoods((3, 4, 5))
+    found = propagate(volume((3, 4, 5), 0.7, (1e6, 1, 1)), phi).reshape(phi.shape)
+    np.testing.assert_allclose(found, [propagate(potts((4, 5), 4, 0.7), p) for p in phi], atol=1e-4)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_a_boundary_in_a_volume_settles_on_the_colour_edge(axis):
+    colours, evidence = np.zeros((9, 3, 4, 1), np.float32), np.zeros((9, 3, 4, 3), np.float32)
+    colours[6:] = 1
+    evidence[0, ..., 0] = evidence[-1, ..., 1] = 10
+    colours, evidence = (np.moveaxis(each, 0, axis) for each in (colours, evidence))
+    beliefs = Field.over(colours, 8, 1.5, 1, True).propagate(potential_of(evidence), EVEN, 60)
+    np.testing.assert_array_equal(beliefs.argmax(axis=1).ravel(), colours.ravel())
+
+
+def test_a_band_of_a_volume_is_the_field_on_its_planes():
+    phi = likelihoods((2, 3, 4))
+    band = volume((5, 3, 4), 0.7, (2, 1, 1)).band(slice(1, 3))
+    alone = volume((2, 3, 4), 0.7, (2, 1, 1))
+    np.testing.assert_allclose(propagate(band, phi), propagate(alone, phi), atol=1e-6)
 
 
 def test_no_coupling_is_variational_lda():

@@ -20,9 +20,9 @@ def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, 
     images = [ArrayImage(str(n), each) for n, each in enumerate(pixels)]
     masks = {str(n): mask * (alike or mask != n + 1) for n in range(3)}
     trainer, job = Trainer(images, TrainSettings()), topicseg.Job(workers=1)
-    lens = trainer.usual_lens(job)
-    paint = trainer.paint(ArrayMasks(Legend.of_values([1, 2, 3]), masks), lens, job)
-    tuning, pool = paint.tune(job), trainer.pool(lens, job)
+    extractor = trainer.usual_extractor(job)
+    paint = trainer.paint(ArrayMasks(Legend.of_values([1, 2, 3]), masks), extractor, job)
+    tuning, pool = paint.tune(job), trainer.pool(extractor, job)
     # Mistakes on the common classes that would account for all of the rare one.
     mistaken = np.array([[0.8, 0, 0.2], [0, 0.8, 0.2], [0, 0, 1]])
     em = Mock(wraps=fitting.run_em)

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.multinomial import Multinomial
 from napari_topicseg.ldmrf.samples import Samples
 
-WORDS = MODALITIES["hue"].words
+WORDS = DESCRIPTORS["hue"].words
 EVERY_WORD = np.arange(WORDS)[:, None]
 
 

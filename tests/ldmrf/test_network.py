@@ -1,7 +1,7 @@
 import numpy as np
 
 from napari_topicseg.features.coding import UNIT
-from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.network import Network
 from napari_topicseg.ldmrf.samples import Samples
 
@@ -33,7 +33,7 @@ def test_evidence_is_the_likelihood_ratio_however_common_a_class_is():
     network = learn(rng.normal(classes - 0.5)[:, None], np.eye(2)[classes], steps=1000)
     places = np.linspace(-1.5, 1.5, 7)
     # Unit Gaussians at ±1/2, widened by the noise that training adds.
-    expected = places / (1 + MODALITIES[NAME].noise ** 2)
+    expected = places / (1 + DESCRIPTORS[NAME].noise ** 2)
     np.testing.assert_allclose(np.diff(network(coded(places[:, None])))[:, 0], expected, atol=0.15)
 
 

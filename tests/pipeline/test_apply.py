@@ -8,11 +8,11 @@ import pytest
 
 import napari_topicseg as topicseg
 from napari_topicseg.collection.images.image import ArrayImage
-from napari_topicseg.features import scene
+from napari_topicseg.features import view
+from napari_topicseg.features.blocks import split
 from napari_topicseg.features.dinov2_weights import FILES
 from napari_topicseg.pipeline import apply
 from napari_topicseg.pipeline.apply import segment
-from napari_topicseg.runtime.tiles import split
 
 
 @pytest.fixture(autouse=True)
@@ -21,15 +21,15 @@ def cold_cache(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("preset", "reduction"), [("paper", 1), ("standard", 1), ("standard", 2)])
-def test_tiles_leave_no_seams(planted, preset, reduction, monkeypatch):
+def test_blocks_leave_no_seams(planted, preset, reduction, monkeypatch):
     images, masks, _ = planted(3, (64 * reduction, 144 * reduction))
     model = topicseg.train(images, masks, preset=preset, reduction=reduction, rounds=1)
     mosaic = np.tile(np.hstack(images), (11, 2, 1))[: 700 * reduction - 1, : 700 * reduction - 3]
     image = ArrayImage("mosaic", mosaic)
     whole = segment(model, image, probabilities=True)
-    monkeypatch.setattr(scene, "TILE_SIDE", 320)
+    monkeypatch.setattr(view, "BLOCK_SIDE", 320)
     tiled = segment(model, image, probabilities=True)
-    assert len(scene.Scene(model.lens, image).tiles) == 4
+    assert len(view.View(model.extractor, image).blocks) == 4
     assert np.mean(tiled.labels == whole.labels) > 0.99
     down, across = (span.start * reduction for span in split((700, 700), 320)[-1].core)
     for seam in (np.s_[down - 2 : down + 2], np.s_[:, across - 2 : across + 2]):
@@ -101,7 +101,7 @@ def deep_model(planted, tmp_path, monkeypatch):
     for name in FILES:
         (tmp_path / name).write_text("first")
     monkeypatch.setattr("napari_topicseg.features.dinov2_weights.require_extra", lambda: None)
-    monkeypatch.setattr(scene, "tokens", lambda _, pixels, source: pixels[::8, ::8])
+    monkeypatch.setattr(view, "tokens", lambda _, pixels, source: pixels[::8, ::8])
     images, masks, _ = planted(2)
     return topicseg.train(images, masks, modalities="dinov2", backbone=str(tmp_path), rounds=0)
 

@@ -164,7 +164,7 @@ def test_deep_features_find_the_object_and_wholeness_prefers_all_of_it(images, m
         result = discover(images, settings, Job())
         return max(min(disc_overlaps(result, images, topic)) for topic in range(3))
 
-    monkeypatch.setattr("napari_topicseg.features.dinov2.tokens", tokens)
+    monkeypatch.setattr("napari_topicseg.features.view.tokens", tokens)
     monkeypatch.setattr("napari_topicseg.pipeline.discover.prepare_backbone", lambda *_: None)
     assert worst_overlap(1) > 0.85 > worst_overlap(0)
 

@@ -122,7 +122,7 @@ def apply(
         raise TopicsegError("The first argument of apply is a model, or the path of a model file.")
     with running(job, client, images, labels, device=device) as job:
         if client is None and "dinov2" in loaded.parameters.evidence.weights:
-            prepare_backbone(loaded.lens.backbone, job)
+            prepare_backbone(loaded.extractor.backbone, job)
         found, masks = inputs.images_from(images, job, labels), None
         if labels is not None:
             masks = inputs.masks_from(labels, found, job, "labels", values)

@@ -7,8 +7,7 @@ of an edge inside a texture have the same histograms, so such edges vanish.
 import cv2
 import numpy as np
 
-from napari_topicseg.discovery.cues import wide_blur
-from napari_topicseg.features.sift import gradients
+from napari_topicseg.features.filters import blur, gradients
 from napari_topicseg.runtime.kernel import kernel
 
 BINS = 16
@@ -23,7 +22,7 @@ def cue_bins(tones: np.ndarray) -> np.ndarray:
     bins[..., :3] = np.clip((tones + 0.5) * (BINS - 1), 0, BINS - 1)
     brightness = np.ascontiguousarray(tones[..., 0])
     bins[..., 3] = _textons(brightness, 0.012, 7)
-    bins[..., 4] = _textons(wide_blur(brightness, 1.5), 0.005, 15)
+    bins[..., 4] = _textons(blur(brightness, 1.5, wide=True), 0.005, 15)
     bins += np.arange(CUES, dtype=np.float32) * BINS
     return bins
 

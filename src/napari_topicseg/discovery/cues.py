@@ -1,10 +1,8 @@
-"""Brightness, colour and texture at each pixel, for images of any number of channels."""
+"""Brightness and colour at each pixel, for images of any number of channels."""
 
-import cv2
 import numpy as np
 
 from napari_topicseg.features.channels import COLOUR, perceptual
-from napari_topicseg.features.sift import gradients
 
 # Contrast below this is noise, and is not stretched into structure.
 _LEAST_RANGE = 0.02
@@ -29,21 +27,3 @@ def tones(pixels: np.ndarray) -> np.ndarray:
     stretched = planes.reshape(-1, planes.shape[2]) @ (axes * gain).astype(np.float32)
     stretched -= ((low + high) / 2 * gain).astype(np.float32)
     return stretched.reshape(*planes.shape[:2], 3)
-
-
-def oriented_energy(plane: np.ndarray) -> np.ndarray:
-    """The size of the slope in four directions and of the Laplacian: H × W × 5."""
-    x, y = gradients(plane)
-    spots = cv2.Laplacian(plane, cv2.CV_32F, scale=0.25, borderType=cv2.BORDER_REPLICATE)
-    diagonal = np.float32(np.sqrt(0.5))
-    return np.abs(cv2.merge([x, y, (x + y) * diagonal, (x - y) * diagonal, spots]))
-
-
-def wide_blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian blur with its tails out to 4 `sigma`, where `features.filters` stops at 2.6."""
-    return cv2.GaussianBlur(planes, (0, 0), sigma).reshape(planes.shape)
-
-
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
-    """Scale to length 1 along the last axis. Zeros stay zeros."""
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_topicseg.discovery.cues import unit_rows
+from napari_topicseg.features.deep import unit_rows
 from napari_topicseg.runtime.kernel import kernel
 
 # Affinities reach this many pixels, at the scale of the cut.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from napari_topicseg.discovery.corpus import Corpus
-from napari_topicseg.discovery.cues import unit_rows
+from napari_topicseg.features.deep import unit_rows
 
 SAMPLE = 2000
 ROUNDS = 6

@@ -2,13 +2,26 @@
 
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Settings, Several
 
 WordKind = Literal[
-    "regions", "sift", "wide_sift", "widest_sift", "colour", "texture", "context", "dinov2"
+    "regions",
+    "small_sift",
+    "wide_sift",
+    "widest_sift",
+    "colour",
+    "texture",
+    "colour_texture",
+    "dinov2",
 ]
+FORMAT_1_NAMES = {"colour_texture": "context", "small_sift": "sift"}
+"""The kinds that files and settings of format 1 store under other names."""
+
+
+def _current_name(stored: object) -> object:
+    return next((kind for kind, name in FORMAT_1_NAMES.items() if name == stored), stored)
 
 
 class Cut(NamedTuple):
@@ -76,8 +89,8 @@ class DiscoverSettings(Settings):
         title="Deep boundaries",
         description="Find boundaries with DINOv2 features too.",
     )
-    words: Several[WordKind] = Field(
-        default=("colour", "context", "sift", "texture", "wide_sift", "widest_sift"),
+    words: Several[Annotated[WordKind, BeforeValidator(_current_name)]] = Field(
+        default=("colour", "colour_texture", "small_sift", "texture", "wide_sift", "widest_sift"),
         min_length=1,
         title="Words",
         description="The kinds of visual word. Regions are affine-covariant, and the rest dense.",

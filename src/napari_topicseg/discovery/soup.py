@@ -16,9 +16,11 @@ from napari_topicseg.discovery.boundaries import (
     cue_bins,
     histograms,
 )
-from napari_topicseg.discovery.cues import oriented_energy, tones, unit_rows, wide_blur
+from napari_topicseg.discovery.cues import tones
 from napari_topicseg.discovery.ncuts import intervening_contour, normalized_cuts
 from napari_topicseg.discovery.settings import Cut
+from napari_topicseg.features.deep import unit_rows
+from napari_topicseg.features.filters import blur, oriented_energy
 
 # Affinity falls by a factor of e across a border of this strength, in units of the image's mean.
 SOFTNESS = 0.2
@@ -93,7 +95,7 @@ def cut_image(pixels: np.ndarray, cuts: Sequence[Cut], deep: np.ndarray | None =
 
 def _find_atoms(planes: np.ndarray) -> np.ndarray:
     busy = np.sqrt(oriented_energy(np.ascontiguousarray(planes[..., 0])))
-    return merge_superpixels(superpixels(wide_blur(planes, 0.7)), np.dstack([planes, busy]))
+    return merge_superpixels(superpixels(blur(planes, 0.7, wide=True)), np.dstack([planes, busy]))
 
 
 def _core_shares(atoms: np.ndarray) -> np.ndarray:

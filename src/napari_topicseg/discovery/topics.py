@@ -14,14 +14,14 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.kernel import kernel
 
 
-class Topics(NamedTuple):
+class TopicModel(NamedTuple):
     """θ, documents × topics, whose rows sum to 1; and φ, words × topics, whose columns do."""
 
     doc_topic: np.ndarray
     word_topic: np.ndarray
 
 
-def fit_topics(corpus: Corpus, settings: DiscoverSettings, job: Job) -> Topics:
+def fit_topics(corpus: Corpus, settings: DiscoverSettings, job: Job) -> TopicModel:
     """The likeliest of the restarts, with the commonest topic first."""
     fits = (
         _fit_once(corpus, settings, np.random.default_rng([settings.seed, restart]), job)
@@ -32,7 +32,7 @@ def fit_topics(corpus: Corpus, settings: DiscoverSettings, job: Job) -> Topics:
 
 def _fit_once(
     corpus: Corpus, settings: DiscoverSettings, rng: np.random.Generator, job: Job
-) -> Topics:
+) -> TopicModel:
     lda = settings.solver != "plsa"
     # A trace of a prior keeps pLSA from dividing by zero, and from slow denormal numbers.
     priors = (settings.doc_topic_prior, settings.topic_word_prior) if lda else (1e-8, 1e-8)
@@ -45,7 +45,7 @@ def _fit_once(
         start = seed_topics(corpus, count, rng) if lda else rng.uniform(0.5, 1.5, shape)
         doc_topic, word_topic = _settle(corpus, start, priors, settings, job)
     order = np.argsort(-word_topic.sum(axis=0), kind="stable")
-    return Topics(
+    return TopicModel(
         _shares(doc_topic[:, order] + priors[0], axis=1),
         _shares(word_topic[:, order] + priors[1], axis=0),
     )
@@ -94,7 +94,7 @@ def _shares(counts: np.ndarray, axis: int) -> np.ndarray:
     return np.ascontiguousarray(counts / counts.sum(axis=axis, keepdims=True), np.float32)
 
 
-def log_likelihood(corpus: Corpus, topics: Topics) -> float:
+def log_likelihood(corpus: Corpus, topics: TopicModel) -> float:
     """Σ n(w, d) log Σ_k θ_dk φ_wk."""
     return _log_likelihood(*corpus[:3], *topics)
 

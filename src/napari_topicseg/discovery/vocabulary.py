@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from pydantic import Field
 
 from napari_topicseg.collection.limits import MOST_CHANNELS
-from napari_topicseg.discovery.settings import DiscoverSettings, WordKind
-from napari_topicseg.discovery.words import KINDS, WordSource
+from napari_topicseg.discovery.settings import FORMAT_1_NAMES, DiscoverSettings, WordKind
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.view import View
 from napari_topicseg.features.vocabulary import learn_vocabulary, nearest_word
 from napari_topicseg.runtime.archive import Arrays, Header, Members, read_archive, write_archive
 from napari_topicseg.runtime.cache import cached, digest
@@ -56,21 +57,21 @@ class Vocabulary:
         """Share each word's probability with the words near it, if its kind has a spread."""
         shared, first = word_topic.copy(), 0
         for kind, centres in self.centres.items():
-            if KINDS[kind].spread:
+            if DESCRIPTORS[kind].spread:
                 squares = (centres**2).sum(axis=1)
                 distance = np.maximum(squares + squares[:, None] - 2 * centres @ centres.T, 0)
-                near = np.exp(-distance / (KINDS[kind].spread * distance.mean() + 1e-6))
+                near = np.exp(-distance / (DESCRIPTORS[kind].spread * distance.mean() + 1e-6))
                 rows = shared[first : first + len(centres)]
                 rows[:] = near / near.sum(axis=0) @ rows
             first += len(centres)
         return shared
 
-    def read(self, source: WordSource) -> Words:
+    def read(self, view: View) -> Words:
         """Describe the image, and name each descriptor by its nearest word."""
         ids, places, first = [np.empty(0)], [np.empty((0, 2))], 0
         for kind, centres in self.centres.items():
             if len(centres):
-                described = KINDS[kind].describe(source)
+                described = DESCRIPTORS[kind].points(view)
                 if described.descriptors.shape[1] != centres.shape[1]:
                     raise TopicsegError(f"The vocabulary's {kind} words are of another model.")
                 ids.append(first + nearest_word(described.descriptors, centres))
@@ -80,19 +81,19 @@ class Vocabulary:
 
 
 def _sizes(settings: DiscoverSettings) -> dict[WordKind, int]:
-    total = sum(KINDS[kind].share for kind in settings.words)
+    total = sum(DESCRIPTORS[kind].share for kind in settings.words)
     return {
-        kind: max(2, settings.vocabulary_size * KINDS[kind].share // total)
+        kind: max(2, settings.vocabulary_size * DESCRIPTORS[kind].share // total)
         for kind in settings.words
     }
 
 
-def sample_descriptors(source: WordSource, images: int) -> Arrays:
+def sample_descriptors(view: View, settings: DiscoverSettings, images: int) -> Arrays:
     """This image's part, as one of `images`, of the descriptors that words are learned from."""
-    rng = image_rng(source.settings.seed, source.small)
+    rng = image_rng(settings.seed, view.pixels)
     samples: Arrays = {}
-    for kind, size in _sizes(source.settings).items():
-        descriptors = KINDS[kind].describe(source).descriptors
+    for kind, size in _sizes(settings).items():
+        descriptors = DESCRIPTORS[kind].points(view).descriptors
         chosen = rng.permutation(len(descriptors))[: -(-size * SAMPLES_PER_WORD // images)]
         samples[kind] = descriptors[chosen].astype(np.float16)
     return samples
@@ -133,8 +134,10 @@ def load_vocabulary(path: Path, kinds: Sequence[WordKind]) -> Vocabulary:
     """Read the words of these kinds, which the file must have."""
 
     def build(header: VocabularyHeader, members: Members) -> Vocabulary:
-        if not all(kind in members for kind in kinds):
-            held = ", ".join(kind for kind in sorted(KINDS) if kind in members)
+        if not all(_member(members, kind) in members for kind in kinds):
+            held = ", ".join(
+                k for k in sorted(get_args(WordKind)) if _member(members, k) in members
+            )
             raise TopicsegError(
                 f"{path} has words of the kinds {held}, and these settings need "
                 f"{', '.join(kinds)}. Use the preset that it was made with."
@@ -148,8 +151,15 @@ def read_vocabulary(
     members: Members, kinds: Sequence[WordKind], channels: int, prefix: str = ""
 ) -> Vocabulary:
     """The vocabulary whose centres are the members `prefix + kind`."""
-    centres = {kind: members.floats(prefix + kind, _WORD_IDS, range(1 << 15)) for kind in kinds}
+    centres = {
+        kind: members.floats(_member(members, kind, prefix), _WORD_IDS, range(1 << 15))
+        for kind in kinds
+    }
     vocabulary = Vocabulary(centres, channels)
     if not vocabulary.size or vocabulary.size not in _WORD_IDS:
         raise ValueError(f"it has {vocabulary.size} words")
     return vocabulary
+
+
+def _member(members: Members, kind: WordKind, prefix: str = "") -> str:
+    return prefix + (kind if prefix + kind in members else FORMAT_1_NAMES.get(kind, kind))

@@ -10,7 +10,7 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.grid import Grid
-from napari_topicseg.features.scene import Scene
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.examples import patch_labels
 from napari_topicseg.ldmrf.fitting import Paint
 from napari_topicseg.ldmrf.model import Model
@@ -40,9 +40,9 @@ class Splits:
         self, images: Sequence[Image], truth: Masks, settings: TrainSettings, count: int, job: Job
     ) -> None:
         trainer = Trainer([image for image in images if image in truth], settings)
-        self._lens = trainer.usual_lens(job)
-        self._paint = trainer.paint(truth, self._lens, job)
-        self._pool = trainer.pool(self._lens, job)
+        self._extractor = trainer.usual_extractor(job)
+        self._paint = trainer.paint(truth, self._extractor, job)
+        self._pool = trainer.pool(self._extractor, job)
         usable = [image for image in trainer.images if image.name in self._paint.examples]
         self._patches = dict(job.map("Reading the truth", partial(_true_patches, truth), usable))
         if len(self._patches) < 3:
@@ -68,7 +68,10 @@ class Splits:
         labelled, unlabelled, test = self.divide(order, condition)
         examples = {image.name: self._paint.examples[image.name] for image in labelled}
         pool = {i.name: self._pool[i.name] for i in labelled + unlabelled if i.name in self._pool}
-        paint, job = Paint(examples, self.legend, self._lens, condition.settings), Job(workers=1)
+        paint, job = (
+            Paint(examples, self.legend, self._extractor, condition.settings),
+            Job(workers=1),
+        )
         tuning = paint.tune(job) if condition.settings.tune else None
         model = paint.fit(tuning, pool, job, complete=True).model
         true = np.concatenate([self._patches[image].ravel() for image in test])
@@ -79,13 +82,16 @@ class Splits:
 
     def _predict(self, model: Model, image: Image) -> np.ndarray:
         """The label of the pixel at the centre of each of the paper's patches."""
-        sites, lens = self._pool.get(image.name), self._lens
-        same_lattice = (lens.step, lens.reduction) == (STEP, 1) and not model.settings.follow_edges
-        if same_lattice and sites and sites.tile.core == sites.tile.outer:
+        sites, extractor = self._pool.get(image.name), self._extractor
+        same_lattice = (extractor.step, extractor.reduction) == (
+            STEP,
+            1,
+        ) and not model.settings.follow_edges
+        if same_lattice and sites and sites.block.core == sites.block.outer:
             return label_sites(model, sites)
-        labels = predict(model, Scene(lens, image)).labels
+        labels = predict(model, View(extractor, image)).labels
         grid = Grid(labels.shape, STEP)
-        return labels[np.ix_(grid.centres_y, grid.centres_x)]
+        return labels[np.ix_(*grid.centres)]
 
 
 def _true_patches(truth: Masks, image: Image) -> np.ndarray:

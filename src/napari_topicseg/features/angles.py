@@ -21,7 +21,7 @@ def patch_histograms(
     cell = patch / CELLS
     first_row, first_column = (
         np.floor((np.arange(count) + 0.5) * grid.step / cell + 0.5).astype(np.intp)
-        for count in (grid.rows, grid.columns)
+        for count in grid.counts
     )
     # Two cells of margin put the first cell of a patch at the index of its centre.
     height = max(first_row[-1], int(x.shape[0] / cell)) + CELLS

@@ -38,15 +38,20 @@ class Scaler:
 
     @classmethod
     def fit(
-        cls, images: list[np.ndarray], groups: list[int], say: np.ndarray | float, *, within: bool
+        cls,
+        images: list[np.ndarray],
+        groups: list[int],
+        weights: np.ndarray | float,
+        *,
+        within: bool,
     ) -> "Scaler":
-        """Learn from each image's samples, in `groups` of features that each get their `say`.
+        """Learn from each image's samples, in `groups` of features that each have a weight.
 
         `within` takes the spread that is usual inside one image, not that over all of them.
         """
         samples = np.concatenate(images)
         spread = np.median([part.std(axis=0) for part in images], 0) if within else samples.std(0)
-        emphasis = np.repeat(say * np.sqrt(np.mean(groups) / np.array(groups)), groups)
+        emphasis = np.repeat(weights * np.sqrt(np.mean(groups) / np.array(groups)), groups)
         return cls(samples.mean(axis=0), spread + _LEAST_SPREAD, emphasis.astype(np.float32))
 
     def relative_to(self, samples: np.ndarray) -> "Scaler":

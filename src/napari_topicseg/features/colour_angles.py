@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_topicseg.features.angles import patch_histograms
 from napari_topicseg.features.channels import COLOUR
-from napari_topicseg.features.sift import gradients
+from napari_topicseg.features.filters import gradients
 from napari_topicseg.features.view import View
 
 BINS = 36

@@ -9,9 +9,9 @@ from math import gcd
 import numpy as np
 
 from napari_topicseg.features.channels import luminance, perceptual
-from napari_topicseg.features.filters import blur, pool
+from napari_topicseg.features.filters import blur, gradients, pool
 from napari_topicseg.features.grid import Grid
-from napari_topicseg.features.sift import dense_sift, gradients
+from napari_topicseg.features.sift import dense_sift
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
@@ -21,7 +21,7 @@ _BROAD_SHAPES = 20
 
 
 def describe_context(view: View) -> list[np.ndarray]:
-    """Groups of features at each site. Each group gets the same say, however many it has."""
+    """Groups of features at each site. Each group has the same weight, whatever its size."""
     grid, grey, colours = view.grid, view.of_pixels(luminance), view.of_pixels(perceptual)
     shapes, *larger_shapes = (_shapes(grey, grid, reduction) for reduction in (1, 2, 4))
     energies = _energies(grey, grid)
@@ -69,12 +69,12 @@ def _shapes(grey: np.ndarray, grid: Grid, reduction: int) -> np.ndarray:
     sift = dense_sift(small, Grid(small.shape, grid.step // reduction), 2 * grid.step)
     shapes = np.sqrt(sift) @ _BASIS
     np.maximum(shapes, shapes * np.where(_ODD, np.float32(-1), np.float32(1)), out=shapes)
-    return shapes.reshape(grid.rows, grid.columns, -1)
+    return shapes.reshape(*grid.counts, -1)
 
 
 def _energies(grey: np.ndarray, grid: Grid) -> np.ndarray:
     """Log contrast: overall, by octave, and by direction or sign within each octave."""
-    sums = np.zeros((OCTAVES, grid.rows, grid.columns, _ENERGIES), np.float32)
+    sums = np.zeros((OCTAVES, *grid.counts, _ENERGIES), np.float32)
     for octave in range(OCTAVES):
         _add_energies(*gradients(grey), grey - blur(grey, 1), grid.step / 2**octave, sums[octave])
         grey = pool(blur(grey, 0.7), 2)[..., 0]
@@ -85,7 +85,7 @@ def _energies(grey: np.ndarray, grid: Grid) -> np.ndarray:
     logs -= levels[..., None]
     logs[..., 3] = slant
     overall = levels.mean(axis=2, keepdims=True)
-    return np.dstack([overall / 2, levels - overall, logs.reshape(grid.rows, grid.columns, -1)])
+    return np.dstack([overall / 2, levels - overall, logs.reshape(*grid.counts, -1)])
 
 
 @kernel

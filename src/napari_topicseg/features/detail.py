@@ -31,7 +31,7 @@ class Pyramid:
         self.widths = [level.shape[2] for level in self.levels]
         while len(self.levels) > 3:
             coarsest, finer = self.levels.pop(), self.levels.pop()
-            self.levels.append(np.dstack([finer, enlarge(coarsest, 2, finer.shape)]))
+            self.levels.append(np.dstack([finer, enlarge(coarsest, 2, finer.shape[:2])]))
 
     def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """The features of the pixels in these rows and columns: points × features."""
@@ -49,13 +49,13 @@ def describe_pixels(view: View, y: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 def describe_detail(view: View) -> list[np.ndarray]:
     """The features of the pixel at each site, scale by scale."""
-    y, x = np.meshgrid(view.grid.centres_y, view.grid.centres_x, indexing="ij")
+    y, x = np.meshgrid(*view.grid.centres, indexing="ij")
     ends = np.cumsum(view.of_pixels(perceptual, Pyramid).widths)
     return np.split(describe_pixels(view, y.ravel(), x.ravel()), ends[:-1], axis=1)
 
 
-def emphasise_detail(side: float) -> np.ndarray:
-    """Each scale's say, for images that are `side` pixels across.
+def scale_weights(side: float) -> np.ndarray:
+    """Each scale's weight, for images that are `side` pixels across.
 
     A stroke holds many independent samples of a fine scale and few of a coarse one, which is so
     more easily learned by heart. A scale near the image's size describes the image, not a pixel.

@@ -1,43 +1,73 @@
 """The lattice of sites on which an image is described."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import log2, prod
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_topicseg.runtime.kernel import kernel
 
 
+def per_axis(length: int, spacing: Sequence[float]) -> tuple[int, ...]:
+    """`length` pixels of the finest axis, as a number of pixels along each axis.
+
+    It is halved for each octave by which an axis is coarser, so that lattices nest.
+    """
+    return tuple(max(1, length >> round(log2(each / min(spacing)))) for each in spacing)
+
+
 @dataclass(frozen=True)
 class Grid:
-    """Square cells of `step` pixels from the top left corner; the last ones may be cut short.
+    """Cells that are `step` pixels long on the finest axis, and about as long on the others.
 
-    A site is a cell's centre. Arrays over sites are in row-major order.
+    `spacing` is a pixel's physical size along each axis, and is the same for all if it is empty.
+    Cells start at the first pixel, and the last ones may be cut short. A site is a cell's centre.
+    Arrays over sites are in row-major order.
     """
 
-    shape: tuple[int, int]
+    shape: tuple[int, ...]
     step: int
+    spacing: tuple[float, ...] = ()
 
     @property
-    def rows(self) -> int:
-        return -(-self.shape[0] // self.step)
+    def steps(self) -> tuple[int, ...]:
+        """A cell's pixels along each axis."""
+        return per_axis(self.step, self.spacing or (1,) * len(self.shape))
 
     @property
-    def columns(self) -> int:
-        return -(-self.shape[1] // self.step)
+    def counts(self) -> tuple[int, ...]:
+        """The sites along each axis."""
+        return tuple(
+            -(-length // step) for length, step in zip(self.shape, self.steps, strict=True)
+        )
 
     @property
     def size(self) -> int:
-        return self.rows * self.columns
+        return prod(self.counts)
 
     @property
-    def centres_y(self) -> np.ndarray:
-        """The pixel row of each row of sites, held inside the image."""
-        return np.minimum(np.arange(self.rows) * self.step + self.step // 2, self.shape[0] - 1)
+    def centres(self) -> tuple[np.ndarray, ...]:
+        """The sites' pixels along each axis, held inside the image."""
+        return tuple(
+            np.minimum(np.arange(0, length, step) + step // 2, length - 1)
+            for length, step in zip(self.shape, self.steps, strict=True)
+        )
 
-    @property
-    def centres_x(self) -> np.ndarray:
-        """The pixel column of each column of sites, held inside the image."""
-        return np.minimum(np.arange(self.columns) * self.step + self.step // 2, self.shape[1] - 1)
+
+class Described(NamedTuple):
+    """Points × axes places, in shares of the image's sides, and a descriptor for each point."""
+
+    places: np.ndarray
+    descriptors: np.ndarray
+
+    @classmethod
+    def on(cls, grid: Grid, descriptors: np.ndarray) -> "Described":
+        """For descriptors at the sites of a grid that covers the image."""
+        centres = np.stack(np.meshgrid(*grid.centres, indexing="ij"), axis=-1)
+        places = (centres.reshape(grid.size, -1) + 0.5) / grid.shape
+        return cls(places, descriptors.reshape(grid.size, -1))
 
 
 @kernel

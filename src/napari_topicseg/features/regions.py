@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 
 from napari_topicseg.errors import TopicsegError
-from napari_topicseg.features.channels import shrink
-from napari_topicseg.features.grid import Grid
+from napari_topicseg.features.channels import luminance, shrink
+from napari_topicseg.features.grid import Described, Grid
 from napari_topicseg.features.region_shapes import MOST_ELONGATION, adapt, blur_stack, warp
 from napari_topicseg.features.sift import dense_sift
+from napari_topicseg.features.view import View
+from napari_topicseg.runtime.cache import cached, digest
 
 # Larger images are scaled down, and smaller ones hold no region.
 LONGEST, SHORTEST = 1024, 16
@@ -20,8 +22,24 @@ MOST_OF_A_KIND = 3000
 CONTEXT = 2.0
 # A patch's outer cells reach an eighth beyond it, and the gradient one pixel more.
 PATCH, TILE = 16, 24
+# Foliage has so many regions that, unless they are thinned, it takes most of the topics.
+PIXELS_PER_REGION = 128
 
 Regions = tuple[np.ndarray, np.ndarray]
+
+
+def describe_regions(view: View) -> Described:
+    """Some of the regions that are found at twice the view's size, with the roots of their SIFT."""
+    grey = np.ascontiguousarray(luminance(shrink(view.original, 2 * max(view.pixels.shape[:2]))))
+
+    def detect() -> dict[str, np.ndarray]:
+        centres, descriptors = affine_regions(grey)
+        kept = np.random.default_rng(0).permutation(len(centres))[: grey.size // PIXELS_PER_REGION]
+        roots = np.sqrt(descriptors[kept]).astype(np.float16)
+        return {"centres": centres[kept], "descriptors": roots}
+
+    found = cached("regions-2", (digest(grey),), detect)
+    return Described((found["centres"] + 0.5) / grey.shape, found["descriptors"].astype(np.float32))
 
 
 def affine_regions(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

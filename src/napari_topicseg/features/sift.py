@@ -1,10 +1,10 @@
 """Dense SIFT: upright descriptors at one scale on a grid (Lowe, 2004)."""
 
-import cv2
 import numpy as np
 
 from napari_topicseg.features.angles import patch_histograms
 from napari_topicseg.features.channels import luminance
+from napari_topicseg.features.filters import gradients
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
@@ -12,16 +12,6 @@ from napari_topicseg.runtime.kernel import kernel
 # A patch whose grey level changes by less than this per pixel is taken to be partly flat: its
 # descriptor stays short, so that noise in a clear sky isn't blown up into texture.
 FLAT_SLOPE = 0.002
-
-
-def gradients(plane: np.ndarray, *, smooth: bool = True) -> tuple[np.ndarray, np.ndarray]:
-    """The slope per pixel along x and along y: Sobel's if `smooth`, or else central differences."""
-    size, scale = (3, 1 / 8) if smooth else (1, 1 / 2)
-    border = cv2.BORDER_REPLICATE
-    return (
-        cv2.Sobel(plane, cv2.CV_32F, 1, 0, ksize=size, scale=scale, borderType=border),
-        cv2.Sobel(plane, cv2.CV_32F, 0, 1, ksize=size, scale=scale, borderType=border),
-    )
 
 
 def dense_sift(grey: np.ndarray, grid: Grid, patch: int, *, smooth: bool = True) -> np.ndarray:
@@ -54,3 +44,8 @@ def normalise_sift(descriptors: np.ndarray, least_length: float) -> None:
 def describe_sift(view: View) -> np.ndarray:
     """The LDMRF paper's texture modality. It has one scale, so the finest grain must count."""
     return dense_sift(view.of_pixels(luminance), view.grid, view.patch, smooth=False)
+
+
+def describe_root_sift(view: View, patch: int) -> np.ndarray:
+    """The square root of SIFT, in which distances are Hellinger's (Arandjelović and Zisserman)."""
+    return np.sqrt(dense_sift(view.of_pixels(luminance), view.grid, patch))

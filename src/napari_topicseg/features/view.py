@@ -1,54 +1,181 @@
-"""What a modality gets to see of an image."""
+"""One block of one image, read when it is needed, with what is derived from it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.levels import Exposure
+from napari_topicseg.features.blocks import Block, split
+from napari_topicseg.features.channels import COLOUR, conform, perceptual, shrink
+from napari_topicseg.features.dinov2 import tokens
+from napari_topicseg.features.filters import pool
 from napari_topicseg.features.grid import Grid
-from napari_topicseg.runtime.tiles import Tile
+from napari_topicseg.runtime.cache import digest
+from napari_topicseg.runtime.seeds import image_rng
+
+Derived = TypeVar("Derived")
+
+BLOCK_SIDE = 1040
+_LARGE_PIXELS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """One tile of an image at its working scale, with sites every `step` pixels.
+class Sampling:
+    """How images are brought to their working size, at which they have a site every `step` pixels.
 
-    `tokens` gives the DINOv2 tokens of the whole image, and is called only if they are wanted.
+    They are reduced `reduction` times or, if `longest` is set, until no side is longer than that.
+    With `channels` at 0, each image keeps its own.
     """
 
-    image: np.ndarray
-    tile: Tile
+    channels: int
+    exposure: Exposure | None
+    reduction: int
     step: int
-    location_cells: int
-    tokens: Callable[[], np.ndarray]
-    _derived: dict[object, Any] = field(default_factory=dict)
+    backbone: str
+    location_cells: int = 1
+    longest: int = 0
+
+
+class View:
+    """A whole image at its working size, or one of its `parts`. It is for one thread at a time.
+
+    Nothing is read until it is asked for. All that is read or derived is kept as long as the view.
+    """
+
+    def __init__(self, sampling: Sampling, image: Image) -> None:
+        self.sampling, self.image = sampling, image
+        self._whole: View | None = None
+        self._block: Block | None = None
+        self._derived: dict[Hashable, Any] = {}
+
+    def derived(self, compute: Callable[..., Derived], *arguments: Hashable) -> Derived:
+        """`compute(view, *arguments)`, which is called once however many descriptors want it."""
+        key = compute, arguments
+        if key not in self._derived:
+            self._derived[key] = compute(self, *arguments)
+        return self._derived[key]
+
+    @property
+    def whole(self) -> "View":
+        """The view of the whole image, which keeps what its parts share."""
+        return self._whole or self
+
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        """The whole image's shape at full size."""
+        return self.whole.derived(_image_shape)
+
+    @property
+    def block(self) -> Block:
+        """Where the view lies in the image, at the working size."""
+        if self.sampling.longest:
+            return Block.whole(self.pixels.shape[:-1])
+        return self._block or Block.whole(Grid(self.image_shape, self.sampling.reduction).counts)
+
+    @property
+    def original_block(self) -> Block:
+        """Where the view lies in the image, at full size."""
+        shape = self.image_shape
+        if self._block is None:
+            return Block.whole(shape)
+        return self._block.pixels(Grid(shape, self.sampling.reduction).steps, shape)
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The blocks that cover the image. They are smaller if it has many channels."""
+        side = BLOCK_SIDE * (COLOUR / max(COLOUR, self.sampling.channels)) ** 0.5
+        return split(self.whole.block.shape, round(side))
+
+    def part(self, block: Block) -> "View":
+        """The view of one of the `blocks`. An image of one block is its own part."""
+        if block == self.whole.block:
+            return self.whole
+        part = View(self.sampling, self.image)
+        part._whole, part._block = self.whole, block
+        return part
+
+    def parts(self) -> Iterator["View"]:
+        """The views of all the `blocks`, made one by one so that only one need be in memory."""
+        return map(self.part, self.blocks)
 
     @property
     def pixels(self) -> np.ndarray:
-        return self.image[self.tile.outer]
+        """The block with its margin, at the working size: float32 in 0 to 1, channels last."""
+        return self.derived(_read)[0]
+
+    @property
+    def original(self) -> np.ndarray:
+        """The same at full size. If a large image is reduced, this is kept as bytes."""
+        return self.derived(_read)[1]
+
+    def of_pixels(self, *steps: Callable[[Any], Any]) -> Any:
+        """The pixels put through each step in turn. Each stage is kept."""
+        return self.derived(_last_step, *steps) if steps else self.pixels
+
+    def colours(self, step: int) -> np.ndarray:
+        """The mean colour of each cell of `step` pixels."""
+        return pool(self.of_pixels(perceptual), step)
 
     @property
     def grid(self) -> Grid:
-        return Grid(self.pixels.shape[:2], self.step)
+        return Grid(self.block.shape, self.sampling.step)
 
     @property
     def patch(self) -> int:
         """Patches overlap their neighbours by half."""
-        return 2 * self.step
+        return 2 * self.sampling.step
 
-    def places(self) -> tuple[np.ndarray, np.ndarray]:
-        """How far down and across the whole image each site is, from 0 to 1: rows × columns."""
-        (down, across), grid = self.tile.outer, self.grid
-        y = (down.start + grid.centres_y + 0.5) / self.image.shape[0]
-        x = (across.start + grid.centres_x + 0.5) / self.image.shape[1]
-        y, x = np.meshgrid(y.astype(np.float32), x.astype(np.float32), indexing="ij")
-        return y, x
+    def places(self) -> tuple[np.ndarray, ...]:
+        """For each axis, how far along the whole image each site is, from 0 to 1."""
+        axes = zip(self.block.origin, self.grid.centres, self.whole.block.shape, strict=True)
+        shares = (((start + sites + 0.5) / end).astype(np.float32) for start, sites, end in axes)
+        return tuple(np.meshgrid(*shares, indexing="ij"))
 
-    def of_pixels(self, *steps: Callable[[Any], Any]) -> Any:
-        """The pixels put through each step in turn, once for all the modalities that want it."""
-        if not steps:
-            return self.pixels
-        if steps not in self._derived:
-            self._derived[steps] = steps[-1](self.of_pixels(*steps[:-1]))
-        return self._derived[steps]
+    def tokens(self) -> np.ndarray:
+        """The DINOv2 tokens of the whole image."""
+        return self.whole.derived(_tokens)
+
+    def rng(self, seed: int) -> np.random.Generator:
+        """Random numbers that follow from the seed and the pixels of the image's first block."""
+        return image_rng(seed, self.part(self.blocks[0]).original)
+
+
+def _image_shape(view: View) -> tuple[int, ...]:
+    return view.image.shape()
+
+
+def _last_step(view: View, *steps: Callable[[Any], Any]) -> Any:
+    return steps[-1](view.of_pixels(*steps[:-1]))
+
+
+def _read(view: View) -> tuple[np.ndarray, np.ndarray]:
+    sampling = view.sampling
+    if view is view.whole:
+        original = _conformed(view)
+    else:
+        original = view.whole.derived(_conformed)[view.original_block.outer]
+    if sampling.longest:
+        return shrink(original, sampling.longest), original
+    pixels = pool(original, sampling.reduction)
+    # Once an image is reduced, its full size only guides the outlines.
+    if sampling.reduction > 1 and np.prod(view.image_shape) > _LARGE_PIXELS:
+        original = np.atleast_3d(cv2.convertScaleAbs(original, alpha=255))
+    return pixels, original
+
+
+def _conformed(view: View) -> np.ndarray:
+    image, sampling = view.image, view.sampling
+    if not sampling.channels:
+        return image.pixels(sampling.exposure)
+    return conform(image, sampling.channels, sampling.exposure)
+
+
+def _tokens(view: View) -> np.ndarray:
+    image, sampling = view.image, view.sampling
+    content = digest(image.digest(), sampling.exposure) if sampling.exposure else image.digest()
+    pixels = view.original if np.prod(view.image_shape) <= _LARGE_PIXELS else _conformed(view)
+    return tokens(content, pixels, sampling.backbone)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.dirichlet import class_prior, fit_alpha
 from napari_topicseg.ldmrf.evidence import Evidence, Lesson
 from napari_topicseg.ldmrf.examples import Sites
@@ -24,7 +24,7 @@ _INFERRED_SITES = 24_000
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """The sites of an image or a tile. `classes` has each painted one's class index, or else -1.
+    """The sites of an image or a block. `classes` has each painted one's class index, or else -1.
 
     In a `complete` document, the sites with no class are void, and nothing is learned from them.
     """
@@ -81,7 +81,7 @@ def expect(
     parameters: Parameters, documents: Sequence[Document], seed: int, job: Job
 ) -> tuple[Samples, np.ndarray]:
     """The E-step: the beliefs at sites that aren't painted, and each document's γ."""
-    counted = any(MODALITIES[name].words for name in parameters.evidence.weights)
+    counted = any(DESCRIPTORS[name].words for name in parameters.evidence.weights)
     most = None if counted else -(-_INFERRED_SITES // len(documents))
     task = partial(_expect_one, parameters, most, seed)
     batches = [documents[start : start + 8] for start in range(0, len(documents), 8)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.features.scene import Codes
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.extractor import Codes
 from napari_topicseg.ldmrf.multinomial import Multinomial
 from napari_topicseg.ldmrf.network import Network
 from napari_topicseg.ldmrf.samples import Samples
@@ -34,7 +34,7 @@ class Evidence:
     @property
     def fine_share(self) -> float:
         """The share of the weight that is on single pixels."""
-        fine = sum(w for name, w in self.weights.items() if MODALITIES[name].describe_pixels)
+        fine = sum(w for name, w in self.weights.items() if DESCRIPTORS[name].describe_pixels)
         return fine / sum(self.weights.values())
 
 
@@ -56,7 +56,7 @@ class Lesson:
         return Evidence(dict(job.map(None, self.fit, list(weights), local=True)), weights)
 
     def fit(self, name: str) -> Likelihood:
-        if MODALITIES[name].words:
+        if DESCRIPTORS[name].words:
             return Multinomial.fit(name, self.painted, self.inferred, self.trust)
         rng = np.random.default_rng(self.seed)
         # Strokes say nothing of how common a class is, so classes get an equal say in them.

@@ -5,26 +5,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_topicseg.features.blocks import Block
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.extractor import Codes, FeatureExtractor
 from napari_topicseg.features.grid import Grid
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.features.scene import Codes, Scene
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.runtime.kernel import kernel
-from napari_topicseg.runtime.tiles import Tile
 
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """One tile's sites: rows × columns × features codes, and their colours for the field."""
+    """One block's sites: rows × columns × features codes, and their colours for the field."""
 
-    tile: Tile
+    block: Block
     codes: Codes
     colours: np.ndarray
 
     @classmethod
-    def of(cls, scene: Scene, tile: Tile, names: Sequence[str]) -> "Sites":
-        codes = {name: scene.site_codes(name, tile) for name in names}
-        return cls(tile, codes, scene.colours(tile, scene.lens.step))
+    def of(cls, extractor: FeatureExtractor, view: View, names: Sequence[str]) -> "Sites":
+        codes = {name: extractor.site_codes(view, name) for name in names}
+        return cls(view.block, codes, view.colours(extractor.step))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,28 +40,36 @@ class Example:
     patches: np.ndarray
 
     @classmethod
-    def of(cls, scene: Scene, mask: np.ndarray, most: int, rng: np.random.Generator) -> "Example":
+    def of(
+        cls,
+        extractor: FeatureExtractor,
+        view: View,
+        mask: np.ndarray,
+        most: int,
+        rng: np.random.Generator,
+    ) -> "Example":
         """Words are learned from every labelled patch; networks from `most` pixels of a class."""
-        lens = scene.lens
-        spacing = lens.step * lens.reduction
-        if all(MODALITIES[name].words for name in lens.coders):
+        spacing = extractor.step * extractor.reduction
+        if all(DESCRIPTORS[name].words for name in extractor.coders):
             patches = patch_labels(mask, spacing, 2 * spacing)
             _give_every_class_a_patch(patches, mask, spacing)
             rows, columns = np.nonzero(patches)
-            y, x, values = rows * lens.step, columns * lens.step, patches[rows, columns]
+            y, x, values = rows * extractor.step, columns * extractor.step, patches[rows, columns]
         else:
             patches = patch_labels(mask, spacing, spacing)
             y, x = np.divmod(_draw_pixels(mask, most, rng), mask.shape[1])
-            y, x, values = y // lens.reduction, x // lens.reduction, mask[y, x]
+            y, x, values = y // extractor.reduction, x // extractor.reduction, mask[y, x]
         parts, kept = [], []
-        for tile in scene.tiles:
-            (down, across), (top, left) = tile.core, (side.start for side in tile.outer)
+        for part in view.parts():
+            (down, across), (top, left) = part.block.core, part.block.origin
             inside = (y >= down.start) & (y < down.stop) & (x >= across.start) & (x < across.stop)
             if inside.any():
                 at = (y[inside] - top, x[inside] - left)
-                parts.append({name: scene.codes_at(name, tile, *at) for name in lens.coders})
+                parts.append(
+                    {name: extractor.codes_at(part, name, *at) for name in extractor.coders}
+                )
                 kept.append(values[inside])
-        codes = {name: np.concatenate([part[name] for part in parts]) for name in lens.coders}
+        codes = {name: np.concatenate([part[name] for part in parts]) for name in extractor.coders}
         return cls(codes, np.concatenate(kept), patches)
 
     def samples(self, values: Sequence[int], every: np.ndarray) -> Samples:
@@ -75,8 +84,7 @@ def patch_labels(
     mask: np.ndarray, step: int, patch: int, *, void_votes: bool = False
 ) -> np.ndarray:
     """The commonest value in each site's patch. 0 wins only an empty one, unless `void_votes`."""
-    grid = Grid(mask.shape, step)
-    labels = np.zeros((grid.rows, grid.columns), np.uint8)
+    labels = np.zeros(Grid(mask.shape, step).counts, np.uint8)
     _vote(np.array(mask, order="C"), step, (patch - step) // 2, 0 if void_votes else 1, labels)
     return labels
 

@@ -1,17 +1,30 @@
 """Variational inference on one image: belief propagation in turn with the update of γ."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_topicseg.ldmrf.dirichlet import class_prior
-from napari_topicseg.ldmrf.propagation import OFFSETS, blank_messages, sweep
+from napari_topicseg.ldmrf.propagation import blank_messages, sweep
 from napari_topicseg.runtime.kernel import kernel
 
 # The share of the coupling that is left across the strongest edge.
 _ACROSS_EDGES = 0.2
 _SETTLING_ROUNDS = 3
+
+
+def neighbour_offsets(axes: int, neighbours: int) -> np.ndarray:
+    """Directions × axes, with each direction beside its opposite.
+
+    A plane has 4 or 8 `neighbours`. With more axes, a site has two along each: six in a volume.
+    """
+    halves = np.eye(axes, dtype=np.int64)[::-1]
+    if (axes, neighbours) == (2, 8):
+        halves = np.vstack([halves, (1, 1), (1, -1)])
+    return np.stack([halves, -halves], axis=1).reshape(-1, axes)
 
 
 class Posterior(NamedTuple):
@@ -23,66 +36,104 @@ class Posterior(NamedTuple):
 
     def from_neighbours(self) -> np.ndarray:
         """Rows × columns × classes: the log of the product of each site's messages."""
-        return np.log(self.messages[1:-1, :, :, 1:-1]).sum(axis=1).transpose(0, 2, 1)
+        rows = len(self.beliefs)
+        rim = (len(self.messages) - rows) // 2
+        return np.log(self.messages[rim : rim + rows, :, :, 1:-1]).sum(axis=1).transpose(0, 2, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """A Potts field over a lattice. `bonus` is exp(σ / µ) for each edge, as `sweep` takes it."""
+    """A Potts field over a lattice of this `shape`, with two axes or more.
 
+    The last axis is the columns, and all the others are flattened into rows, here and in potentials
+    and beliefs. `bonus` is exp(σ / µ) for each edge, which `sweep` takes with the `offsets`.
+    """
+
+    shape: tuple[int, ...]
+    offsets: np.ndarray
     bonus: np.ndarray
     appearance: float
 
     @classmethod
     def over(
-        cls, colours: np.ndarray, neighbours: int, coupling: float, appearance: float, edges: bool
+        cls,
+        colours: np.ndarray,
+        neighbours: int,
+        coupling: float,
+        appearance: float,
+        edges: bool,
+        spacing: Sequence[float] = (),
     ) -> "Field":
-        """The field on rows × columns × channels. With `edges`, contrast weakens the coupling."""
-        rows, columns = colours.shape[:2]
-        strength = np.ones((rows, neighbours if coupling else 0, columns), np.float32)
+        """The field on sites with these colours, channels last. With `edges`, contrast weakens it.
+
+        `spacing` is the physical distance between sites along each axis. An edge's coupling is
+        divided by how many times longer it is than if all axes were like the finest.
+        """
+        shape = colours.shape[:-1]
+        rows, columns = prod(shape[:-1]), shape[-1]
+        steps = neighbour_offsets(len(shape), neighbours)[: None if coupling else 0]
+        strides = np.array([prod(shape[axis:-1]) for axis in range(1, len(shape))])
+        offsets = np.column_stack([steps[:, :-1] @ strides, steps[:, -1]])
+        # The rows whose neighbour would be in another plane, or outside the lattice.
+        reached = np.indices(shape[:-1]).reshape(-1, rows).T[:, None] + steps[:, :-1]
+        cut = ((reached < 0) | (reached >= shape[:-1])).any(axis=2)
+        strength = np.ones((rows, len(steps), columns), np.float32)
         if edges and coupling:
-            contrast = _contrast(np.ascontiguousarray(colours.transpose(2, 0, 1)), neighbours)
+            planes = np.ascontiguousarray(colours.reshape(rows, columns, -1).transpose(2, 0, 1))
+            contrast = _contrast(planes, offsets, cut)
             contrast *= np.float32(-1) / (contrast.mean() + np.float32(1e-9))
             strength = np.exp(np.maximum(contrast, -20, out=contrast), out=contrast)
             strength *= 1 - _ACROSS_EDGES
             strength += _ACROSS_EDGES
-        strength *= coupling / appearance
-        return cls(np.exp(strength, out=strength), float(appearance))
+        sizes = np.divide(spacing, min(spacing)) if spacing else 1
+        stretch = np.linalg.norm(steps * sizes, axis=1) / np.linalg.norm(steps, axis=1)
+        strength *= (coupling / appearance / stretch).astype(np.float32)[:, None]
+        strength[cut] = 0
+        return cls(shape, offsets, np.exp(strength, out=strength), float(appearance))
+
+    def band(self, span: slice) -> "Field":
+        """The field on a part of the first axis."""
+        rows = prod(self.shape[1:-1])
+        shape = (span.stop - span.start, *self.shape[1:])
+        return replace(self, shape=shape, bonus=self.bonus[span.start * rows : span.stop * rows])
 
     def infer(self, potential: np.ndarray, alpha: np.ndarray, sweeps: int) -> Posterior:
         """The E-step. θ settles without the field first, so that a poor start doesn't spread."""
-        return Posterior(*_infer(potential, self.bonus, self.appearance, alpha, sweeps))
+        found = _infer(potential, self.offsets, self.bonus, self.appearance, alpha, sweeps)
+        return Posterior(*found)
+
+    def given(self, potential: np.ndarray, gamma: np.ndarray, sweeps: int) -> Posterior:
+        """The E-step with `gamma` held fixed, for a part of the image that it was found on."""
+        beliefs, messages = self._sweep(potential, class_prior(gamma), sweeps, maximise=False)
+        return Posterior(beliefs, gamma, messages)
 
     def propagate(
         self, potential: np.ndarray, prior: np.ndarray, sweeps: int, *, maximise: bool = False
     ) -> np.ndarray:
         """Marginals, or max-marginals, with each class's `prior` held fixed."""
+        return self._sweep(potential, prior, sweeps, maximise=maximise)[0]
+
+    def _sweep(
+        self, potential: np.ndarray, prior: np.ndarray, sweeps: int, *, maximise: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         rows, classes, columns = potential.shape
-        messages = blank_messages(rows, self.bonus.shape[1], classes, columns)
-        beliefs = np.empty_like(potential)
+        messages = blank_messages(rows, self.offsets, classes, columns)
+        beliefs, edges = np.empty_like(potential), (self.offsets, self.bonus, self.appearance)
         for n in range(sweeps if self.bonus.size else 1):
-            sweep(
-                potential,
-                prior,
-                self.bonus,
-                self.appearance,
-                maximise,
-                n % 2 == 1,
-                messages,
-                beliefs,
-            )
-        return beliefs
+            sweep(potential, prior, *edges, maximise, n % 2 == 1, messages, beliefs)
+        return beliefs, messages
 
 
 def potential_of(evidence: np.ndarray) -> np.ndarray:
-    """From rows × columns × classes log-evidence to the likelihoods that a field takes."""
-    logs = np.ascontiguousarray(evidence.transpose(0, 2, 1))
+    """From log-evidence, classes last, to the rows × classes × columns that a field takes."""
+    logs = np.ascontiguousarray(evidence.reshape(-1, *evidence.shape[-2:]).transpose(0, 2, 1))
     logs = logs - logs.max(axis=1, keepdims=True)
     return np.exp(np.maximum(logs, -30, out=logs), out=logs)
 
 
 def clamp(potential: np.ndarray, classes: np.ndarray) -> None:
     """In place, allow only the given class at each site that has one. The others hold -1."""
+    classes = classes.reshape(len(potential), -1)
     y, x = np.nonzero(classes >= 0)
     potential[y, :, x] = 0
     potential[y, classes[y, x], x] = 1
@@ -90,17 +141,23 @@ def clamp(potential: np.ndarray, classes: np.ndarray) -> None:
 
 @kernel
 def _infer(
-    potential: np.ndarray, bonus: np.ndarray, appearance: float, alpha: np.ndarray, sweeps: int
+    potential: np.ndarray,
+    offsets: np.ndarray,
+    bonus: np.ndarray,
+    appearance: float,
+    alpha: np.ndarray,
+    sweeps: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows, classes, columns = potential.shape
-    messages = blank_messages(rows, bonus.shape[1], classes, columns)
+    messages = blank_messages(rows, offsets, classes, columns)
     no_bonus = np.empty((rows, 0, columns), np.float32)
-    no_messages = blank_messages(rows, 0, classes, columns)
+    no_messages = blank_messages(rows, offsets[:0], classes, columns)
     beliefs = np.empty_like(potential)
     gamma = alpha + rows * columns / classes
     for n in range(-_SETTLING_ROUNDS, sweeps):
         edges, inbox = (bonus, messages) if n >= 0 else (no_bonus, no_messages)
-        sweep(potential, class_prior(gamma), edges, appearance, False, n % 2 == 1, inbox, beliefs)
+        prior = class_prior(gamma)
+        sweep(potential, prior, offsets, edges, appearance, False, n % 2 == 1, inbox, beliefs)
         if n < 0 or n % 2 == 1:
             gamma = alpha.copy()
             for y in range(rows):
@@ -110,14 +167,14 @@ def _infer(
 
 
 @kernel
-def _contrast(planes: np.ndarray, directions: int) -> np.ndarray:
+def _contrast(planes: np.ndarray, offsets: np.ndarray, cut: np.ndarray) -> np.ndarray:
     """The squared difference from each neighbour in channels × rows × columns. 0 off the edge."""
     channels, rows, columns = planes.shape
-    contrast = np.zeros((rows, directions, columns), np.float32)
+    contrast = np.zeros((rows, len(offsets), columns), np.float32)
     for y in range(rows):
-        for d in range(directions):
-            other, right = y + OFFSETS[d, 0], OFFSETS[d, 1]
-            if 0 <= other < rows:
+        for d in range(len(offsets)):
+            other, right = y + offsets[d, 0], offsets[d, 1]
+            if not cut[y, d]:
                 first, last = max(0, -right), min(columns, columns - right)
                 out = contrast[y, d, first:last]
                 for c in range(channels):

@@ -9,8 +9,9 @@ import numpy as np
 
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import TopicsegError
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.features.scene import Lens
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.extractor import FeatureExtractor
+from napari_topicseg.features.grid import Grid
 from napari_topicseg.ldmrf.em import FIRST_STEPS, Document, Parameters, run_em
 from napari_topicseg.ldmrf.evidence import Lesson
 from napari_topicseg.ldmrf.examples import Example, Sites
@@ -51,7 +52,11 @@ class Paint:
     """The examples from all painted images at one scale, by image name."""
 
     def __init__(
-        self, examples: Mapping[str, Example], legend: Legend, lens: Lens, settings: TrainSettings
+        self,
+        examples: Mapping[str, Example],
+        legend: Legend,
+        extractor: FeatureExtractor,
+        settings: TrainSettings,
     ) -> None:
         values = sorted({int(v) for each in examples.values() for v in np.unique(each.values)})
         legend = legend.covering(values)
@@ -60,9 +65,9 @@ class Paint:
             raise TopicsegError(
                 f"Training needs at least two painted classes, and {found} painted."
             )
-        self.examples, self.lens, self.settings = examples, lens, settings
+        self.examples, self.extractor, self.settings = examples, extractor, settings
         self.legend = Legend((legend[v] for v in values), legend.renumbered.intersection(values))
-        counted = any(MODALITIES[name].words for name in settings.modalities)
+        counted = any(DESCRIPTORS[name].words for name in settings.modalities)
         totals = sum(np.bincount(each.values, minlength=256) for each in examples.values())
         every = np.ones(256, int) if counted else -(-np.maximum(totals, 1) // _POINTS_PER_CLASS)
         self.images = [example.samples(values, every) for example in examples.values()]
@@ -92,7 +97,7 @@ class Paint:
             start, discount = self._adapt(start, tuning.confusion, _probes(pool), job)
         parameters, inferred = run_em(start, self.samples, documents, trust, job, discount)
         estimate = tuning.estimate if tuning else None
-        return Fit(Model(self.legend, self.lens, parameters, trust, estimate), inferred)
+        return Fit(Model(self.legend, self.extractor, parameters, trust, estimate), inferred)
 
     def refit(self, last: Fit | None, job: Job) -> Model:
         """One short M-step, which goes on from the last fit if that had the same classes."""
@@ -106,7 +111,7 @@ class Paint:
             seed, start = self.settings.seed, before.evidence
             lesson = Lesson(self.samples, _QUICK_STEPS, seed, last.inferred, trust, start)
             parameters = replace(before, evidence=lesson.learn(start.weights, job))
-        return Model(self.legend, self.lens, parameters)
+        return Model(self.legend, self.extractor, parameters)
 
     def _trust(self, pool: Mapping[str, Sites]) -> float:
         """What one painted image teaches may be far off on the next, and EM would confirm it."""
@@ -138,9 +143,8 @@ class Paint:
     def _document(self, name: str, sites: Sites, complete: bool) -> Document:
         if name not in self.examples:
             return Document(sites)
-        top, left = (side.start // self.lens.step for side in sites.tile.outer)
-        rows, columns = sites.colours.shape[:2]
-        patches = self.examples[name].patches[top : top + rows, left : left + columns]
+        cells = sites.block.cells(Grid(sites.block.shape, self.extractor.step).steps)
+        patches = self.examples[name].patches[cells.outer]
         return Document(sites, class_indices(patches, np.array(self.legend.values)), complete)
 
 

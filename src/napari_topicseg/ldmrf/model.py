@@ -9,9 +9,9 @@ import numpy as np
 from napari_topicseg.collection.images.levels import Exposure
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.features.coding import Coder
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.dinov2_weights import pin
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.features.scene import Lens
+from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.ldmrf.em import Parameters
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.archive import Arrays
@@ -23,14 +23,16 @@ class Model:
     """`legend` has the classes that were painted, in the order of the evidence.
 
     `trust` is the weight that unpainted images were given, and `estimate` is the mean IoU on
-    paint that was held out of training.
+    paint that was held out of training. With `block_proportions`, as in models of format 1, each
+    block of a large image has class proportions of its own.
     """
 
     legend: Legend
-    lens: Lens
+    extractor: FeatureExtractor
     parameters: Parameters
     trust: float = 0
     estimate: float | None = None
+    block_proportions: bool = False
 
     @property
     def settings(self) -> TrainSettings:
@@ -44,9 +46,9 @@ class Model:
 
     def explain(self) -> list[str]:
         """What training chose, in plain words."""
-        weights, reduction = self.parameters.evidence.weights, self.lens.reduction
+        weights, reduction = self.parameters.evidence.weights, self.extractor.reduction
         shares = ", ".join(
-            f"{MODALITIES[name].title} {weights[name] / sum(weights.values()):.0%}"
+            f"{DESCRIPTORS[name].title} {weights[name] / sum(weights.values()):.0%}"
             for name in sorted(weights, key=lambda name: -weights[name])
         )
         size = "at full size" if reduction == 1 else f"{reduction} times smaller"
@@ -59,7 +61,7 @@ class Model:
 
     def arrays(self) -> Arrays:
         """Everything that was learned, by name."""
-        parts = {"coder": self.lens.coders, "evidence": self.parameters.evidence.parts}
+        parts = {"coder": self.extractor.coders, "evidence": self.parameters.evidence.parts}
         return {"alpha": self.parameters.alpha} | {
             f"{role}/{name}/{key}": np.asarray(array)
             for role, table in parts.items()
@@ -71,25 +73,26 @@ class Model:
     def digest(self) -> str:
         """Equal for models that give the same masks."""
         scale = (
-            self.lens.channels,
-            self.lens.exposure,
-            self.lens.reduction,
+            self.extractor.channels,
+            self.extractor.exposure,
+            self.extractor.reduction,
             self.parameters.smoothing,
+            self.block_proportions,
         )
         weights = dict(self.parameters.evidence.weights)
         return digest(self.legend.values, self.settings, scale, weights, *self.arrays().values())
 
 
-def make_lens(
+def make_extractor(
     settings: TrainSettings,
     channels: int,
     exposure: Exposure | None,
     reduction: int,
     coders: Mapping[str, Coder],
     backbone: str | None = None,
-) -> Lens:
-    """The lens that these settings ask for. With no `backbone`, theirs is pinned as it is now."""
+) -> FeatureExtractor:
+    """The extractor for these settings. With no `backbone`, theirs is pinned as it is now."""
     if backbone is None:
         backbone = pin(settings.backbone) if "dinov2" in settings.modalities else settings.backbone
     step, cells = settings.step, settings.location_cells
-    return Lens(channels, exposure, reduction, step, cells, backbone, coders)
+    return FeatureExtractor(channels, exposure, reduction, step, backbone, cells, coders=coders)

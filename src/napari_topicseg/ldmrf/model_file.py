@@ -6,10 +6,10 @@ from napari_topicseg.collection.images.levels import Exposure
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
-from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.em import Parameters
 from napari_topicseg.ldmrf.evidence import Evidence, Likelihood
-from napari_topicseg.ldmrf.model import Model, make_lens
+from napari_topicseg.ldmrf.model import Model, make_extractor
 from napari_topicseg.ldmrf.model_header import ModelHeader
 from napari_topicseg.ldmrf.multinomial import Multinomial
 from napari_topicseg.ldmrf.network import Network
@@ -27,16 +27,17 @@ def save_model(model: Model, path: Path) -> None:
         "classes": [vars(each) for each in model.legend],
         "renumbered": sorted(model.legend.renumbered),
         "settings": model.settings.model_dump(mode="json"),
-        "channels": model.lens.channels,
-        "exposure": model.lens.exposure and model.lens.exposure._asdict(),
-        "reduction": model.lens.reduction,
+        "channels": model.extractor.channels,
+        "exposure": model.extractor.exposure and model.extractor.exposure._asdict(),
+        "reduction": model.extractor.reduction,
         "weights": dict(model.parameters.evidence.weights),
         "smoothing": model.parameters.smoothing,
         "trust": model.trust,
         "estimate": model.estimate,
+        "block_proportions": model.block_proportions,
     }
     if "dinov2" in model.settings.modalities:
-        header["backbone"] = model.lens.backbone
+        header["backbone"] = model.extractor.backbone
     write_archive(path, "model", FORMAT, header, model.arrays())
 
 
@@ -58,7 +59,7 @@ def _build(header: ModelHeader, members: Members) -> Model:
     coders: dict[str, Coder] = {}
     parts: dict[str, Likelihood] = {}
     for name in header.weights:
-        read = _read_words if MODALITIES[name].words else _read_network
+        read = _read_words if DESCRIPTORS[name].words else _read_network
         coders[name], parts[name] = read(members, name, count)
     classes = (LabelClass(each.value, each.name, each.colour) for each in header.classes)
     exposure = header.exposure and Exposure(header.exposure.dtype, header.exposure.levels)
@@ -66,15 +67,16 @@ def _build(header: ModelHeader, members: Members) -> Model:
     backbone = header.backbone or settings.backbone
     return Model(
         Legend(classes, header.renumbered),
-        make_lens(settings, header.channels, exposure, header.reduction, coders, backbone),
+        make_extractor(settings, header.channels, exposure, header.reduction, coders, backbone),
         Parameters(evidence, members.floats("alpha", count, above=0), settings, header.smoothing),
         header.trust,
         header.estimate,
+        header.block_proportions,
     )
 
 
 def _read_words(members: Members, name: str, classes: int) -> tuple[Coder, Likelihood]:
-    words = MODALITIES[name].words
+    words = DESCRIPTORS[name].words
     centres = members.floats(f"coder/{name}/centres", range(words + 1), _WIDTHS)
     log_beta = members.floats(f"evidence/{name}/log_beta", words, classes)
     return Codebook(centres), Multinomial(log_beta)

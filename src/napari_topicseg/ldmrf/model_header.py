@@ -39,6 +39,7 @@ class ModelHeader(Header):
     trust: Share
     estimate: Share | None
     backbone: str | None = None
+    block_proportions: bool = True
 
     @model_validator(mode="after")
     def _classes_are_in_order(self) -> Self:

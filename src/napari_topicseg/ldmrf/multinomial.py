@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.samples import Samples
 
 # Each class starts with this many counts per word in use, shared out as the words are overall.
@@ -36,5 +36,5 @@ class Multinomial:
 
 
 def _count(name: str, samples: Samples) -> np.ndarray:
-    words, size = samples.codes[name][:, 0].astype(np.intp), MODALITIES[name].words
+    words, size = samples.codes[name][:, 0].astype(np.intp), DESCRIPTORS[name].words
     return np.stack([np.bincount(words, shares, size) for shares in samples.targets.T], axis=1)

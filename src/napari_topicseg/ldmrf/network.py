@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_topicseg.features.coding import UNIT
-from napari_topicseg.features.modalities import MODALITIES
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.runtime.kernel import kernel
 
@@ -30,7 +30,7 @@ class Network:
 
     @classmethod
     def blank(cls, name: str, samples: Samples, rng: np.random.Generator) -> "Network":
-        width, hidden = samples.codes[name].shape[1], MODALITIES[name].hidden
+        width, hidden = samples.codes[name].shape[1], DESCRIPTORS[name].hidden
         first = rng.normal(0, width**-0.5, (width + 1, hidden)).astype(np.float32)
         classes = samples.targets.shape[1]
         return cls(
@@ -46,7 +46,7 @@ class Network:
         first, second = self.first.copy(), self.second.copy()
         second[-1] += log_shares - self.log_shares
         moments = [np.zeros((2, layer.size), np.float32) for layer in (first, second)]
-        noise = _noise(codes.shape[1]) * np.float32(MODALITIES[name].noise)
+        noise = _noise(codes.shape[1]) * np.float32(DESCRIPTORS[name].noise)
         inputs = np.ones((BATCH, len(first)), np.float32)
         hidden = np.ones((BATCH, len(second)), np.float32)
         drawn = np.repeat(np.arange(len(codes)), rng.multinomial(steps * BATCH, weights))

@@ -5,13 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.features.scene import Scene
-from napari_topicseg.ldmrf.em import Document, Parameters
+from napari_topicseg.features.blocks import Block, Region
+from napari_topicseg.features.view import View
+from napari_topicseg.ldmrf.dirichlet import class_prior
+from napari_topicseg.ldmrf.em import SWEEPS, Document
 from napari_topicseg.ldmrf.examples import Sites, patch_labels
+from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.refinement import fine_stride, refine
 from napari_topicseg.ldmrf.upsampling import Lattice
-from napari_topicseg.runtime.tiles import Tile
+
+# While an image's classes are counted, this many bytes of its blocks' evidence are kept for
+# labelling them. The blocks beyond that are described again.
+_KEPT_BYTES = 128 << 20
 
 
 class Segmentation(NamedTuple):
@@ -25,31 +31,47 @@ class Segmentation(NamedTuple):
     probabilities: np.ndarray | None = None
 
 
+class _SiteEvidence(NamedTuple):
+    """One block's log-evidence by modality, the likelihoods under its paint, and its field."""
+
+    parts: dict[str, np.ndarray]
+    potential: np.ndarray
+    field: Field
+
+    @classmethod
+    def of(cls, model: Model, view: View, paint: np.ndarray | None) -> "_SiteEvidence":
+        evidence = model.parameters.evidence
+        sites = Sites.of(model.extractor, view, list(evidence.weights))
+        parts = {name: evidence.of(name, codes) for name, codes in sites.codes.items()}
+        potential = potential_of(np.add.reduce(list(parts.values())))
+        if (painted := _painted(model, view, paint, model.extractor.step)) is not None:
+            clamp(potential, painted)
+        return cls(parts, potential, model.parameters.site_field(sites))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(a.nbytes for a in (*self.parts.values(), self.potential, self.field.bonus))
+
+
 def predict(
-    model: Model, scene: Scene, paint: np.ndarray | None = None, *, probabilities: bool = False
+    model: Model, view: View, paint: np.ndarray | None = None, *, probabilities: bool = False
 ) -> Segmentation:
-    """Segment an image. Paint is clamped, so that it also sways the pixels around it."""
-    parameters, values = model.parameters, np.array(model.legend.values, np.uint8)
-    shape, reduction = scene.pixels.shape[:2], model.lens.reduction
+    """Segment a whole image. Paint is clamped, so that it also sways the pixels around it."""
+    values, shape = np.array(model.legend.values, np.uint8), view.image_shape
     result = Segmentation(
         np.empty(shape, np.uint8),
         np.empty(shape, np.uint8),
         np.empty((len(values), *shape), np.uint8) if probabilities else None,
     )
-    for tile in scene.tiles:
-        down, across = (_scaled(side, reduction) for side in tile.outer)
-        inner = tuple(_scaled(side, reduction) for side in tile.inner_cells(1))
-        marks = None if paint is None else paint[down, across]
-        for band, kept, lattice in _infer(parameters, scene, tile, marks, values):
-            band, kept = _scaled(band, lattice.spacing), _scaled(kept, lattice.spacing)
-            labels, *rest = lattice.to_pixels(scene.pixels[down, across][band], probabilities)
-            top, bottom = max(kept.start, inner[0].start), min(kept.stop, inner[0].stop)
-            source = slice(top - band.start, max(top, bottom) - band.start)
-            for whole, part in zip(result, (values[labels], *rest), strict=True):
+    for part, sites, posterior in _posteriors(model, view, paint):
+        for band, lattice in _lattices(model, part, sites, posterior, paint):
+            labels, *rest = lattice.to_pixels(part.original[band.outer], probabilities)
+            origin = part.original_block.origin
+            target = _moved(band.core, origin)
+            for whole, found in zip(result, (values[labels], *rest), strict=True):
                 if whole is not None:
-                    whole[..., down, across][..., top:bottom, inner[1]] = part[
-                        ..., source, inner[1]
-                    ]
+                    classes = (slice(None),) * (whole.ndim - len(shape))
+                    whole[classes + target] = found[classes + band.inner]
     if paint is not None:
         _paint_over(result, paint, values)
     return result
@@ -68,30 +90,62 @@ def class_indices(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
     return table[mask]
 
 
-def _scaled(span: slice, factor: int) -> slice:
-    return slice(span.start * factor, span.stop * factor)
+def _posteriors(
+    model: Model, view: View, paint: np.ndarray | None
+) -> Iterator[tuple[View, _SiteEvidence, Posterior]]:
+    """The E-step for each block, under the class proportions of the whole image."""
+    alpha, blocks = model.parameters.alpha, view.blocks
+    shared = len(blocks) > 1 and not model.block_proportions
+    counts, room = np.zeros(len(alpha)), _KEPT_BYTES
+    kept: dict[int, _SiteEvidence] = {}
+    for n, part in enumerate(view.parts()):
+        sites = _SiteEvidence.of(model, part, paint)
+        posterior = sites.field.infer(sites.potential, alpha, SWEEPS)
+        if not shared:
+            yield part, sites, posterior
+            continue
+        rows, columns = part.block.cells(part.grid.steps).inner
+        counts += posterior.beliefs[rows, :, columns].sum(axis=(0, 2), dtype=float)
+        if (room := room - sites.nbytes) > 0:
+            kept[n] = sites
+    if shared:
+        # α is learned on single blocks, and must weigh as much against the counts as it did there.
+        gamma = alpha + counts / len(blocks)
+        for n, part in enumerate(view.parts()):
+            sites = kept.pop(n) if n in kept else _SiteEvidence.of(model, part, paint)
+            yield part, sites, sites.field.given(sites.potential, gamma, SWEEPS)
 
 
-def _infer(
-    parameters: Parameters, scene: Scene, tile: Tile, paint: np.ndarray | None, values: np.ndarray
-) -> Iterator[tuple[slice, slice, Lattice]]:
-    """A tile's beliefs, in bands as `refine` gives them."""
-
-    def painted(spacing: int) -> np.ndarray | None:
-        return (
-            None if paint is None else class_indices(patch_labels(paint, spacing, spacing), values)
-        )
-
-    sites = Sites.of(scene, tile, list(parameters.evidence.weights))
-    spacing = scene.lens.step * scene.lens.reduction
-    document = Document(sites, painted(spacing))
-    if parameters.settings.follow_edges:
-        spacing = fine_stride(parameters) * scene.lens.reduction
-        for band, kept, beliefs in refine(parameters, scene, document, painted(spacing)):
-            yield band, kept, Lattice(beliefs, spacing, follow_edges=True)
+def _lattices(
+    model: Model, view: View, sites: _SiteEvidence, posterior: Posterior, paint: np.ndarray | None
+) -> Iterator[tuple[Block, Lattice]]:
+    """The beliefs in bands that cover a view's core, each placed in the view's `original`."""
+    extractor, follow_edges = model.extractor, model.settings.follow_edges
+    if follow_edges:
+        step = fine_stride(model.parameters)
+        painted = _painted(model, view, paint, step)
+        found = refine(model, view, sites.parts, posterior, painted)
     else:
-        rows = slice(0, len(sites.colours))
-        yield rows, rows, Lattice(parameters.max_marginals(document), spacing, follow_edges=False)
+        step, prior = extractor.step, class_prior(posterior.gamma)
+        cells = view.block.cells(view.grid.steps)
+        beliefs = sites.field.propagate(sites.potential, prior, 2 * SWEEPS, maximise=True)
+        found = iter([(Block(cells.inner, Block.whole(cells.shape).outer), beliefs)])
+    spacing, shape = step * extractor.reduction, view.original_block.shape
+    for band, beliefs in found:
+        yield band.pixels((spacing,) * len(shape), shape), Lattice(beliefs, spacing, follow_edges)
+
+
+def _painted(model: Model, view: View, paint: np.ndarray | None, step: int) -> np.ndarray | None:
+    """The class index of each of a view's cells of `step` pixels, or -1."""
+    if paint is None:
+        return None
+    spacing = step * model.extractor.reduction
+    cells = patch_labels(paint[view.original_block.outer], spacing, spacing)
+    return class_indices(cells, np.array(model.legend.values))
+
+
+def _moved(region: Region, offset: tuple[int, ...]) -> Region:
+    return tuple(slice(s.start + by, s.stop + by) for s, by in zip(region, offset, strict=True))
 
 
 def _paint_over(result: Segmentation, paint: np.ndarray, values: np.ndarray) -> None:

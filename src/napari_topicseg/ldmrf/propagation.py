@@ -8,15 +8,14 @@ and tells its neighbour j
 with max in place of Σ for max-product. µ = 1 is loopy belief propagation. For a Potts edge the sum
 is a constant plus one term, so a message costs O(K). Arrays are laid out with a row's sites
 innermost, so that the loops vectorise however few classes there are.
+
+The lattice is rows × columns. Its `offsets` lead to the neighbours as (down, right), and direction
+d ^ 1 is the opposite of d. A volume's planes are laid one below the other.
 """
 
 import numpy as np
 
 from napari_topicseg.runtime.kernel import kernel
-
-# Offsets to the neighbours as (down, right). Direction d ^ 1 is the opposite of d, and the first
-# four make the 4-neighbour grid.
-OFFSETS = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1)])
 
 _ONE = np.float32(1)
 _TINY = np.float32(1e-30)
@@ -24,15 +23,17 @@ _WEAKEST_MESSAGE = np.float32(1e-4)
 
 
 @kernel
-def blank_messages(rows: int, directions: int, classes: int, columns: int) -> np.ndarray:
-    """`messages[y + 1, d, k, x + 1]` reaches site (y, x) from direction d. The rim is scratch."""
-    return np.ones((rows + 2, directions, classes, columns + 2), np.float32)
+def blank_messages(rows: int, offsets: np.ndarray, classes: int, columns: int) -> np.ndarray:
+    """`messages[y + rim, d, k, x + 1]` reaches site (y, x) from direction d. The rim is scratch."""
+    rim = offsets[:, 0].max() if len(offsets) else 0
+    return np.ones((rows + 2 * rim, len(offsets), classes, columns + 2), np.float32)
 
 
 @kernel
 def sweep(
     potential: np.ndarray,
     prior: np.ndarray,
+    offsets: np.ndarray,
     bonus: np.ndarray,
     appearance: float,
     maximise: bool,
@@ -46,17 +47,18 @@ def sweep(
     `prior`. `bonus` is rows × directions × columns, and holds exp(σ / µ) for each edge.
     """
     rows, classes, columns = potential.shape
+    rim = (len(messages) - rows) // 2
     cavity = np.empty((classes, columns), np.float32)
     scratch = np.empty((2, columns), np.float32)
     for visit in range(rows):
         y = rows - 1 - visit if upwards else visit
-        _believe(potential[y], prior, messages[y + 1], appearance, beliefs[y], scratch[0])
+        _believe(potential[y], prior, messages[y + rim], appearance, beliefs[y], scratch[0])
         for d in range(bonus.shape[1]):
             for k in range(classes):
                 for x in range(columns):
-                    cavity[k, x] = beliefs[y, k, x] / messages[y + 1, d, k, x + 1]
-            target = messages[y + 1 + OFFSETS[d, 0], d ^ 1]
-            shift = np.uint64(1 + OFFSETS[d, 1])
+                    cavity[k, x] = beliefs[y, k, x] / messages[y + rim, d, k, x + 1]
+            target = messages[y + rim + offsets[d, 0], d ^ 1]
+            shift = np.uint64(1 + offsets[d, 1])
             if maximise:
                 _send_max(cavity, bonus[y, d], target, shift, scratch[0], scratch[1])
             else:

@@ -1,15 +1,18 @@
 """From the sites' posterior to beliefs on a lattice as fine as the pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from math import prod
 
 import numpy as np
 
-from napari_topicseg.features.grid import interpolate
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.features.scene import Scene
+from napari_topicseg.features.blocks import Block, bands
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.grid import Grid, interpolate
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.dirichlet import class_prior
-from napari_topicseg.ldmrf.em import Document, Parameters
-from napari_topicseg.ldmrf.field import Field, clamp, potential_of
+from napari_topicseg.ldmrf.em import Parameters
+from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
+from napari_topicseg.ldmrf.model import Model
 
 _SWEEPS = 4
 _COUPLING = 0.7
@@ -31,54 +34,52 @@ def fine_stride(parameters: Parameters) -> int:
 
 
 def refine(
-    parameters: Parameters, scene: Scene, document: Document, painted: np.ndarray | None
-) -> Iterator[tuple[slice, slice, np.ndarray]]:
-    """Yield bands of the fine lattice: their rows, the rows worth keeping, and their beliefs.
+    model: Model,
+    view: View,
+    site_evidence: Mapping[str, np.ndarray],
+    posterior: Posterior,
+    painted: np.ndarray | None,
+) -> Iterator[tuple[Block, np.ndarray]]:
+    """Yield bands of a view's fine lattice, whose cores cover its core, with their beliefs.
 
-    A point's evidence is its own pixel's, plus what the sites around it say. The class
-    proportions are those that the sites gave. `painted` has each point's class index, or -1.
+    A point's evidence is its own pixel's, plus that of the sites around it. The class proportions
+    are those of the sites' posterior. `painted` has each point's class index, or -1.
     """
-    evidence, sites, stride = parameters.evidence, document.sites, fine_stride(parameters)
-    posterior = parameters.infer(document)
+    parameters, stride = model.parameters, fine_stride(model.parameters)
     weight = _PRIOR_IF_THIN + parameters.smoothing * (_PRIOR_IF_BROAD - _PRIOR_IF_THIN)
     log_prior = weight * np.log(class_prior(posterior.gamma))
     coarse = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
     coarse = np.ascontiguousarray(coarse + log_prior)
-    for name in (name for name in evidence.weights if not MODALITIES[name].describe_pixels):
-        coarse += evidence.of(name, sites.codes[name])
-    field = parameters.field(scene.colours(sites.tile, stride), _COUPLING)
-    rows, _, columns = field.bonus.shape
-    height = max(2 * _OVERLAP, _BAND_SIZE // (columns * len(log_prior)))
-    for top in range(0, rows, height):
-        kept = slice(top, min(top + height, rows))
-        band = slice(max(0, top - _OVERLAP), min(kept.stop + _OVERLAP, rows))
-        potential = potential_of(_evidence(parameters, scene, document, coarse, band, columns))
-        if painted is not None:
-            clamp(potential, painted[band])
-        yield band, kept, _propagate(Field(field.bonus[band], field.appearance), potential)
+    for name, evidence in site_evidence.items():
+        if not DESCRIPTORS[name].describe_pixels:
+            coarse += evidence
+    field = parameters.field(view.colours(stride), _COUPLING)
+    core = view.block.cells(Grid(view.block.shape, stride).steps).inner
+    thickness = max(2 * _OVERLAP, _BAND_SIZE // (prod(field.shape[1:]) * len(log_prior)))
+    for band in bands(field.shape, thickness, _OVERLAP):
+        start, stop = max(band.core[0].start, core[0].start), min(band.core[0].stop, core[0].stop)
+        if start < stop:
+            potential = potential_of(_evidence(model, view, coarse, band))
+            if painted is not None:
+                clamp(potential, painted[band.outer])
+            beliefs = _propagate(field.band(band.outer[0]), potential)
+            yield Block((slice(start, stop), *core[1:]), band.outer), beliefs
 
 
-def _evidence(
-    parameters: Parameters,
-    scene: Scene,
-    document: Document,
-    coarse: np.ndarray,
-    band: slice,
-    columns: int,
-) -> np.ndarray:
-    evidence, stride, step = parameters.evidence, fine_stride(parameters), scene.lens.step
-    coders = {name: scene.coder(name) for name in evidence.weights}
-    view = scene.view(document.sites.tile)
-    centres = np.mgrid[band, :columns].reshape(2, -1).astype(np.float32) * stride + stride / 2
-    total = interpolate(coarse, centres[0] / step, centres[1] / step)
+def _evidence(model: Model, view: View, coarse: np.ndarray, band: Block) -> np.ndarray:
+    evidence, extractor = model.parameters.evidence, model.extractor
+    stride = fine_stride(model.parameters)
+    coders = {name: extractor.coder(view, name) for name in evidence.weights}
+    centres = np.mgrid[band.outer].reshape(2, -1).astype(np.float32) * stride + stride / 2
+    total = interpolate(coarse, *(centres / extractor.step))
     for start in range(0, len(total), _POINTS_AT_ONCE):
         part, described = slice(start, start + _POINTS_AT_ONCE), {}
         for name, coder in coders.items():
-            if describe := MODALITIES[name].describe_pixels:
+            if describe := DESCRIPTORS[name].describe_pixels:
                 if describe not in described:
                     described[describe] = describe(view, *(centres[:, part] - 0.5))
                 total[part] += evidence.of(name, coder.encode(described[describe]))
-    return total.reshape(-1, columns, total.shape[1])
+    return total.reshape(*band.shape, -1)
 
 
 def _propagate(field: Field, potential: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_topicseg.features.scene import Codes
+from napari_topicseg.features.extractor import Codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_topicseg.ldmrf.propagation import OFFSETS
+from napari_topicseg.ldmrf.field import neighbour_offsets
 
 _SURE = 0.7
 _FEWEST_SITES = 20
@@ -17,12 +17,12 @@ def safe_smoothing(images: Sequence[np.ndarray]) -> float:
 
     It takes rows × classes × columns beliefs that are not smoothed, and looks at the clear sites.
     """
-    classes = images[0].shape[1]
+    classes, offsets = images[0].shape[1], neighbour_offsets(2, 8)
     agreeing, sites = np.zeros((2, classes))
     for beliefs in images:
         best, sure = beliefs.argmax(axis=1), beliefs.max(axis=1) > _SURE
         around, (rows, columns) = np.pad(best, 1, "edge"), best.shape
-        same = [around[y : y + rows, x : x + columns] == best for y, x in OFFSETS + 1]
+        same = [around[y : y + rows, x : x + columns] == best for y, x in offsets + 1]
         agreeing += np.bincount(best[sure], np.mean(same, axis=0)[sure], classes)
         sites += np.bincount(best[sure], minlength=classes)
     seen = sites >= _FEWEST_SITES

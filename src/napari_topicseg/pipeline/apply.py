@@ -8,7 +8,7 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.features.dinov2 import backbone_identity
-from napari_topicseg.features.scene import Scene
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import Segmentation, predict
 from napari_topicseg.runtime.archive import Arrays
@@ -51,11 +51,11 @@ def segment(
 
     def compute() -> Arrays:
         with single_threaded():
-            found = predict(model, Scene(model.lens, image), paint, probabilities=probabilities)
+            found = predict(model, View(model.extractor, image), paint, probabilities=probabilities)
         return {name: array for name, array in found._asdict().items() if array is not None}
 
     if probabilities:
         return Segmentation(**compute())
     deep = "dinov2" in model.parameters.evidence.weights
-    key = model.digest, image.digest(), paint, deep and backbone_identity(model.lens.backbone)
+    key = model.digest, image.digest(), paint, deep and backbone_identity(model.extractor.backbone)
     return Segmentation(**cached("segmentation-2", key, compute))

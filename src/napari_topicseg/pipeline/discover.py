@@ -13,7 +13,7 @@ from napari_topicseg.discovery.ranking import completeness, divergences
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup
-from napari_topicseg.discovery.topics import Topics, fit_topics
+from napari_topicseg.discovery.topics import TopicModel, fit_topics
 from napari_topicseg.discovery.vocabulary import Vocabulary, Words, learn_words, load_vocabulary
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.channels import shared_channels
@@ -93,14 +93,14 @@ def _count_words(
     return list(kept), list(words), Corpus.join(parts)
 
 
-def _completeness(soups: list[Soup], topics: Topics, job: Job) -> np.ndarray:
+def _completeness(soups: list[Soup], topics: TopicModel, job: Job) -> np.ndarray:
     thetas = np.split(topics.doc_topic, np.cumsum([soup.sizes.sum() for soup in soups]))
     steps = job.steps("Ranking segments", len(soups))
     return np.concatenate([completeness(soups[i], thetas[i]) for i in steps], dtype=np.float32)
 
 
 def _extents(
-    wholes: list[Soup], words: list[Words], topics: Topics, divergence: np.ndarray, job: Job
+    wholes: list[Soup], words: list[Words], topics: TopicModel, divergence: np.ndarray, job: Job
 ) -> tuple[list[Soup], np.ndarray]:
     """Stand each topic's extent in for the whole image, with the whole image's divergence."""
     soups = [

@@ -9,11 +9,13 @@ from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup, cut_image
 from napari_topicseg.discovery.vocabulary import Vocabulary, Words, sample_descriptors
-from napari_topicseg.discovery.words import WordSource
-from napari_topicseg.features.channels import conform
+from napari_topicseg.features.deep import unit_tokens
 from napari_topicseg.features.dinov2 import backbone_identity
+from napari_topicseg.features.view import Sampling, View
 from napari_topicseg.runtime.archive import Arrays
 from napari_topicseg.runtime.cache import cached, digest
+
+_STEP = 8
 
 
 class Entry(NamedTuple):
@@ -26,22 +28,27 @@ class Entry(NamedTuple):
     soup: Soup
 
 
+def _view(settings: DiscoverSettings, image: Image, channels: int = 0) -> View:
+    sampling = Sampling(channels, None, 1, _STEP, settings.backbone, longest=settings.detail)
+    return View(sampling, image)
+
+
 def cut(settings: DiscoverSettings, image: Image) -> Entry:
     """Make the image's soup. With no segmentation, its one segment is the whole image."""
     image_digest = image.digest()
     cuts = () if settings.segmentation == "none" else settings.cuts
 
     def compute() -> Arrays:
-        source = WordSource(image_digest, image.pixels(), settings)
+        view = _view(settings, image)
         if cuts:
-            tokens = source.tokens() if settings.deep_boundaries else None
-            soup = cut_image(source.small, cuts, tokens)
+            tokens = unit_tokens(view) if settings.deep_boundaries else None
+            soup = cut_image(view.pixels, cuts, tokens)
         else:
-            soup = Soup.of(np.zeros(source.grid.shape, np.uint8), [np.zeros(1, int)])
-        fingerprint = digest(np.rint(source.small * 255).astype(np.uint8))
+            soup = Soup.of(np.zeros(view.grid.shape, np.uint8), [np.zeros(1, int)])
+        fingerprint = digest(np.rint(view.pixels * 255).astype(np.uint8))
         return {
             "fingerprint": np.array(fingerprint),
-            "shape": np.array(source.pixels.shape),
+            "shape": np.array(view.original.shape),
             **vars(soup),
         }
 
@@ -62,9 +69,7 @@ def sample(settings: DiscoverSettings, channels: int, images: int, entry: Entry)
     return cached(
         "discovery-samples-2",
         (*_word_key(settings, entry), *drawn),
-        lambda: sample_descriptors(
-            WordSource(entry.digest, conform(entry.image, channels), settings), images
-        ),
+        lambda: sample_descriptors(_view(settings, entry.image, channels), settings, images),
     )
 
 
@@ -72,8 +77,7 @@ def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> t
     """Find the image's words, and count them in each segment."""
 
     def compute() -> Arrays:
-        pixels = conform(entry.image, vocabulary.channels)
-        return vocabulary.read(WordSource(entry.digest, pixels, settings))._asdict()
+        return vocabulary.read(_view(settings, entry.image, vocabulary.channels))._asdict()
 
     key = (*_word_key(settings, entry), vocabulary.digest)
     words = Words(**cached("discovery-words-2", key, compute))

@@ -12,11 +12,12 @@ from napari_topicseg.collection.images.levels import Exposure, usual_exposure
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.features.channels import COLOUR, GREY, shared_channels
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.features.scene import Lens, Scene
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.extractor import FeatureExtractor
+from napari_topicseg.features.view import View
 from napari_topicseg.features.vocabulary import learn_vocabulary
 from napari_topicseg.ldmrf.examples import Sites
-from napari_topicseg.ldmrf.model import make_lens
+from napari_topicseg.ldmrf.model import make_extractor
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.seeds import image_rng
@@ -43,13 +44,13 @@ class Survey:
         if self.channels == GREY and self._any_colour(job):
             self.channels = COLOUR
 
-    def lens(self, reduction: int, job: Job) -> Lens:
+    def extractor(self, reduction: int, job: Job) -> FeatureExtractor:
         """Learn each modality's vocabulary or scaler at this scale."""
         settings = self.settings
-        most_words = max(MODALITIES[name].words for name in settings.modalities)
+        most_words = max(DESCRIPTORS[name].words for name in settings.modalities)
         sample = self._first(*(_FOR_WORDS if most_words else _FOR_SCALERS), job)
         count = -(-max(_SCALER_SAMPLES, _SAMPLES_PER_WORD * most_words) // len(sample))
-        blank = make_lens(settings, self.channels, self.exposure, reduction, {})
+        blank = make_extractor(settings, self.channels, self.exposure, reduction, {})
         draw = partial(_draw_descriptors, blank, settings, count)
         drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
         side = min(self.usual_shape) / reduction
@@ -57,15 +58,15 @@ class Survey:
             name: _learn_coder(name, [each[name] for each in drawn], side, settings.seed, job)
             for name in settings.modalities
         }
-        return make_lens(settings, self.channels, self.exposure, reduction, coders)
+        return make_extractor(settings, self.channels, self.exposure, reduction, coders)
 
-    def pool(self, lens: Lens, job: Job) -> dict[str, Sites]:
-        """The sites of as many images as fit in a bounded pool, by name: one tile of each."""
-        width = sum(len(c.mean) if isinstance(c, Scaler) else 1 for c in lens.coders.values())
+    def pool(self, extractor: FeatureExtractor, job: Job) -> dict[str, Sites]:
+        """The sites of as many images as fit in a bounded pool, by name: one block of each."""
+        width = sum(len(c.mean) if isinstance(c, Scaler) else 1 for c in extractor.coders.values())
         sites = min(_POOL_SITES, _POOL_BYTES / (2 * width))
-        pixels = min(_POOL_PIXELS, sites * (lens.step * lens.reduction) ** 2)
+        pixels = min(_POOL_PIXELS, sites * (extractor.step * extractor.reduction) ** 2)
         images = self._first(len(self._images), pixels, job)
-        describe = partial(_sites_of, lens, self.settings.seed)
+        describe = partial(_sites_of, extractor, self.settings.seed)
         return {
             image.name: found for image, found in job.map("Describing images", describe, images)
         }
@@ -120,22 +121,24 @@ def _is_colour(image: Image) -> bool:
 
 
 def _draw_descriptors(
-    lens: Lens, settings: TrainSettings, count: int, image: Image
+    extractor: FeatureExtractor, settings: TrainSettings, count: int, image: Image
 ) -> dict[str, list[np.ndarray]]:
-    scene = Scene(lens, image)
-    rng = image_rng(settings.seed, scene.pixels)
-    tile = scene.tiles[rng.integers(len(scene.tiles))]
-    sites = rng.permutation(scene.view(tile).grid.size)[:count]
-    return {name: [g[sites] for g in scene.groups(name, tile)] for name in settings.modalities}
+    view = View(extractor, image)
+    rng = view.rng(settings.seed)
+    part = view.part(view.blocks[rng.integers(len(view.blocks))])
+    sites = rng.permutation(part.grid.size)[:count]
+    return {
+        name: [g[sites] for g in DESCRIPTORS[name].groups(part)] for name in settings.modalities
+    }
 
 
 def _learn_coder(
     name: str, images: list[list[np.ndarray]], side: float, seed: int, job: Job
 ) -> Coder:
-    modality, joined = MODALITIES[name], [np.hstack(groups) for groups in images]
+    modality, joined = DESCRIPTORS[name], [np.hstack(groups) for groups in images]
     if not modality.words:
         widths = [group.shape[1] for group in images[0]]
-        return Scaler.fit(joined, widths, modality.emphasise(side), within=modality.relative)
+        return Scaler.fit(joined, widths, modality.group_weights(side), within=modality.relative)
     samples, rng = np.concatenate(joined), np.random.default_rng(seed)
     if samples.dtype.kind == "i":
         return Codebook(np.empty((0, 1), np.float32))
@@ -145,7 +148,7 @@ def _learn_coder(
     return Codebook(learn_vocabulary(samples, size, rng, job))
 
 
-def _sites_of(lens: Lens, seed: int, image: Image) -> Sites:
-    scene = Scene(lens, image)
-    tile = scene.tiles[image_rng(seed, scene.pixels).integers(len(scene.tiles))]
-    return Sites.of(scene, tile, list(lens.coders))
+def _sites_of(extractor: FeatureExtractor, seed: int, image: Image) -> Sites:
+    view = View(extractor, image)
+    part = view.part(view.blocks[view.rng(seed).integers(len(view.blocks))])
+    return Sites.of(extractor, part, list(extractor.coders))

@@ -10,7 +10,8 @@ import numpy as np
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.masks import Masks, check_same_size
 from napari_topicseg.features.dinov2 import prepare_backbone
-from napari_topicseg.features.scene import Lens, Scene
+from napari_topicseg.features.extractor import FeatureExtractor
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.examples import Example, Sites
 from napari_topicseg.ldmrf.fitting import Fit, Paint, Tuning
 from napari_topicseg.ldmrf.model import Model
@@ -19,7 +20,6 @@ from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.survey import Survey
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.runtime.seeds import image_rng
 from napari_topicseg.runtime.threads import single_threaded
 
 Kept = TypeVar("Kept")
@@ -50,14 +50,14 @@ class Trainer:
         self._locks: dict[object, threading.Lock] = {}
         self._examples: dict[tuple[int, str], tuple[str, Example]] = {}
         self._last: Fit | None = None
-        self._scene: Scene | None = None
-        self._scene_key: object = None
+        self._view: View | None = None
+        self._view_key: object = None
         self._previewing = threading.Lock()
 
     def prepare(self, job: Job) -> None:
         """Get ready for the first preview and fit, before there is any paint."""
         with single_threaded():
-            self.pool(self.usual_lens(job), job)
+            self.pool(self.usual_extractor(job), job)
 
     def fit(self, labels: Masks, job: Job) -> Model:
         """Raises `TopicsegError` if fewer than two classes are painted."""
@@ -65,58 +65,66 @@ class Trainer:
             reductions = self._reductions(job)
             tried: list[tuple[float, Paint, Tuning]] = []
             for reduction in reductions:
-                paint = self.paint(labels, self.lens(reduction, job), job)
+                paint = self.paint(labels, self.extractor(reduction, job), job)
                 job.report("Testing on held-out paint", len(tried), len(reductions))
                 tuning = paint.tune(job)
                 handicap = _SCALE_MARGIN * abs(np.log2(reduction / reductions[0]))
                 tried.append((tuning.estimate - handicap, paint, tuning))
             _, paint, tuning = max(tried, key=lambda trial: trial[0])
-            self._last = fit = paint.fit(tuning, self.pool(paint.lens, job), job)
+            self._last = fit = paint.fit(tuning, self.pool(paint.extractor, job), job)
         return fit.model
 
     def preview(self, labels: Masks, image: Image, job: Job) -> Segmentation:
         """Segment one image after a quick refit, with the last full fit's choices."""
         with self._previewing, single_threaded():
             last = self._last
-            lens = last.model.lens if last else self.usual_lens(job)
-            if self._scene is None or self._scene_key != (lens, image.name, image.digest()):
-                self._scene, self._scene_key = (
-                    Scene(lens, image),
-                    (lens, image.name, image.digest()),
+            extractor = last.model.extractor if last else self.usual_extractor(job)
+            if self._view is None or self._view_key != (extractor, image.name, image.digest()):
+                self._view, self._view_key = (
+                    View(extractor, image),
+                    (extractor, image.name, image.digest()),
                 )
-            model = self.paint(labels, lens, job, {image.name: self._scene}).refit(last, job)
+            model = self.paint(labels, extractor, job, {image.name: self._view}).refit(last, job)
             job.check()
-            return predict(model, self._scene, labels.read(image) if image in labels else None)
+            return predict(model, self._view, labels.read(image) if image in labels else None)
 
-    def usual_lens(self, job: Job) -> Lens:
-        """The lens at the scale that is used unless paint shows another to be better."""
-        return self.lens(self._reductions(job)[0], job)
+    def usual_extractor(self, job: Job) -> FeatureExtractor:
+        """The extractor at the scale that is used unless paint shows another to be better."""
+        return self.extractor(self._reductions(job)[0], job)
 
-    def lens(self, reduction: int, job: Job) -> Lens:
-        return self._once(reduction, lambda: self._survey(job).lens(reduction, job), job)
+    def extractor(self, reduction: int, job: Job) -> FeatureExtractor:
+        return self._once(reduction, lambda: self._survey(job).extractor(reduction, job), job)
 
-    def pool(self, lens: Lens, job: Job) -> dict[str, Sites]:
+    def pool(self, extractor: FeatureExtractor, job: Job) -> dict[str, Sites]:
         """The sites that EM runs on. Only one scale's are kept."""
-        for other in [key for key in list(self._kept) if isinstance(key, Lens) and key != lens]:
+        for other in [
+            key
+            for key in list(self._kept)
+            if isinstance(key, FeatureExtractor) and key != extractor
+        ]:
             self._kept.pop(other, None)
-        return self._once(lens, lambda: self._survey(job).pool(lens, job), job)
+        return self._once(extractor, lambda: self._survey(job).pool(extractor, job), job)
 
     def paint(
-        self, labels: Masks, lens: Lens, job: Job, scenes: dict[str, Scene] | None = None
+        self,
+        labels: Masks,
+        extractor: FeatureExtractor,
+        job: Job,
+        views: dict[str, View] | None = None,
     ) -> Paint:
         """The examples in `labels`. Only images whose paint has changed are described again."""
         painted = [image for image in self.images if image in labels]
         keys = job.map(None, lambda i: _paint_key(i, labels), painted, local=True)
         current = dict(sorted(((i, key) for i, key in keys if key), key=lambda pair: pair[1]))
-        known = {image: self._examples.get((lens.reduction, image.name)) for image in current}
+        known = {image: self._examples.get((extractor.reduction, image.name)) for image in current}
         found = {i: kept[1] for i, kept in known.items() if kept and kept[0] == current[i]}
-        describe = partial(_example_of, lens, labels, self.settings.seed, scenes or {})
+        describe = partial(_example_of, extractor, labels, self.settings.seed, views or {})
         stale = [image for image in current if image not in found]
-        for image, example in job.map("Reading the paint", describe, stale, local=bool(scenes)):
-            self._examples[lens.reduction, image.name] = current[image], example
+        for image, example in job.map("Reading the paint", describe, stale, local=bool(views)):
+            self._examples[extractor.reduction, image.name] = current[image], example
             found[image] = example
         examples = {image.name: found[image] for image in current if image in found}
-        return Paint(examples, labels.legend, lens, self.settings)
+        return Paint(examples, labels.legend, extractor, self.settings)
 
     def _survey(self, job: Job) -> Survey:
         def survey() -> Survey:
@@ -155,7 +163,7 @@ def _paint_key(image: Image, labels: Masks) -> str | None:
 
 
 def _example_of(
-    lens: Lens, labels: Masks, seed: int, scenes: dict[str, Scene], image: Image
+    extractor: FeatureExtractor, labels: Masks, seed: int, views: dict[str, View], image: Image
 ) -> Example:
-    scene = scenes.get(image.name) or Scene(lens, image)
-    return Example.of(scene, labels.read(image), _PIXELS_PER_CLASS, image_rng(seed, scene.pixels))
+    view = views.get(image.name) or View(extractor, image)
+    return Example.of(extractor, view, labels.read(image), _PIXELS_PER_CLASS, view.rng(seed))

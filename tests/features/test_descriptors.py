@@ -3,33 +3,35 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from napari_topicseg.features.modalities import MODALITIES
-from napari_topicseg.features.view import View
+from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.discovery.settings import WordKind
+from napari_topicseg.features.blocks import split
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.view import Sampling, View
 from napari_topicseg.ldmrf.settings import ModalityName
-from napari_topicseg.runtime.tiles import split
 
 
-def describe(name, pixels, *, step=10, cells=10, tile=None):
-    tile = tile or split(pixels.shape[:2], 10_000)[0]
-    found = MODALITIES[name].describe(View(np.float32(pixels), tile, step, cells, None))
-    return np.hstack(found) if isinstance(found, list) else found
+def describe(name, pixels, *, step=10, cells=10, block=None):
+    image = ArrayImage("a", np.rint(pixels * 255).astype(np.uint8))
+    view = View(Sampling(pixels.shape[2], None, 1, step, "", cells), image)
+    return np.hstack(DESCRIPTORS[name].groups(view.part(block or view.block)))
 
 
 def colours(shape=(40, 50), channels=3):
-    return np.random.default_rng(0).uniform(0, 0.7, (*shape, channels))
+    return np.random.default_rng(0).integers(90, size=(*shape, channels)) * 2 / 255
 
 
 def direction(descriptors):
     return descriptors / np.linalg.norm(descriptors, axis=1, keepdims=True)
 
 
-def test_the_settings_offer_every_modality():
-    assert set(get_args(ModalityName)) == set(MODALITIES)
+def test_the_settings_offer_every_descriptor():
+    assert {*get_args(ModalityName), *get_args(WordKind)} == set(DESCRIPTORS)
 
 
 @pytest.mark.parametrize("name", ["hue", "opponent"])
 def test_white_highlights_leave_colour_angles_alone(name):
-    highlights = np.random.default_rng(1).uniform(0, 0.3, (40, 50, 1))
+    highlights = np.random.default_rng(1).integers(76, size=(40, 50, 1)) / 255
     lit = describe(name, colours() + highlights)
     np.testing.assert_allclose(lit, describe(name, colours()), atol=2e-3)
 
@@ -42,7 +44,7 @@ def test_dimming_leaves_colour_angles_alone(name):
 
 
 def test_a_coloured_haze_changes_the_hue_but_not_the_opponent_angle():
-    hazy = colours() + np.array([0.3, 0, 0.1])
+    hazy = colours() + np.array([76, 0, 25]) / 255
     np.testing.assert_allclose(
         describe("opponent", hazy), describe("opponent", colours()), atol=2e-3
     )
@@ -55,7 +57,7 @@ def test_a_coloured_haze_changes_the_hue_but_not_the_opponent_angle():
 def test_histograms_peak_at_the_published_angles(colour):
     red, green, blue = colour
     angle = np.arctan2((red - green) / 2**0.5, (red + green - 2 * blue) / 6**0.5)
-    shaded = np.linspace(0.2, 1, 30)[:, None, None] * np.ones((30, 30, 1)) * colour
+    shaded = np.arange(10, 260, 10)[:, None, None] / 255 * np.ones((25, 30, 1)) * colour
     for name, period in (("hue", 2 * np.pi), ("opponent", np.pi)):
         histograms = describe(name, shaded)
         bins = histograms.shape[1]
@@ -74,18 +76,16 @@ def test_location_numbers_equal_cells_in_reading_order(cells):
     np.testing.assert_array_equal(words, np.kron(numbered, np.ones((10 // cells, 20 // cells))))
 
 
-def test_location_is_in_the_image_and_not_in_the_tile():
+def test_location_is_in_the_image_and_not_in_the_block():
     pixels = np.zeros((900, 1205, 1))
     whole = describe("location", pixels).reshape(90, 121)
-    for tile in split((900, 1205), 320):
-        part = describe("location", pixels, tile=tile)
-        rows = -(-pixels[tile.outer].shape[0] // 10)
-        np.testing.assert_array_equal(
-            part.reshape(rows, -1)[tile.inner_cells(10)], whole[tile.cells(10)]
-        )
+    for block in split((900, 1205), 320):
+        cells = block.cells((10, 10))
+        part = describe("location", pixels, block=block).reshape(cells.shape)
+        np.testing.assert_array_equal(part[cells.inner], whole[cells.core])
 
 
-@pytest.mark.parametrize("name", sorted(set(MODALITIES) - {"dinov2"}))
+@pytest.mark.parametrize("name", sorted(set(DESCRIPTORS) - {"dinov2", "regions"}))
 @pytest.mark.parametrize("channels", [1, 2, 3, 5, 64])
 def test_any_image_has_a_finite_descriptor_at_each_site(name, channels):
     widths = set()

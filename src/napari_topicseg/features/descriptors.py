@@ -1,0 +1,104 @@
+"""The table of descriptors. LDMRF's `modalities` and discovery's `words` both name its rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from napari_topicseg.features.colour_angles import describe_hue, describe_opponent_angle
+from napari_topicseg.features.colour_texture import (
+    describe_colour,
+    describe_colour_texture,
+    describe_texture,
+)
+from napari_topicseg.features.context import describe_context
+from napari_topicseg.features.deep import describe_tokens, describe_unit_tokens
+from napari_topicseg.features.detail import describe_detail, describe_pixels, scale_weights
+from napari_topicseg.features.grid import Described
+from napari_topicseg.features.location import describe_location
+from napari_topicseg.features.regions import describe_regions
+from napari_topicseg.features.sift import describe_root_sift, describe_sift
+from napari_topicseg.features.view import View
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """One way to describe an image without labels.
+
+    `describe` gives sites × features, or a list of such groups. `describe_pixels` is for features
+    that are finer than the sites, and `describe_points` for those with places of their own.
+
+    In LDMRF, a descriptor with `words` is quantised to that many, and classes are multinomials over
+    them; integers are words already. Any other feeds a network of `hidden` units, which is trained
+    with `noise` added to its input. `relative` features are measured against their own image's mean
+    and spread. `group_weights` gives each group's weight, from the images' size.
+
+    In discovery, `share` is the descriptor's weight when the vocabulary is shared out. With a
+    `spread`, nearby words count as synonyms when segments are ranked.
+    """
+
+    title: str
+    describe: Callable[[View], np.ndarray | list[np.ndarray]] | None = None
+    describe_pixels: Callable[[View, np.ndarray, np.ndarray], np.ndarray] | None = None
+    describe_points: Callable[[View], Described] | None = None
+    words: int = 0
+    hidden: int = 0
+    noise: float = 0
+    relative: bool = False
+    group_weights: Callable[[float], np.ndarray | float] = lambda side: 1.0
+    share: int = 2
+    spread: float = 0
+
+    def groups(self, view: View) -> list[np.ndarray]:
+        """Sites × features for each group of features. The view keeps them."""
+        if self.describe is None:
+            raise ValueError(f"{self.title} are not described at sites.")
+        found = view.derived(self.describe)
+        return found if isinstance(found, list) else [found]
+
+    def points(self, view: View) -> Described:
+        """The descriptors of a whole image, at their own places or else at its sites."""
+        if self.describe_points:
+            return self.describe_points(view)
+        first, *rest = groups = self.groups(view)
+        return Described.on(view.grid, np.hstack(groups) if rest else first)
+
+
+def _detail(title: str, *, relative: bool) -> Descriptor:
+    return Descriptor(
+        title,
+        describe_detail,
+        describe_pixels,
+        hidden=32,
+        noise=0.4,
+        relative=relative,
+        group_weights=scale_weights,
+    )
+
+
+DESCRIPTORS = {
+    "sift": Descriptor("texture", describe_sift, words=1000),
+    "hue": Descriptor("hue", describe_hue, words=100),
+    "opponent": Descriptor("colour edges", describe_opponent_angle, words=100),
+    "location": Descriptor("place in the image", describe_location, words=400),
+    "context": Descriptor("texture and surroundings", describe_context, hidden=64, noise=1),
+    "detail": _detail("fine detail", relative=False),
+    "contrast": _detail("fine detail relative to each image", relative=True),
+    # These features also tell of the scene, so one thing has other words in other company.
+    "dinov2": Descriptor(
+        "DINOv2 features",
+        describe_tokens,
+        describe_points=describe_unit_tokens,
+        hidden=64,
+        noise=1.5,
+        spread=0.1,
+    ),
+    "regions": Descriptor("corners and blobs", describe_points=describe_regions),
+    "small_sift": Descriptor("small shapes", partial(describe_root_sift, patch=16)),
+    "wide_sift": Descriptor("wide shapes", partial(describe_root_sift, patch=48)),
+    "widest_sift": Descriptor("the widest shapes", partial(describe_root_sift, patch=96)),
+    "colour": Descriptor("colour", describe_colour, share=1, spread=0.01),
+    "texture": Descriptor("oriented energy", describe_texture, share=1),
+    "colour_texture": Descriptor("colour with texture", describe_colour_texture, spread=0.02),
+}
