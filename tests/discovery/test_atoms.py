@@ -4,8 +4,8 @@ import pytest
 
 from napari_topicseg.discovery.atoms import (
     ATOMS,
-    enlarge_along_edges,
     merge_superpixels,
+    snap_to_edges,
     superpixels,
 )
 
@@ -26,7 +26,7 @@ def test_enlarging_follows_the_edges(three_regions, channels):
     pixels = np.repeat(three_regions[..., None] / np.float32(2), channels, axis=2)
     small = np.ascontiguousarray(three_regions[4::8, 4::8])
     blocky = np.kron(small, np.ones((8, 8), np.uint8))
-    assert (enlarge_along_edges(small, pixels) != three_regions).sum() < (
+    assert (snap_to_edges(small, pixels) != three_regions).sum() < (
         blocky != three_regions
     ).sum() / 20
 
@@ -34,6 +34,6 @@ def test_enlarging_follows_the_edges(three_regions, channels):
 def test_enlarging_keeps_thin_regions():
     small = np.zeros((10, 10), np.uint8)
     small[4] = 255
-    large = enlarge_along_edges(small, np.zeros((50, 50, 1), np.float32))
+    large = snap_to_edges(small, np.zeros((50, 50, 1), np.float32))
     assert (large[20:25] == 255).all()
     assert set(np.unique(large)) == {0, 255}

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.vocabulary import Vocabulary, load_vocabulary, save_vocabulary
 from napari_topicseg.errors import TopicsegError
 
@@ -15,6 +16,14 @@ def test_a_file_serves_only_the_kinds_that_it_has(tmp_path):
     assert loaded.digest == Vocabulary({"small_sift": CENTRES + 1}, 3).digest
     with pytest.raises(TopicsegError, match=r"colour, small_sift.*need regions"):
         load_vocabulary(tmp_path / "words", ["regions"])
+
+
+def test_the_names_of_format_1_are_read_as_today_s(tmp_path):
+    save_vocabulary(Vocabulary({"context": CENTRES, "sift": CENTRES + 1}, 3), tmp_path / "words")
+    kinds = DiscoverSettings.preset(words="sift,context").words
+    assert kinds == ("colour_texture", "small_sift")
+    loaded = load_vocabulary(tmp_path / "words", kinds)
+    np.testing.assert_array_equal([loaded.centres[kind] for kind in kinds], [CENTRES, CENTRES + 1])
 
 
 def test_only_kinds_with_a_spread_share_with_their_synonyms():

@@ -7,7 +7,7 @@ from napari_topicseg.runtime.job import Job
 
 
 def learn(samples, size, workers=1):
-    return learn_vocabulary(samples, size, np.random.default_rng(0), Job(workers=workers))
+    return learn_vocabulary(samples, size, 10, np.random.default_rng(0), Job(workers=workers))
 
 
 def points(count, seed=0):
@@ -24,6 +24,10 @@ def test_words_quantise_nearly_as_well_as_converged_k_means():
     samples = points(3000)
     error = (cdist(samples, learn(samples, 50)).min(axis=1) ** 2).sum()
     assert error < 1.08 * KMeans(50, n_init=1, random_state=0).fit(samples).inertia_
+
+
+def test_few_samples_give_fewer_words():
+    assert [len(learn(points(count), 50)) for count in (0, 1, 5, 200, 900)] == [0, 1, 2, 20, 50]
 
 
 def test_workers_play_no_part():

@@ -28,7 +28,7 @@ def _evenly(side: int, step: float) -> np.ndarray:
     return ((np.arange(count) + 0.5) * side / count).astype(int)
 
 
-def enlarge_along_edges(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+def snap_to_edges(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Bring a uint8 map to the image's size, with its borders moved onto the image's edges."""
     size = pixels.shape[1::-1]
     if labels.shape[::-1] == size:

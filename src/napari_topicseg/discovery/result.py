@@ -10,7 +10,7 @@ from pydantic import Field
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS
-from napari_topicseg.discovery.atoms import enlarge_along_edges
+from napari_topicseg.discovery.atoms import snap_to_edges
 from napari_topicseg.discovery.settings import Cut, DiscoverSettings
 from napari_topicseg.discovery.soup import Soup
 from napari_topicseg.discovery.vocabulary import Vocabulary, VocabularyHeader, read_vocabulary
@@ -108,7 +108,7 @@ class Discovery:
             pixels = image.pixels() if pixels is None else pixels
             if pixels.shape[:2] != tuple(self.shapes[index]):
                 raise UnusableFile(image.name, "its size has changed since this discovery")
-            atoms = enlarge_along_edges(atoms, pixels)
+            atoms = snap_to_edges(atoms, pixels)
         return atoms, soup.table.astype(np.int32) + int(self._starts[index])
 
     def segment_mask(self, image: Image, segment: int) -> np.ndarray:

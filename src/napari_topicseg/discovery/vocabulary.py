@@ -14,7 +14,7 @@ from napari_topicseg.discovery.settings import FORMAT_1_NAMES, DiscoverSettings,
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.view import View
-from napari_topicseg.features.vocabulary import learn_vocabulary, nearest_word
+from napari_topicseg.features.vocabulary import SAMPLES_PER_WORD, learn_vocabulary, nearest_word
 from napari_topicseg.runtime.archive import Arrays, Header, Members, read_archive, write_archive
 from napari_topicseg.runtime.cache import cached, digest
 from napari_topicseg.runtime.job import Job
@@ -23,7 +23,7 @@ from napari_topicseg.runtime.seeds import image_rng
 FORMAT = 1
 MOST_BYTES = 512 << 20
 _WORD_IDS = range(1 << 16)
-SAMPLES_PER_WORD = 40
+_FEWEST_PER_WORD = 20
 
 
 class Words(NamedTuple):
@@ -106,15 +106,11 @@ def learn_words(
 
     def learn(kind: WordKind, size: int) -> np.ndarray:
         pooled = np.concatenate([sample[kind] for sample in samples])
-        if not len(pooled):
-            return pooled.astype(np.float32)
-        # A word must be seen many times to tie segments together.
-        size = min(size, max(2, len(pooled) // 20))
         rng = np.random.default_rng(settings.seed)
         return cached(
-            "discovery-vocabulary-1",
+            "discovery-vocabulary-2",
             (pooled, size, settings.seed),
-            lambda: {"centres": learn_vocabulary(pooled, size, rng, job)},
+            lambda: {"centres": learn_vocabulary(pooled, size, _FEWEST_PER_WORD, rng, job)},
         )["centres"]
 
     return Vocabulary({kind: learn(kind, n) for kind, n in _sizes(settings).items()}, channels)

@@ -1,8 +1,8 @@
 """Sampling an image through an affine frame, and fitting a frame to the gradients inside it."""
 
-import cv2
 import numpy as np
 
+from napari_topicseg.features.filters import blur
 from napari_topicseg.runtime.kernel import kernel
 
 MOST_ELONGATION = 6.0
@@ -17,11 +17,11 @@ _ISOTROPIC = 0.9
 def blur_stack(grey: np.ndarray) -> np.ndarray:
     """Levels × H × W. Level k is blurred enough to be sampled every √2ᵏ pixels."""
     stack = np.empty((_LEVELS, *grey.shape), np.float32)
-    blurred, blur = grey, 0.5
+    blurred, sigma = grey, 0.5
     for level in range(_LEVELS):
         wanted = 0.7 * 2 ** (level / 2)
-        blurred = cv2.GaussianBlur(blurred, (0, 0), np.sqrt(wanted**2 - blur**2))
-        stack[level], blur = blurred, wanted
+        blurred = blur(blurred, np.sqrt(wanted**2 - sigma**2), wide=True)
+        stack[level], sigma = blurred, wanted
     return stack
 
 

@@ -15,14 +15,14 @@ from napari_topicseg.features.coding import Codebook, Coder, Scaler
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.features.view import View
-from napari_topicseg.features.vocabulary import learn_vocabulary
+from napari_topicseg.features.vocabulary import SAMPLES_PER_WORD, learn_vocabulary
 from napari_topicseg.ldmrf.examples import Sites
 from napari_topicseg.ldmrf.model import make_extractor
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.seeds import image_rng
 
-_SAMPLES_PER_WORD, _FEWEST_PER_WORD = 40, 10
+_FEWEST_PER_WORD = 10
 _SCALER_SAMPLES = 6000
 # How many images, and how many pixels, are read for scalers and for vocabularies.
 _FOR_SCALERS, _FOR_WORDS = (24, 8e6), (240, 100e6)
@@ -49,7 +49,7 @@ class Survey:
         settings = self.settings
         most_words = max(DESCRIPTORS[name].words for name in settings.modalities)
         sample = self._first(*(_FOR_WORDS if most_words else _FOR_SCALERS), job)
-        count = -(-max(_SCALER_SAMPLES, _SAMPLES_PER_WORD * most_words) // len(sample))
+        count = -(-max(_SCALER_SAMPLES, SAMPLES_PER_WORD * most_words) // len(sample))
         blank = make_extractor(settings, self.channels, self.exposure, reduction, {})
         draw = partial(_draw_descriptors, blank, settings, count)
         drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
@@ -142,10 +142,8 @@ def _learn_coder(
     samples, rng = np.concatenate(joined), np.random.default_rng(seed)
     if samples.dtype.kind == "i":
         return Codebook(np.empty((0, 1), np.float32))
-    samples = rng.permutation(samples)[: max(_SCALER_SAMPLES, _SAMPLES_PER_WORD * modality.words)]
-    # With a word for every patch or two, nothing would carry over from one image to the next.
-    size = min(modality.words, max(2, len(samples) // _FEWEST_PER_WORD))
-    return Codebook(learn_vocabulary(samples, size, rng, job))
+    samples = rng.permutation(samples)[: max(_SCALER_SAMPLES, SAMPLES_PER_WORD * modality.words)]
+    return Codebook(learn_vocabulary(samples, modality.words, _FEWEST_PER_WORD, rng, job))
 
 
 def _sites_of(extractor: FeatureExtractor, seed: int, image: Image) -> Sites:
