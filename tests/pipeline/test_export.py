@@ -1,5 +1,6 @@
 import csv
 import os
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -44,9 +45,11 @@ def put(tmp_path):
 def run(tmp_path, monkeypatch, put):
     monkeypatch.setattr("napari_topicseg.pipeline.apply.segment", threshold)
 
-    def run(out="out", names=("dark", "=bright"), unusable=(), only=slice(None), **options):
+    def run(
+        out="out", names=("dark", "=bright"), unusable=(), only=slice(None), model="", **options
+    ):
         job = Job(workers=2)
-        model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable)
+        model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable, digest=model)
         images = list_images(tmp_path / "images", job)[only]
         exporting.export(model, images, tmp_path / out, job, **options)
         return job.skipped
@@ -124,7 +127,7 @@ def test_the_users_files_are_never_replaced(tmp_path, put, run, out):
     assert files_in(tmp_path) == before
 
 
-def test_earlier_results_are_replaced_unless_in_use_or_corrected(tmp_path, run):
+def test_earlier_results_are_replaced_unless_in_use_or_corrected(tmp_path, put, run):
     run("images/out")
     run("images/out", names=["sky", "cow"])
     out, job = tmp_path / "images/out", Job(workers=1)
@@ -133,18 +136,19 @@ def test_earlier_results_are_replaced_unless_in_use_or_corrected(tmp_path, run):
     for options in ({"labels": labels}, {"protected": [out]}):
         with pytest.raises(TopicsegError, match="in use"):
             run("images/out", **options)
-    later = (out / "a.png").stat().st_mtime + 60
-    os.utime(out / "a.png", (later, later))
+    put("images/out/a.png")
+    os.utime(out / "a.png", (1, 1))
     with pytest.raises(TopicsegError, match=r"a\.png was changed"):
         run("images/out")
 
 
-def test_old_masks_are_not_left_under_new_names(put, run):
+def test_masks_of_other_images_stay_only_beside_their_own_model(put, run):
     put("images/b.png")
     run()
     run(only=slice(1))
-    with pytest.raises(TopicsegError, match=r"b\.png is from a model with other classes"):
-        run(only=slice(1), names=["sky", "cow"])
+    for other in ({"names": ["sky", "cow"]}, {"model": "another"}):
+        with pytest.raises(TopicsegError, match=r"b\.png may be from another model"):
+            run(only=slice(1), **other)
 
 
 def test_a_cancelled_export_can_be_run_again(tmp_path, put, run):
@@ -152,7 +156,7 @@ def test_a_cancelled_export_can_be_run_again(tmp_path, put, run):
         put(f"images/{name}.png")
     images = list_images(tmp_path / "images", Job())
     job = Job(workers=2, on_progress=lambda progress: progress.done == 1 and job.cancel())
-    model = SimpleNamespace(legend=Legend.of_values([1, 2]), unusable=())
+    model = SimpleNamespace(legend=Legend.of_values([1, 2]), unusable=(), digest="")
     with pytest.raises(Cancelled):
         exporting.export(model, images, tmp_path / "out", job)
     assert not (tmp_path / "out/g.png").exists()
@@ -188,9 +192,55 @@ def test_the_users_own_table_is_not_replaced(tmp_path, run):
     assert (tmp_path / "out/areas.csv").read_text() == "mine"
 
 
-def test_an_older_mask_in_the_other_format_is_not_left_to_be_read(tmp_path, put, run):
-    run()
+def test_one_models_products_add_up_until_a_mask_changes(tmp_path, put, run):
+    for product in ("masks", "areas", "overlays"):
+        run(products=[product])
+    assert len(files_in(tmp_path / "out")) == 4
     put("images/a.png", 200 - PICTURE)
     run(products=["tiff"])
-    with PIL.Image.open(tmp_path / "out/a.png") as mask:
-        np.testing.assert_array_equal(mask, 3 - MASK)
+    assert set(files_in(tmp_path / "out")) == {"classes.txt", "a.tif"}
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "out/a.tif"), 3 - MASK)
+
+
+def test_another_model_leaves_nothing_of_the_first_even_if_it_is_stopped(tmp_path, put, run):
+    for name in "bcd":
+        put(f"images/{name}.png")
+    run(products=exporting.PRODUCTS)
+    job = Job(workers=1, on_progress=lambda now: now[:2] == ("Segmenting", 1) and job.cancel())
+    model = SimpleNamespace(legend=Legend.of_names(["sky", "cow"]), unusable=(), digest="another")
+    with pytest.raises(Cancelled):
+        exporting.export(model, list_images(tmp_path / "images", Job()), tmp_path / "out", job)
+    assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {"classes.txt", "a.png"}
+    assert (tmp_path / "out/classes.txt").read_text() == "sky\ncow\n"
+
+
+def test_a_model_that_gives_no_result_costs_no_earlier_ones(tmp_path, run):
+    run()
+    before = files_in(tmp_path / "out")
+    with pytest.raises(TopicsegError, match="Nothing was exported"):
+        run(model="another", unusable=["a.png"])
+    assert files_in(tmp_path / "out") == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names")
+def test_the_longest_names_and_those_in_other_encodings_are_exported(tmp_path, put, run):
+    for name in ("x" * 250 + "1", "x" * 250 + "2", "é" * 125, os.fsdecode(b"10\xb5m")):
+        put(f"images/{name}.png")
+    stack = np.stack([PICTURE] * 2)
+    tifffile.imwrite(
+        tmp_path / f"images/{'s' * 251}.tif", stack, imagej=True, metadata={"axes": "ZYX"}
+    )
+    for _ in range(2):
+        assert not run(products=exporting.PRODUCTS)
+    written = files_in(tmp_path / "out")
+    assert len(written) == 5 * 4 + (1 + 2 * 2) + 2
+    assert {"x" * 250 + "1.png", "s" * 251 + ".tif"} <= written.keys()
+
+
+def test_a_mask_that_has_no_place_is_named_and_the_rest_are_written(tmp_path, put, run):
+    put("images/day1/b.png")
+    put("images/day2/c.png")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/day1").write_text("mine")
+    assert list(run()) == [str(tmp_path / "out/day1/b.png")]
+    assert set(files_in(tmp_path / "out")) == {"classes.txt", "a.png", "day1", "day2/c.png"}

@@ -7,16 +7,18 @@ from typing import Any
 
 from napari_topicseg.api.inputs import folders_among
 from napari_topicseg.collection.folders.listing import OUTPUT_MARKER
-from napari_topicseg.collection.folders.outputs import writing_results
+from napari_topicseg.collection.folders.outputs import Output, writing_results
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import check_writable
 from napari_topicseg.runtime.cluster import check_shared
 from napari_topicseg.runtime.job import Job
 
 
-def check_folder(out: Path, job: Job, *sources: object, client: Any = None) -> None:
+def check_folder(
+    out: Path, job: Job, *sources: object, output: Output | None = None, client: Any = None
+) -> None:
     """Refuse a folder that can't take results, or that the client's workers can't see."""
-    with writing_results(out, job, folders_among(*sources)):
+    with writing_results(out, job, folders_among(*sources), output):
         if client is not None:
             check_shared(client, [out / OUTPUT_MARKER])
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from napari_topicseg.api import inputs, outputs
 from napari_topicseg.api.inputs import Location, Source, Values, as_path, is_path, running
+from napari_topicseg.collection.folders.outputs import Output
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 
@@ -44,7 +45,7 @@ def discover(
     """
     from napari_topicseg.discovery.settings import DiscoverSettings
     from napari_topicseg.pipeline.discover import discover as run
-    from napari_topicseg.pipeline.discover_export import write_discovery
+    from napari_topicseg.pipeline.discover_export import is_discovery_file, write_discovery
 
     chosen = DiscoverSettings.preset(preset, **settings)
     if top < 1:
@@ -52,7 +53,9 @@ def discover(
     with running(job, client, images, device=device) as job:
         found = inputs.images_from(images, job)
         if out is not None:
-            outputs.check_folder(as_path(out), job, images)
+            outputs.check_folder(
+                as_path(out), job, images, output=Output("discovery", is_discovery_file)
+            )
         discovery = run(found, chosen, job)
         if out is not None:
             write_discovery(discovery, found, as_path(out), job, top=top)

@@ -1,11 +1,11 @@
 """Which experiments to run, and with what settings."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_topicseg.collection.folders.outputs import writing_results
+from napari_topicseg.collection.folders.outputs import Output, writing_results
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.discovery.settings import DiscoverSettings
@@ -68,14 +68,26 @@ def run_experiments(
     job: Job,
 ) -> list[Path]:
     """Write each experiment's tables and plots in `out`, and return their paths."""
+    tables = [*plan.names, *(["discovery-precision-recall"] * ("discovery" in plan.names))]
+    files = {table + ending for table in tables for ending in (".csv", ".png")}
+    # Each table stands alone, so those of several runs may share a folder.
+    output = Output("experiments", files.__contains__)
     written = []
-    with writing_results(out, job, protected), single_threaded():
-        if names := [name for name in plan.names if name != "discovery"]:
-            splits = Splits(images, truth, plan.training, plan.splits, job)
-            for name in names:
-                written += run_ldmrf_experiment(name, splits, plan.training, plan.shares, out, job)
-        if "discovery" in plan.names:
-            written += run_discovery_experiment(
-                images, truth, plan.discovery, out, job, objects=objects
-            )
+    with writing_results(out, job, protected, output) as folder, single_threaded():
+        for staged in _run_each(plan, images, truth, objects, folder.staging, job):
+            folder.remove(path.name for path in staged)
+            for path in staged:
+                folder.publish(path.name, path)
+                written.append(out / path.name)
     return written
+
+
+def _run_each(
+    plan: Plan, images: Sequence[Image], truth: Masks, objects: Path | None, out: Path, job: Job
+) -> Iterator[list[Path]]:
+    if names := [name for name in plan.names if name != "discovery"]:
+        splits = Splits(images, truth, plan.training, plan.splits, job)
+        for name in names:
+            yield run_ldmrf_experiment(name, splits, plan.training, plan.shares, out, job)
+    if "discovery" in plan.names:
+        yield run_discovery_experiment(images, truth, plan.discovery, out, job, objects=objects)

@@ -1,5 +1,6 @@
 """Pictures of discovered segments, and the folder of results."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -8,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.folders.outputs import writing_results
+from napari_topicseg.collection.folders.outputs import Output, writing_results
 from napari_topicseg.collection.images.display import to_rgb
 from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
@@ -16,6 +17,7 @@ from napari_topicseg.collection.masks.writing import write_picture
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.vocabulary import save_vocabulary
 from napari_topicseg.features.channels import resize, shrink
+from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.csv_text import write_csv
 
@@ -25,6 +27,9 @@ SHEET_PANEL = 240
 BACKDROP = 40
 OUTLINE = (200, 60, 60)
 _GAP = 4
+_OUR_FILES = re.compile(
+    r"ranking\.csv|vocabulary\.topicseg|(segments/topic-\d+-rank|montages/topic)-\d+\.png"
+)
 
 # A topic and a rank, both from 0.
 Place = tuple[int, int]
@@ -118,16 +123,21 @@ def write_discovery(
     The files count topics and ranks from 1. An earlier discovery's results in `out` are replaced.
     """
     sources = {image.path.parent for image in images if isinstance(image, FileImage)}
-    with writing_results(out, job, sources):
-        _write_files(discovery, images, out, top, job)
+    source = digest(discovery.divergence, discovery.names, top)
+    with writing_results(out, job, sources, Output(source, is_discovery_file)) as folder:
+        for name in _write_files(discovery, images, folder.staging, top, job):
+            folder.publish(name, folder.staging / name)
+
+
+def is_discovery_file(name: str) -> bool:
+    """Whether `write_discovery` writes files at such a relative path."""
+    return bool(_OUR_FILES.fullmatch(name))
 
 
 def _write_files(
     discovery: Discovery, images: Sequence[Image], out: Path, top: int, job: Job
-) -> None:
-    (out / "ranking.csv").unlink(missing_ok=True)
-    for stale in (*out.glob("segments/topic-*.png"), *out.glob("montages/topic-*.png")):
-        stale.unlink()
+) -> list[str]:
+    """Returns the files' names, with the ranking, which refers to the others, last."""
     rankings = [discovery.ranking(topic) for topic in range(discovery.topics)]
     wanted: dict[str, dict[Place, int]] = defaultdict(dict)
     for topic, ranking in enumerate(rankings):
@@ -140,10 +150,12 @@ def _write_files(
     for image, drawn in job.map("Writing the best segments", write, shown, local=True):
         tiles |= drawn
         written |= wanted[image.name].keys()
+    names = [_mask_name(*place) for place in sorted(written)]
     for topic in job.steps("Writing montages", discovery.topics):
         if cells := [tiles[topic, rank] for rank in range(MONTAGE_MOST) if (topic, rank) in tiles]:
             montage = _arrange(cells, MONTAGE_COLUMNS)
-            write_picture(out / f"montages/topic-{topic + 1:02}.png", montage)
+            names.append(f"montages/topic-{topic + 1:02}.png")
+            write_picture(out / names[-1], montage)
     save_vocabulary(discovery.vocabulary, out / "vocabulary.topicseg")
     rows = (
         (
@@ -157,6 +169,7 @@ def _write_files(
         for rank, segment in enumerate(ranking)
     )
     write_csv(out / "ranking.csv", ("topic", "rank", "image", "divergence", "mask"), rows)
+    return [*names, "vocabulary.topicseg", "ranking.csv"]
 
 
 def _mask_name(topic: int, rank: int) -> str:

@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 _PAUSES = (0.01, 0.05, 0.2, 0.7)
@@ -19,14 +19,14 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     computed again go without.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = _partial_in(path.parent)
+    partial = partial_in(path.parent)
     try:
         with partial.open("w+b") as file:
             yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        _replace(partial, path)
+        replace_file(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -36,16 +36,28 @@ def check_writable(path: Path) -> None:
     folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
     # On Windows, tempfile answers a refusal by trying other names, two billion times.
     # The name itself is tried if it is free, because only making a file shows that it is allowed.
-    probe = _partial_in(folder) if os.path.lexists(folder / path.name) else folder / path.name
+    probe = partial_in(folder) if os.path.lexists(folder / path.name) else folder / path.name
     probe.touch(exist_ok=False)
     probe.unlink()
 
 
-def _partial_in(folder: Path) -> Path:
+def stays_inside(path: str) -> str:
+    """`path`, as read from a file. Raises `ValueError` unless it leads to a place in its folder."""
+    # Windows paths split at both kinds of slash, so this check holds on every platform.
+    strictest = PureWindowsPath(path)
+    if strictest.root or ".." in strictest.parts or Path(path).drive or not Path(path).parts:
+        raise ValueError(f"{path} leads out of its folder")
+    if b"\0" in os.fsencode(path):
+        raise ValueError("a path holds a null character")
+    return path
+
+
+def partial_in(folder: Path) -> Path:
+    """A new hidden name for a file that is not whole yet."""
     return folder / f".{secrets.token_hex(8)}.partial"
 
 
-def _replace(partial: Path, path: Path) -> None:
+def replace_file(partial: Path, path: Path) -> None:
     """Windows refuses while either file is open, as in a reading task or a virus scanner."""
     for pause in _PAUSES:
         with suppress(PermissionError):

@@ -1,6 +1,8 @@
 """The names of the files that are written for each image."""
 
+import os
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
@@ -9,6 +11,9 @@ from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.cache import digest
+
+LONGEST_NAME = 255
 
 
 def place_of(image: Image) -> tuple[PurePosixPath, int | None]:
@@ -29,6 +34,25 @@ def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
     return {path: stem if uses[fold(str(stem))] == 1 else path for path, stem in stems.items()}
 
 
+def output_name(stem: PurePosixPath, ending: str) -> PurePosixPath:
+    """`stem` with `ending`. Where that is too long, the stem is cut and given a short digest."""
+    name, tag = stem.name, ""
+    while _length(name + tag + ending) > LONGEST_NAME:
+        name, tag = name[:-1], f"~{digest(stem.name)[:8]}"
+    return stem.parent / (name + tag + ending)
+
+
+def plane_ending(image: Image) -> str:
+    """What tells the files of a stack's planes apart."""
+    plane = place_of(image)[1]
+    return "" if plane is None else f".plane{plane + 1:04}"
+
+
+def _length(name: str) -> int:
+    """Linux limits a name's bytes, and other systems its characters."""
+    return len(os.fsencode(name) if sys.platform == "linux" else name)
+
+
 def mask_names(images: Iterable[Image]) -> dict[str, PurePosixPath]:
     """Where each image's mask goes, by the image's name.
 
@@ -39,9 +63,7 @@ def mask_names(images: Iterable[Image]) -> dict[str, PurePosixPath]:
     stems = output_stems(images)
     owners: dict[PurePosixPath, str] = {}
     for image in images:
-        path, plane = place_of(image)
-        number = "" if plane is None else f".plane{plane + 1:04}"
-        name = PurePosixPath(f"{stems[path]}{number}.png")
+        name = output_name(stems[place_of(image)[0]], f"{plane_ending(image)}.png")
         if owners.setdefault(name, image.name) != image.name:
             raise TopicsegError(
                 f"The masks of {owners[name]} and {image.name} would both be {name}. Rename one."

@@ -1,83 +1,184 @@
-"""Folders that results go to. They are marked, so results and the user's files never mix."""
+"""Folders that results go to.
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+There is one rule. A folder lists what was written there, and the model that made it. Only a listed,
+unchanged file is ever replaced, and one model's files all go before the first of another's comes.
+"""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
+from filelock import FileLock, Timeout
+
+from napari_topicseg.collection.folders.ledger import Ledger, file_digest
 from napari_topicseg.collection.folders.listing import OUTPUT_MARKER, walk
-from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES
+from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES, fold
 from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
-from napari_topicseg.errors import TopicsegError
-from napari_topicseg.runtime.atomic import atomic_write
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.atomic import partial_in, replace_file
 from napari_topicseg.runtime.job import Job
 
-_MARKER_TEXT = (
-    "napari-topicseg wrote this folder. It may replace files here, and reads no images.\n"
-)
-_SEAL = "Masks that are newer than this file are the user's, and are never replaced.\n"
+_STAGING, _LOCK = ".topicseg-staging", ".topicseg-lock"
 _TABLES = ("areas.csv", "ranking.csv")
+_PROJECT_FOLDERS = ("labels", "segmentation")
 _ADVICE = "Choose a new or empty folder for the results."
 
 
+class Output(NamedTuple):
+    """What a run writes. `source` is equal for runs whose files may lie side by side.
+
+    `covers` tells, by relative path, the files that the run writes or makes out of date.
+    """
+
+    source: str
+    covers: Callable[[str], bool]
+
+
+class OutputFolder:
+    """A claimed folder. Any process may write in `staging`, and one thread publishes from it."""
+
+    def __init__(self, ledger: Ledger, source: str, job: Job) -> None:
+        self.staging = ledger.folder / _STAGING
+        self._ledger, self._source, self._job = ledger, source, job
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """A path to write at, which is published as `name` when the block ends."""
+        yield (staged := partial_in(self.staging))
+        self.publish(name, staged)
+
+    def publish(self, name: str, staged: Path) -> None:
+        """List a staged file and move it to its place. Raises `UnusableFile` if it can't go."""
+        self._take_over()
+        ledger, path = self._ledger, self._ledger.folder / name
+        ledger.append(file=name, sha256=file_digest(staged))
+        try:
+            if os.path.lexists(path) and not ledger.vouches_for(name):
+                raise UnusableFile(str(path), "it was changed or added during the export")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(staged, path)
+        except OSError as error:
+            raise UnusableFile(str(path), f"it can't be written ({error.strerror})") from error
+
+    def note_mask(self, image: str, digest: str, dependents: Iterable[str]) -> None:
+        """Record an image's mask. If it had another, first remove the files made from that."""
+        self._take_over()
+        if (known := self._ledger.masks.get(image)) != digest:
+            self.remove(dependents if known else ())
+            self._ledger.append(image=image, mask=digest)
+
+    def remove(self, names: Iterable[str]) -> None:
+        """Delete those of these files that are listed. Raises if one of them has been changed."""
+        ledger = self._ledger
+        for name in (name for name in names if name in ledger.digests):
+            self._job.check()
+            with suppress(FileNotFoundError):
+                if not ledger.vouches_for(name):
+                    raise _changed(ledger.folder / name)
+                (ledger.folder / name).unlink()
+            del ledger.digests[name]
+            for parent in PurePosixPath(name).parents[:-1]:
+                with suppress(OSError):
+                    (ledger.folder / parent).rmdir()
+
+    def _take_over(self) -> None:
+        """This waits for the first result, so that a run that gives none costs no earlier ones."""
+        ledger = self._ledger
+        if ledger.source != self._source:
+            # Masks are never left without their class list.
+            self.remove(sorted(ledger.digests, key=lambda name: name in CLASS_LIST_NAMES))
+            ledger.source, ledger.masks = self._source, {}
+            ledger.rewrite()
+
+
 @contextmanager
-def writing_results(out: Path, job: Job, protected: Iterable[Path] = ()) -> Iterator[None]:
-    """Claim `out` for the block, name it if a write fails, and seal it however the block ends."""
-    _claim(out, job, protected)
-    try:
-        yield
-    except OSError as error:
-        raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
-    finally:
-        # From now on, masks that the user corrects are kept from the next export.
-        with suppress(OSError):
-            _mark(out, _MARKER_TEXT + _SEAL)
+def writing_results(
+    out: Path, job: Job, protected: Iterable[Path] = (), output: Output | None = None
+) -> Iterator[OutputFolder]:
+    """Claim `out` for the block, or raise if writing there could replace or mix with other work.
+
+    It may not be or contain any of the `protected` paths. With no `output`, it is only checked.
+    """
+    _check_place(out, protected)
+    with ExitStack() as stack:
+        try:
+            if not (out / OUTPUT_MARKER).exists():
+                _check_files(Ledger(out), output, job)  # Before a lock file is left there.
+            out.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(out / _LOCK, timeout=0))
+            _check_files(ledger := Ledger(out.absolute()), output, job)
+            ledger.rewrite()
+        except Timeout:
+            raise TopicsegError(f"Another export is writing in {out}. {_ADVICE}") from None
+        except OSError as error:
+            raise TopicsegError(f"Nothing can be written in {out} ({error.strerror}).") from error
+        folder = OutputFolder(ledger, output.source if output else ledger.source, job)
+        stack.callback(shutil.rmtree, folder.staging, ignore_errors=True)
+        try:
+            yield folder
+        except OSError as error:
+            raise TopicsegError(f"Writing in {out} failed ({error.strerror or error}).") from error
 
 
 def check_subfolders(out: Path, files: Iterable[PurePosixPath]) -> None:
     """Refuse to write `files` in another export's folder, which claiming `out` does not cover."""
     for folder in sorted({parent for file in files for parent in file.parents[:-1]}):
-        if (out / folder / OUTPUT_MARKER).exists():
+        if os.path.lexists(out / folder / OUTPUT_MARKER):
             raise TopicsegError(f"{out / folder} holds the results of another export. {_ADVICE}")
 
 
-def _claim(out: Path, job: Job, protected: Iterable[Path]) -> None:
-    """Make `out` a folder of results, or raise if writing there could replace the user's work.
-
-    It may hold no images, masks, class list or table of ours but those exported to it and not
-    edited since. Nor may it be or contain any of the `protected` files and folders.
-    """
+def _check_place(out: Path, protected: Iterable[Path]) -> None:
     real = out.resolve()
     if any(path.resolve().is_relative_to(real) for path in set(protected)):
         raise TopicsegError(f"{out} holds images, masks or paint that are in use. {_ADVICE}")
-    if any((parent / "project.json").is_file() for parent in _project_candidates(real)):
+    inner = (path.parent for path in (real, *real.parents) if path.name in _PROJECT_FOLDERS)
+    if any((folder / "project.json").is_file() for folder in (real, *inner)):
         raise TopicsegError(f"{out} is where a project keeps its paint. {_ADVICE}")
-    marker = out / OUTPUT_MARKER
-    try:
-        if not marker.exists():
-            for path in _work_in(out, job):
-                raise TopicsegError(f"{path} is not an exported result. {_ADVICE}")
-        elif marker.read_bytes().endswith(_SEAL.encode()):
-            sealed = marker.stat().st_mtime_ns
-            for path in (p for p in _work_in(out, job) if p.stat().st_mtime_ns > sealed):
-                raise TopicsegError(f"{path} was changed or added since the export. {_ADVICE}")
-        _mark(out, _MARKER_TEXT)
-    except OSError as error:
-        raise TopicsegError(f"Nothing can be written in {out} ({error.strerror}).") from error
 
 
-def _mark(out: Path, text: str) -> None:
-    with atomic_write(out / OUTPUT_MARKER, durable=False) as file:
-        file.write(text.encode())
+def _check_files(ledger: Ledger, output: Output | None, job: Job) -> None:
+    """Refuse files that are changed, unlisted or would be left over. Bring `ledger` up to date."""
+    out = ledger.folder
+    names = [name for name in ledger.digests if os.path.lexists(out / name)]
+    found = job.map("Checking earlier results", lambda n: file_digest(out / n), names, local=True)
+    present = {name: {digest} for name, digest in found}
+    for name in (name for name in names if not present[name] <= ledger.digests[name]):
+        raise _changed(out / name)
+    ledger.digests = present
+    listed, end = set(map(fold, names)), ledger.unlisted_end()
+    for name in _files_in(out, job):
+        if fold(name) not in listed and (_is_like_result(name) or (output and output.covers(name))):
+            if end is None or not _untouched_since(out / name, end):
+                raise TopicsegError(
+                    f"{out / name} is not an exported result, or was changed since. {_ADVICE}"
+                )
+            present[name] = {file_digest(out / name)}
+    if output and output.source != ledger.source:
+        for name in (name for name in present if not output.covers(name)):
+            raise TopicsegError(
+                f"{out / name} may be from another model, and would be left among the new "
+                f"results. {_ADVICE}"
+            )
 
 
-def _work_in(out: Path, job: Job) -> Iterator[Path]:
-    for here, _, names in walk(out, job) if out.exists() else ():
-        for name in names:
-            named = name.lower() in CLASS_LIST_NAMES + _TABLES
-            if named or Path(name).suffix.lower() in IMAGE_SUFFIXES:
-                yield here / name
+def _changed(path: Path) -> TopicsegError:
+    return TopicsegError(f"{path} was changed since it was exported. {_ADVICE}")
 
 
-def _project_candidates(out: Path) -> list[Path]:
-    """The folders that would make `out` a project, or part of its paint."""
-    return [out, *(path.parent for path in (out, *out.parents) if path.name == "labels")]
+def _files_in(out: Path, job: Job) -> Iterator[str]:
+    for _, inside, names in walk(out, job) if out.exists() else ():
+        yield from (str(inside / name) for name in names)
+
+
+def _is_like_result(name: str) -> bool:
+    path = PurePosixPath(name.lower())
+    return path.name in (*CLASS_LIST_NAMES, *_TABLES) or path.suffix in IMAGE_SUFFIXES
+
+
+def _untouched_since(path: Path, moment: int) -> bool:
+    """A file that is moved in keeps its date, but not its time of change, which Windows lacks."""
+    status = path.stat()
+    return os.name != "nt" and max(status.st_mtime_ns, status.st_ctime_ns) <= moment

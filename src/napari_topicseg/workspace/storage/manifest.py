@@ -1,7 +1,7 @@
 """What `project.json` holds."""
 
 import json
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
 
@@ -9,16 +9,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.runtime.atomic import stays_inside
 
 FORMAT = 1
-
-
-def _stays_inside(path: str) -> str:
-    # Windows paths split at both kinds of slash, so this check holds on every platform.
-    strictest = PureWindowsPath(path)
-    if strictest.root or ".." in strictest.parts or Path(path).drive:
-        raise ValueError(f"{path} leads out of the project")
-    return path
 
 
 def _valid_classes(classes: tuple[LabelClass, ...]) -> tuple[LabelClass, ...]:
@@ -30,7 +23,7 @@ def _valid_classes(classes: tuple[LabelClass, ...]) -> tuple[LabelClass, ...]:
         raise ValueError(str(error)) from error
 
 
-InnerPath = Annotated[str, AfterValidator(_stays_inside)]
+InnerPath = Annotated[str, AfterValidator(stays_inside)]
 
 
 class Record(BaseModel):
