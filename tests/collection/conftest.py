@@ -5,8 +5,8 @@ import PIL.Image
 import pytest
 import tifffile
 
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.images.files import planes_of
-from napari_topicseg.collection.images.image import ArrayImage
 from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.runtime.job import Job
 
@@ -52,7 +52,7 @@ def classes_in(tmp_path, job):
     """The class name of each pixel in the first row of the mask of a picture called `stem`."""
 
     def classes_in(purpose, width, stem="a", folder="masks", others=(), height=1, **options):
-        images = [ArrayImage(f"{s}.jpg", np.zeros((height, width))) for s in (stem, *others)]
+        images = [array_image(f"{s}.jpg", np.zeros((height, width))) for s in (stem, *others)]
         masks = open_masks(tmp_path / folder, images, job, purpose=purpose, **options)
         return [masks.legend[v].name if v else None for v in masks.read(images[0])[0]]
 

@@ -4,7 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.discovery.settings import DiscoverSettings
@@ -25,7 +25,7 @@ def squares():
         mask = masks[f"{index}"] = np.ones((64, 64), np.uint8)
         mask[16:48, 8 * (index % 3) :][:, :32] = 2 + index % 2
         pixels = colours[mask] + rng.normal(0, 3, (64, 64, 3))
-        images.append(ArrayImage(f"{index}", pixels.astype(np.uint8)))
+        images.append(array_image(f"{index}", pixels.astype(np.uint8)))
     del masks["8"]
     return images, ArrayMasks(Legend.of_names(["grey", "$\\red$", "blue", "absent"]), masks)
 

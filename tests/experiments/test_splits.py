@@ -3,7 +3,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.errors import TopicsegError
@@ -16,7 +16,7 @@ PAPER = TrainSettings.preset("paper", modalities="hue,location")
 
 
 def splits_of(arrays, masks, settings=PAPER, count=3):
-    images = [ArrayImage(str(n), array) for n, array in enumerate(arrays)]
+    images = [array_image(str(n), array) for n, array in enumerate(arrays)]
     truth = ArrayMasks(Legend.of_values(np.unique(masks)), {str(n): m for n, m in enumerate(masks)})
     return Splits(images, truth, settings, count, Job())
 

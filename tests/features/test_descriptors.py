@@ -3,7 +3,8 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
+from napari_topicseg.collection.images.brightness import Limits
 from napari_topicseg.discovery.settings import WordKind
 from napari_topicseg.features.blocks import split
 from napari_topicseg.features.descriptors import DESCRIPTORS
@@ -12,8 +13,8 @@ from napari_topicseg.ldmrf.settings import ModalityName
 
 
 def describe(name, pixels, *, step=10, cells=10, block=None):
-    image = ArrayImage("a", np.rint(pixels * 255).astype(np.uint8))
-    view = View(Sampling(pixels.shape[2], None, 1, step, "", cells), image)
+    image = array_image("a", np.rint(pixels * 255).astype(np.uint8))
+    view = View(Sampling(pixels.shape[2], Limits(), 1, step, "", cells), image)
     return np.hstack(DESCRIPTORS[name].groups(view.part(block or view.block)))
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.features import view
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.prediction import predict
@@ -14,7 +14,7 @@ from napari_topicseg.runtime.seeds import image_rng
 def test_a_large_photo_is_kept_as_bytes_with_the_same_results(
     planted, planted_model, monkeypatch, reduction
 ):
-    image = ArrayImage("photo", planted(3, shape=(201, 143))[0][2])
+    image = array_image("photo", planted(3, shape=(201, 143))[0][2])
     model = replace(planted_model, extractor=replace(planted_model.extractor, reduction=reduction))
     small = View(model.extractor, image)
     assert small.original.dtype == np.float32

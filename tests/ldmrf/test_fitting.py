@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import napari_topicseg as topicseg
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.ldmrf import fitting
@@ -17,7 +17,7 @@ def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, 
     rng, mask = np.random.default_rng(0), np.ones((96, 96), np.uint8)
     mask[:, 48:], mask[:24, :16] = 2, 3
     pixels = [np.uint8(60 * mask + rng.normal(0, 25, mask.shape).clip(-60, 60)) for _ in range(6)]
-    images = [ArrayImage(str(n), each) for n, each in enumerate(pixels)]
+    images = [array_image(str(n), each) for n, each in enumerate(pixels)]
     masks = {str(n): mask * (alike or mask != n + 1) for n in range(3)}
     trainer, job = Trainer(images, TrainSettings()), topicseg.Job(workers=1)
     extractor = trainer.usual_extractor(job)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import napari_topicseg as topicseg
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.features import context, view
 from napari_topicseg.ldmrf import prediction
 
@@ -21,7 +21,7 @@ def model():
 
 
 def predict(model, pixels):
-    whole = view.View(model.extractor, ArrayImage("a", pixels))
+    whole = view.View(model.extractor, array_image("a", pixels))
     return prediction.predict(model, whole, probabilities=True)
 
 

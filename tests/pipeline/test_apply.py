@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import napari_topicseg as topicseg
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.features import view
 from napari_topicseg.features.blocks import split
 from napari_topicseg.features.dinov2_weights import FILES
@@ -25,7 +25,7 @@ def test_blocks_leave_no_seams(planted, preset, reduction, monkeypatch):
     images, masks, _ = planted(3, (64 * reduction, 144 * reduction))
     model = topicseg.train(images, masks, preset=preset, reduction=reduction, rounds=1)
     mosaic = np.tile(np.hstack(images), (11, 2, 1))[: 700 * reduction - 1, : 700 * reduction - 3]
-    image = ArrayImage("mosaic", mosaic)
+    image = array_image("mosaic", mosaic)
     whole = segment(model, image, probabilities=True)
     monkeypatch.setattr(view, "BLOCK_SIDE", 320)
     tiled = segment(model, image, probabilities=True)
@@ -55,7 +55,7 @@ def test_many_classes_need_little_memory():
 
 def test_paint_overrides_the_prediction_even_with_a_class_that_is_new(planted, planted_model):
     images, masks, _ = planted(2)
-    image, paint = ArrayImage("a", images[0]), np.zeros_like(masks[0])
+    image, paint = array_image("a", images[0]), np.zeros_like(masks[0])
     plain = segment(planted_model, image)
     paint[5:9, 5:9], paint[50, 130] = 3, 77
     found = segment(planted_model, image, paint)
@@ -67,7 +67,7 @@ def test_paint_overrides_the_prediction_even_with_a_class_that_is_new(planted, p
 
 def test_doubt_is_greatest_where_the_prediction_is_wrong(planted, planted_model):
     images, masks, _ = planted(5)
-    found = segment(planted_model, ArrayImage("a", images[4]))
+    found = segment(planted_model, array_image("a", images[4]))
     wrong = found.labels != masks[4]
     assert found.uncertainty[wrong].mean() > 3 * found.uncertainty[~wrong].mean()
 

@@ -7,7 +7,8 @@ import PIL.Image
 import pytest
 
 from napari_topicseg.collection.folders.listing import list_images
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
+from napari_topicseg.collection.images.brightness import Limits
 from napari_topicseg.discovery.result import load_discovery, save_discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import Cancelled, TopicsegError, UnusableFile
@@ -36,7 +37,7 @@ def scene(seed):
 
 @pytest.fixture(scope="module")
 def images():
-    return [ArrayImage(f"{seed}.png", scene(seed)[0]) for seed in range(8)]
+    return [array_image(f"{seed}.png", scene(seed)[0]) for seed in range(8)]
 
 
 @pytest.fixture(scope="module")
@@ -82,26 +83,26 @@ def test_a_ranking_has_each_image_once_by_its_best_segment(found):
 
 def test_names_order_workers_and_the_cache_play_no_part(found, monkeypatch, tmp_path):
     monkeypatch.setenv("TOPICSEG_CACHE", str(tmp_path))
-    renamed = [ArrayImage(f"{9 - seed}", scene(seed)[0]) for seed in (5, 2, 7, 0, 1, 6, 3, 4)]
+    renamed = [array_image(f"{9 - seed}", scene(seed)[0]) for seed in (5, 2, 7, 0, 1, 6, 3, 4)]
     cold = discover(renamed, SETTINGS, Job(workers=3))
     assert_same(found, cold)
     assert [9 - int(name) for name in cold.names] == [int(name[0]) for name in found.names]
 
 
 def test_a_warm_run_decodes_nothing(found, images, monkeypatch):
-    monkeypatch.setattr(ArrayImage, "pixels", None)
+    monkeypatch.setattr(type(images[0]), "read", None)
     assert_same(found, discover(images, SETTINGS, Job()))
 
 
 def test_a_warm_run_equals_a_cold_one_after_an_image_is_added(found, images, monkeypatch, tmp_path):
-    more = [*images, ArrayImage("new", scene(9)[0])]
+    more = [*images, array_image("new", scene(9)[0])]
     warm = discover(more, SETTINGS, Job())
     monkeypatch.setenv("TOPICSEG_CACHE", str(tmp_path))
     assert_same(warm, discover(more, SETTINGS, Job()))
 
 
 def test_the_stages_take_and_give_what_a_cluster_can_send(found, images):
-    entry = pickle.loads(pickle.dumps(discover_stages.cut(SETTINGS, images[0])))
+    entry = pickle.loads(pickle.dumps(discover_stages.cut(SETTINGS, Limits(), images[0])))
     vocabulary = pickle.loads(pickle.dumps(found.vocabulary))
     _, corpus = pickle.loads(pickle.dumps(discover_stages.count(SETTINGS, vocabulary, entry)))
     assert corpus.documents == len(found.segments_of("0.png"))
@@ -114,9 +115,9 @@ def test_a_saved_result_is_whole_without_the_cache(found, images, monkeypatch, t
     assert_same(found, loaded)
     assert (loaded.settings, loaded.names) == (SETTINGS, found.names)
     assert loaded.covers(images[0])
-    assert not loaded.covers(ArrayImage("0.png", scene(1)[0]))
+    assert not loaded.covers(array_image("0.png", scene(1)[0]))
     with pytest.raises(UnusableFile, match="size has changed"):
-        loaded.regions(ArrayImage("0.png", np.zeros((9, 9))))
+        loaded.regions(array_image("0.png", np.zeros((9, 9))))
 
 
 @pytest.mark.parametrize("segmentation", ["multiple", "single", "none"])
@@ -129,10 +130,10 @@ def test_awkward_images_are_ranked_and_exported(images, preset, segmentation, tm
         "strip": rng.integers(0, 255, (2, 900), np.uint8),
         "grey": scene(3)[0][..., 1],
     }
-    mixed = [*images[:2], *(ArrayImage(*item) for item in awkward.items())]
+    mixed = [*images[:2], *(array_image(*item) for item in awkward.items())]
     job = Job()
     settings = DiscoverSettings.preset(preset, topics=2, segmentation=segmentation, sweeps=5)
-    result = discover([*mixed, ArrayImage("five", rng.random((30, 30, 5)))], settings, job)
+    result = discover([*mixed, array_image("five", rng.random((30, 30, 5)))], settings, job)
     assert list(job.skipped) == ["five"]
     assert not np.isnan(result.divergence).any()
     if preset == "paper":
@@ -148,7 +149,7 @@ def test_any_number_of_channels_is_used(channels):
     def disc_in_the_last_channel(seed):
         pixels = np.random.default_rng(seed).normal(0.3, 0.01, (108, 144, channels))
         pixels[scene(seed)[1], -1] += 0.5
-        return ArrayImage(f"{seed}.png", (pixels * 255).astype(np.uint8))
+        return array_image(f"{seed}.png", (pixels * 255).astype(np.uint8))
 
     images = [disc_in_the_last_channel(seed) for seed in range(4)]
     result = discover(images, SETTINGS.model_copy(update={"topics": 2}), Job())
@@ -173,7 +174,9 @@ def test_nothing_to_work_on_gets_a_message():
     with pytest.raises(TopicsegError, match="no usable image"):
         discover([], SETTINGS, Job())
     with pytest.raises(TopicsegError, match="no corners or blobs"):
-        discover([ArrayImage("blank", np.zeros((50, 50)))], DiscoverSettings.preset("paper"), Job())
+        discover(
+            [array_image("blank", np.zeros((50, 50)))], DiscoverSettings.preset("paper"), Job()
+        )
 
 
 def test_cancelling_stops_the_topic_model(images):
@@ -185,7 +188,7 @@ def test_cancelling_stops_the_topic_model(images):
 def test_an_exported_vocabulary_is_used_on_other_images(found, images, tmp_path):
     write_discovery(found, images, tmp_path, Job(), top=1)
     settings = DiscoverSettings.preset(topics=2, vocabulary=tmp_path / "vocabulary.topicseg")
-    other = discover([ArrayImage("other", scene(20)[0])], settings, Job())
+    other = discover([array_image("other", scene(20)[0])], settings, Job())
     assert other.vocabulary.digest == found.vocabulary.digest
 
 

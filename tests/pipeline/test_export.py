@@ -50,6 +50,7 @@ def run(tmp_path, monkeypatch, put):
     ):
         job = Job(workers=2)
         model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable, digest=model)
+        model.extractor = SimpleNamespace(limits=None)
         images = list_images(tmp_path / "images", job)[only]
         exporting.export(model, images, tmp_path / out, job, **options)
         return job.skipped

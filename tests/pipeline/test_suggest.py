@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.pipeline.suggest import most_telling, suggest
 from napari_topicseg.runtime.job import Job
 
 KINDS = {"red": ((200, 40, 40), 5), "green": ((40, 200, 40), 4), "blue": ((40, 40, 200), 2)}
 IMAGES = [
-    ArrayImage(
+    array_image(
         f"{kind} {n}",
         np.random.default_rng(n).integers(0, 30, (32, 32, 3), np.uint8) + np.uint8(colour),
     )
@@ -40,16 +40,16 @@ def test_names_and_order_play_no_part():
         painted = {}
         for _ in images:
             name = suggest(images, painted, {}, Job(workers=1))
-            painted[name] = next(image.digest() for image in images if image.name == name)
+            painted[name] = next(image.key for image in images if image.name == name)
         return list(painted.values())
 
-    renamed = [ArrayImage(str(n), image.pixels()) for n, image in enumerate(IMAGES[::-1])]
-    assert choices(renamed) == choices([ArrayImage(i.name, i.pixels()) for i in IMAGES])
+    renamed = [array_image(str(n), image.pixels()) for n, image in enumerate(IMAGES[::-1])]
+    assert choices(renamed) == choices([array_image(i.name, i.pixels()) for i in IMAGES])
 
 
 def test_a_large_folder_of_alternating_kinds_shows_both(monkeypatch):
     monkeypatch.setattr("napari_topicseg.pipeline.suggest.MOST_COMPARED", 10)
-    images = [ArrayImage(str(n), IMAGES[n % 2 * 5].pixels()) for n in range(21)]
+    images = [array_image(str(n), IMAGES[n % 2 * 5].pixels()) for n in range(21)]
     assert int(suggest(images, ["20"], {}, Job(workers=1))) % 2 == 1
 
 

@@ -7,7 +7,7 @@ import tifffile
 from scipy import ndimage
 
 import napari_topicseg as topicseg
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.ldmrf.settings import TrainSettings
@@ -211,7 +211,7 @@ def test_the_settings_work_together(planted, settings):
 @pytest.mark.parametrize("preset", ["paper", "standard"])
 def test_a_trainer_that_has_seen_other_paint_fits_as_a_new_one_does(planted, preset):
     arrays, masks, strokes = planted(4)
-    images = [ArrayImage(str(n), array) for n, array in enumerate(arrays)]
+    images = [array_image(str(n), array) for n, array in enumerate(arrays)]
     settings, job, legend = (
         TrainSettings.preset(preset),
         topicseg.Job(),

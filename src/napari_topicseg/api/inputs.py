@@ -10,8 +10,9 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.images.files import planes_of
-from napari_topicseg.collection.images.image import ArrayImage, Image
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.collection.masks.masks import ArrayMasks, Masks, check_same_size, open_masks
 from napari_topicseg.collection.masks.meanings import Purpose
@@ -85,7 +86,7 @@ def images_from(source: Source, job: Job, *others: object) -> Sequence[Image]:
                 "file of the first channel."
             )
         return list_images(path, job, exclude=folders_among(*others))
-    images = [ArrayImage(name, np.asarray(a)) for name, a in by_name(source, "images").items()]
+    images = [array_image(name, a) for name, a in by_name(source, "images").items()]
     if not images:
         raise TopicsegError("There are no images.")
     return images

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
+from napari_topicseg.collection.images.brightness_header import brightness_keys
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS
 from napari_topicseg.discovery.atoms import snap_to_edges
@@ -17,7 +18,7 @@ from napari_topicseg.discovery.vocabulary import Vocabulary, VocabularyHeader, r
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.archive import Members, read_archive, write_archive
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 8 << 30
 _MOST_ATOMS = 256
 
@@ -72,7 +73,7 @@ class Discovery:
 
     def covers(self, image: Image) -> bool:
         """Whether the image took part, and its file has not changed since."""
-        return image.name in self._index and image.digest() == self.digests[self._index[image.name]]
+        return image.name in self._index and image.key == self.digests[self._index[image.name]]
 
     def segments_of(self, name: str) -> np.ndarray:
         """The segments of one image; none if it took no part."""
@@ -105,7 +106,7 @@ class Discovery:
         soup = self.soups[index]
         atoms = soup.atoms()
         if full_size and atoms.shape != tuple(self.shapes[index]):
-            pixels = image.pixels() if pixels is None else pixels
+            pixels = image.pixels(self.vocabulary.limits) if pixels is None else pixels
             if pixels.shape[:2] != tuple(self.shapes[index]):
                 raise UnusableFile(image.name, "its size has changed since this discovery")
             atoms = snap_to_edges(atoms, pixels)
@@ -123,6 +124,7 @@ def save_discovery(discovery: Discovery, path: Path) -> None:
     header = {
         "settings": discovery.settings.model_dump(mode="json"),
         "channels": discovery.vocabulary.channels,
+        **brightness_keys(discovery.vocabulary.limits),
         "names": discovery.names,
         "digests": discovery.digests,
     }
@@ -171,7 +173,7 @@ def _assemble(header: DiscoveryHeader, members: Members) -> Discovery:
         raise ValueError("divergence has numbers that are out of range")
     return Discovery(
         settings,
-        read_vocabulary(members, settings.words, header.channels, "words_"),
+        read_vocabulary(members, settings.words, header, "words_"),
         header.names,
         header.digests,
         shapes,

@@ -9,18 +9,20 @@ from typing import NamedTuple, get_args
 import numpy as np
 from pydantic import Field
 
+from napari_topicseg.collection.images.brightness_header import BrightnessHeader, brightness_keys
+from napari_topicseg.collection.images.image import Brightness
 from napari_topicseg.collection.limits import MOST_CHANNELS
 from napari_topicseg.discovery.settings import FORMAT_1_NAMES, DiscoverSettings, WordKind
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.view import View
 from napari_topicseg.features.vocabulary import SAMPLES_PER_WORD, learn_vocabulary, nearest_word
-from napari_topicseg.runtime.archive import Arrays, Header, Members, read_archive, write_archive
+from napari_topicseg.runtime.archive import Arrays, Members, read_archive, write_archive
 from napari_topicseg.runtime.cache import cached, digest
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.seeds import image_rng
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 512 << 20
 _WORD_IDS = range(1 << 16)
 _FEWEST_PER_WORD = 20
@@ -44,6 +46,7 @@ class Vocabulary:
 
     centres: dict[WordKind, np.ndarray]
     channels: int
+    limits: Brightness
 
     @property
     def size(self) -> int:
@@ -51,7 +54,7 @@ class Vocabulary:
 
     @cached_property
     def digest(self) -> str:
-        return digest(self.channels, *self.centres, *self.centres.values())
+        return digest(self.channels, self.limits, *self.centres, *self.centres.values())
 
     def with_synonyms(self, word_topic: np.ndarray) -> np.ndarray:
         """Share each word's probability with the words near it, if its kind has a spread."""
@@ -100,7 +103,11 @@ def sample_descriptors(view: View, settings: DiscoverSettings, images: int) -> A
 
 
 def learn_words(
-    samples: Sequence[Arrays], channels: int, settings: DiscoverSettings, job: Job
+    samples: Sequence[Arrays],
+    channels: int,
+    limits: Brightness,
+    settings: DiscoverSettings,
+    job: Job,
 ) -> Vocabulary:
     """Cluster the images' samples. A kind that none of them shows gets no words."""
 
@@ -113,16 +120,18 @@ def learn_words(
             lambda: {"centres": learn_vocabulary(pooled, size, _FEWEST_PER_WORD, rng, job)},
         )["centres"]
 
-    return Vocabulary({kind: learn(kind, n) for kind, n in _sizes(settings).items()}, channels)
+    centres = {kind: learn(kind, size) for kind, size in _sizes(settings).items()}
+    return Vocabulary(centres, channels, limits)
 
 
 def save_vocabulary(vocabulary: Vocabulary, path: Path) -> None:
     """Write the file that the `vocabulary` setting names."""
     arrays = {str(kind): centres for kind, centres in vocabulary.centres.items()}
-    write_archive(path, "vocabulary", FORMAT, {"channels": vocabulary.channels}, arrays)
+    header = {"channels": vocabulary.channels, **brightness_keys(vocabulary.limits)}
+    write_archive(path, "vocabulary", FORMAT, header, arrays)
 
 
-class VocabularyHeader(Header):
+class VocabularyHeader(BrightnessHeader):
     channels: int = Field(ge=1, le=MOST_CHANNELS)
 
 
@@ -138,20 +147,20 @@ def load_vocabulary(path: Path, kinds: Sequence[WordKind]) -> Vocabulary:
                 f"{path} has words of the kinds {held}, and these settings need "
                 f"{', '.join(kinds)}. Use the preset that it was made with."
             )
-        return read_vocabulary(members, kinds, header.channels)
+        return read_vocabulary(members, kinds, header)
 
     return read_archive(path, "vocabulary", FORMAT, VocabularyHeader, build, MOST_BYTES)
 
 
 def read_vocabulary(
-    members: Members, kinds: Sequence[WordKind], channels: int, prefix: str = ""
+    members: Members, kinds: Sequence[WordKind], header: VocabularyHeader, prefix: str = ""
 ) -> Vocabulary:
     """The vocabulary whose centres are the members `prefix + kind`."""
     centres = {
         kind: members.floats(_member(members, kind, prefix), _WORD_IDS, range(1 << 15))
         for kind in kinds
     }
-    vocabulary = Vocabulary(centres, channels)
+    vocabulary = Vocabulary(centres, header.channels, header.brightness)
     if not vocabulary.size or vocabulary.size not in _WORD_IDS:
         raise ValueError(f"it has {vocabulary.size} words")
     return vocabulary

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from napari_topicseg.collection.folders.output_names import mask_names
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.files import file_image
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.masks import Masks, check_same_size
 from napari_topicseg.discovery.result import Discovery
@@ -77,7 +77,7 @@ class Scorer:
     shown: dict[Image, set[int]]
     values: list[int]
     truth: Masks
-    objects: dict[str, FileImage]
+    objects: dict[str, Image]
 
     @classmethod
     def of(cls, images: Sequence[Image], truth: Masks, objects: Path | None, job: Job) -> Self:
@@ -153,8 +153,8 @@ def _values_in(truth: Masks, image: Image) -> set[int]:
     return set(np.flatnonzero(np.bincount(truth.read(image).ravel())).tolist())
 
 
-def _find_objects(folder: Path, images: Sequence[Image]) -> dict[str, FileImage]:
-    files = {name: FileImage(folder / path, path) for name, path in mask_names(images).items()}
+def _find_objects(folder: Path, images: Sequence[Image]) -> dict[str, Image]:
+    files = {name: file_image(folder / path, path) for name, path in mask_names(images).items()}
     found = {name: file for name, file in files.items() if file.path.is_file()}
     if not found:
         raise TopicsegError(f"{folder} has no object masks, such as {files[images[0].name].name}.")

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.images.levels import Exposure
+from napari_topicseg.collection.images.dataset import WHOLE, Region
+from napari_topicseg.collection.images.image import Brightness, Image
+from napari_topicseg.collection.images.raster import is_grey
 from napari_topicseg.errors import UnusableFile
 
 GREY, COLOUR = 1, 3
@@ -21,10 +22,15 @@ def shared_channels(counts: Iterable[int]) -> int:
     return max(served, key=lambda count: (served[count], count))
 
 
-def conform(image: Image, channels: int, usual: Exposure | None = None) -> np.ndarray:
-    """The image's pixels with `channels` channels. Grey passes for colour, and nothing else."""
-    pixels = image.pixels(usual)
+def conform(image: Image, channels: int, limits: Brightness, region: Region = WHOLE) -> np.ndarray:
+    """Y×X×`channels` pixels of a region of a plane. Grey passes for colour, and nothing else."""
+    image.shape()
+    pixels = limits.pixels(image, region)[0]
     found = pixels.shape[2]
+    if found == channels:
+        return pixels
+    if is_grey(pixels):
+        pixels, found = np.ascontiguousarray(pixels[..., :1]), GREY
     if found == channels:
         return pixels
     if (found, channels) == (GREY, COLOUR):

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.images.levels import Exposure
+from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.features.blocks import Block, split
 from napari_topicseg.features.channels import COLOUR, conform, perceptual, shrink
 from napari_topicseg.features.dinov2 import tokens
@@ -32,7 +31,7 @@ class Sampling:
     """
 
     channels: int
-    exposure: Exposure | None
+    limits: Brightness
     reduction: int
     step: int
     backbone: str
@@ -170,12 +169,12 @@ def _read(view: View) -> tuple[np.ndarray, np.ndarray]:
 def _conformed(view: View) -> np.ndarray:
     image, sampling = view.image, view.sampling
     if not sampling.channels:
-        return image.pixels(sampling.exposure)
-    return conform(image, sampling.channels, sampling.exposure)
+        return image.pixels(sampling.limits)
+    return conform(image, sampling.channels, sampling.limits)
 
 
 def _tokens(view: View) -> np.ndarray:
     image, sampling = view.image, view.sampling
-    content = digest(image.digest(), sampling.exposure) if sampling.exposure else image.digest()
+    content = digest(image.key, sampling.limits)
     pixels = view.original if np.prod(view.image_shape) <= _LARGE_PIXELS else _conformed(view)
     return tokens(content, pixels, sampling.backbone)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_topicseg.collection.images.levels import Exposure
+from napari_topicseg.collection.images.image import Brightness
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.features.coding import Coder
 from napari_topicseg.features.descriptors import DESCRIPTORS
@@ -74,7 +74,7 @@ class Model:
         """Equal for models that give the same masks."""
         scale = (
             self.extractor.channels,
-            self.extractor.exposure,
+            self.extractor.limits,
             self.extractor.reduction,
             self.parameters.smoothing,
             self.block_proportions,
@@ -86,7 +86,7 @@ class Model:
 def make_extractor(
     settings: TrainSettings,
     channels: int,
-    exposure: Exposure | None,
+    limits: Brightness,
     reduction: int,
     coders: Mapping[str, Coder],
     backbone: str | None = None,
@@ -95,4 +95,4 @@ def make_extractor(
     if backbone is None:
         backbone = pin(settings.backbone) if "dinov2" in settings.modalities else settings.backbone
     step, cells = settings.step, settings.location_cells
-    return FeatureExtractor(channels, exposure, reduction, step, backbone, cells, coders=coders)
+    return FeatureExtractor(channels, limits, reduction, step, backbone, cells, coders=coders)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from napari_topicseg.collection.images.levels import Exposure
+from napari_topicseg.collection.images.brightness_header import brightness_keys
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
@@ -15,7 +15,7 @@ from napari_topicseg.ldmrf.multinomial import Multinomial
 from napari_topicseg.ldmrf.network import Network
 from napari_topicseg.runtime.archive import Members, holds_archive, read_archive, write_archive
 
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 128 << 20
 # How many features or hidden units a modality may have.
 _WIDTHS = range(1, 1 << 15)
@@ -28,7 +28,7 @@ def save_model(model: Model, path: Path) -> None:
         "renumbered": sorted(model.legend.renumbered),
         "settings": model.settings.model_dump(mode="json"),
         "channels": model.extractor.channels,
-        "exposure": model.extractor.exposure and model.extractor.exposure._asdict(),
+        **brightness_keys(model.extractor.limits),
         "reduction": model.extractor.reduction,
         "weights": dict(model.parameters.evidence.weights),
         "smoothing": model.parameters.smoothing,
@@ -62,12 +62,13 @@ def _build(header: ModelHeader, members: Members) -> Model:
         read = _read_words if DESCRIPTORS[name].words else _read_network
         coders[name], parts[name] = read(members, name, count)
     classes = (LabelClass(each.value, each.name, each.colour) for each in header.classes)
-    exposure = header.exposure and Exposure(header.exposure.dtype, header.exposure.levels)
     evidence = Evidence(parts, {str(name): weight for name, weight in header.weights.items()})
     backbone = header.backbone or settings.backbone
     return Model(
         Legend(classes, header.renumbered),
-        make_extractor(settings, header.channels, exposure, header.reduction, coders, backbone),
+        make_extractor(
+            settings, header.channels, header.brightness, header.reduction, coders, backbone
+        ),
         Parameters(evidence, members.floats("alpha", count, above=0), settings, header.smoothing),
         header.trust,
         header.estimate,

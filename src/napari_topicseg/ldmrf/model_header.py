@@ -4,9 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from napari_topicseg.collection.images.brightness_header import BrightnessHeader
 from napari_topicseg.collection.limits import MOST_CHANNELS, MOST_CLASSES
 from napari_topicseg.ldmrf.settings import ModalityName, TrainSettings
-from napari_topicseg.runtime.archive import Header, Schema
+from napari_topicseg.runtime.archive import Schema
 
 Byte = Annotated[int, Field(ge=0, le=255)]
 ClassValue = Annotated[int, Field(ge=1, le=MOST_CLASSES)]
@@ -20,19 +21,13 @@ class StoredClass(Schema):
     colour: tuple[Byte, Byte, Byte]
 
 
-class StoredExposure(Schema):
-    dtype: str = Field(pattern=r"^(bool|u?int(8|16|32|64)|float(16|32|64|128)|[<>][uif][248])$")
-    levels: tuple[tuple[float, float], ...] = Field(min_length=1, max_length=MOST_CHANNELS)
-
-
-class ModelHeader(Header):
+class ModelHeader(BrightnessHeader):
     """The keys are described in docs/formats.md."""
 
     classes: tuple[StoredClass, ...] = Field(min_length=2)
     renumbered: tuple[ClassValue, ...]
     settings: TrainSettings
     channels: int = Field(ge=1, le=MOST_CHANNELS)
-    exposure: StoredExposure | None
     reduction: int = Field(ge=1, le=64)
     weights: dict[ModalityName, Annotated[float, Field(gt=0, le=1000)]] = Field(min_length=1)
     smoothing: Share

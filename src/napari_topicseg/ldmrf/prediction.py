@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_topicseg.collection.images.brightness import Limits
 from napari_topicseg.features.blocks import Block, Region
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.dirichlet import class_prior
@@ -56,7 +57,10 @@ class _SiteEvidence(NamedTuple):
 def predict(
     model: Model, view: View, paint: np.ndarray | None = None, *, probabilities: bool = False
 ) -> Segmentation:
-    """Segment a whole image. Paint is clamped, so that it also sways the pixels around it."""
+    """Segment a whole image. Paint is clamped, so that it also sways the pixels around it.
+
+    Pixels with no data get no class, except from a model of format 1.
+    """
     values, shape = np.array(model.legend.values, np.uint8), view.image_shape
     result = Segmentation(
         np.empty(shape, np.uint8),
@@ -74,6 +78,9 @@ def predict(
                     whole[classes + target] = found[classes + band.inner]
     if paint is not None:
         _paint_over(result, paint, values)
+    if isinstance(model.extractor.limits, Limits) and (missing := view.image.missing()) is not None:
+        for whole in (each for each in result if each is not None):
+            whole[..., missing[0]] = 0
     return result
 
 

@@ -57,5 +57,5 @@ def segment(
     if probabilities:
         return Segmentation(**compute())
     deep = "dinov2" in model.parameters.evidence.weights
-    key = model.digest, image.digest(), paint, deep and backbone_identity(model.extractor.backbone)
+    key = model.digest, image.key, paint, deep and backbone_identity(model.extractor.backbone)
     return Segmentation(**cached("segmentation-2", key, compute))

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.folders.content_order import shuffled_by_content
+from napari_topicseg.collection.images.brightness import measure_limits
+from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.extent import word_extents
 from napari_topicseg.discovery.ranking import completeness, divergences
@@ -36,9 +38,10 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
     if settings.needs_backbone:
         prepare_backbone(settings.backbone, job)
     with single_threaded():
-        cut = job.map("Cutting images into segments", partial(stages.cut, settings), images)
+        limits = saved.limits if saved else measure_limits(shuffled_by_content(images, 0, job), job)
+        cut = job.map("Cutting images into segments", partial(stages.cut, settings, limits), images)
         entries = sorted((entry for _, entry in cut), key=lambda entry: entry.fingerprint)
-        vocabulary = saved or _learn_vocabulary(entries, settings, job)
+        vocabulary = saved or _learn_vocabulary(entries, limits, settings, job)
         entries, words, corpus = _count_words(entries, vocabulary, settings, job)
         topics = fit_topics(corpus, settings, job)
         soups = [entry.soup for entry in entries]
@@ -53,7 +56,7 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
         settings,
         vocabulary,
         tuple(entry.image.name for entry in entries),
-        tuple(entry.digest for entry in entries),
+        tuple(entry.image.key for entry in entries),
         np.array([entry.shape[:2] for entry in entries]),
         tuple(soups),
         np.concatenate(area, dtype=np.float32),
@@ -66,15 +69,17 @@ def _require(found: Sequence[object], job: Job) -> None:
         raise TopicsegError(f"There is no usable image to discover topics in. {job.why_nothing()}")
 
 
-def _learn_vocabulary(entries: list[Entry], settings: DiscoverSettings, job: Job) -> Vocabulary:
+def _learn_vocabulary(
+    entries: list[Entry], limits: Brightness, settings: DiscoverSettings, job: Job
+) -> Vocabulary:
     _require(entries, job)
     channels = shared_channels(entry.shape[2] for entry in entries)
     # The order of fingerprints is as good as random.
     chosen = entries[:VOCABULARY_IMAGES]
-    draw = partial(stages.sample, settings, channels, len(chosen))
+    draw = partial(stages.sample, settings, channels, limits, len(chosen))
     samples = [sample for _, sample in job.map("Sampling the images", draw, chosen)]
     _require(samples, job)
-    vocabulary = learn_words(samples, channels, settings, job)
+    vocabulary = learn_words(samples, channels, limits, settings, job)
     if not vocabulary.size:
         raise TopicsegError(
             "These images have no corners or blobs to make visual words from. "

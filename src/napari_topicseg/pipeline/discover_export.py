@@ -11,7 +11,6 @@ import numpy as np
 
 from napari_topicseg.collection.folders.outputs import Output, writing_results
 from napari_topicseg.collection.images.display import to_rgb
-from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.writing import write_picture
 from napari_topicseg.discovery.result import Discovery
@@ -37,7 +36,7 @@ Place = tuple[int, int]
 
 def cut_out(discovery: Discovery, image: Image, segment: int, size: int) -> np.ndarray:
     """The segment alone on a dark ground, filling a square uint8 RGB tile."""
-    return _cut_out(discovery, image, image.pixels(), segment, size)
+    return _cut_out(discovery, image, image.pixels(discovery.vocabulary.limits), segment, size)
 
 
 def _cut_out(
@@ -69,7 +68,9 @@ def contact_sheet(discovery: Discovery, image: Image, topic: int) -> np.ndarray:
     zoom = SHEET_PANEL / max(atoms.shape)
     height, width = (max(1, round(side * zoom)) for side in atoms.shape)
     atoms = cv2.resize(atoms, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-    picture = to_rgb(resize(shrink(image.pixels(), SHEET_PANEL), (height, width)))
+    picture = to_rgb(
+        resize(shrink(image.pixels(discovery.vocabulary.limits), SHEET_PANEL), (height, width))
+    )
     segments = discovery.segments_of(image.name)
     order = np.argsort(discovery.divergence[segments, topic], kind="stable")
     shades = np.empty(len(order), np.uint8)
@@ -122,7 +123,7 @@ def write_discovery(
 
     The files count topics and ranks from 1. An earlier discovery's results in `out` are replaced.
     """
-    sources = {image.path.parent for image in images if isinstance(image, FileImage)}
+    sources = {image.path.parent for image in images if image.is_file}
     source = digest(discovery.divergence, discovery.names, top)
     with writing_results(out, job, sources, Output(source, is_discovery_file)) as folder:
         for name in _write_files(discovery, images, folder.staging, top, job):
@@ -179,7 +180,7 @@ def _mask_name(topic: int, rank: int) -> str:
 def _write_segments(
     discovery: Discovery, wanted: dict[str, dict[Place, int]], out: Path, image: Image
 ) -> dict[Place, np.ndarray]:
-    pixels = image.pixels()
+    pixels = image.pixels(discovery.vocabulary.limits)
     atoms, table = discovery.regions(image, pixels)
     tiles = {}
     for (topic, rank), segment in wanted[image.name].items():

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup, cut_image
@@ -19,7 +19,7 @@ _STEP = 8
 
 
 class Entry(NamedTuple):
-    """An image and its soup. The fingerprint follows from the pixels alone."""
+    """An image and its soup. `digest` is of its key and limits, and `fingerprint` of its pixels."""
 
     image: Image
     digest: str
@@ -28,18 +28,18 @@ class Entry(NamedTuple):
     soup: Soup
 
 
-def _view(settings: DiscoverSettings, image: Image, channels: int = 0) -> View:
-    sampling = Sampling(channels, None, 1, _STEP, settings.backbone, longest=settings.detail)
+def _view(settings: DiscoverSettings, limits: Brightness, image: Image, channels: int = 0) -> View:
+    sampling = Sampling(channels, limits, 1, _STEP, settings.backbone, longest=settings.detail)
     return View(sampling, image)
 
 
-def cut(settings: DiscoverSettings, image: Image) -> Entry:
+def cut(settings: DiscoverSettings, limits: Brightness, image: Image) -> Entry:
     """Make the image's soup. With no segmentation, its one segment is the whole image."""
-    image_digest = image.digest()
+    image_digest = digest(image.key, limits)
     cuts = () if settings.segmentation == "none" else settings.cuts
 
     def compute() -> Arrays:
-        view = _view(settings, image)
+        view = _view(settings, limits, image)
         if cuts:
             tokens = unit_tokens(view) if settings.deep_boundaries else None
             soup = cut_image(view.pixels, cuts, tokens)
@@ -63,13 +63,17 @@ def _word_key(settings: DiscoverSettings, entry: Entry) -> tuple[object, ...]:
     return entry.digest, settings.detail, backbone
 
 
-def sample(settings: DiscoverSettings, channels: int, images: int, entry: Entry) -> Arrays:
+def sample(
+    settings: DiscoverSettings, channels: int, limits: Brightness, images: int, entry: Entry
+) -> Arrays:
     """Draw the image's share of the descriptors that the vocabulary is learned from."""
     drawn = (settings.words, settings.vocabulary_size, settings.seed, channels, images)
     return cached(
         "discovery-samples-2",
         (*_word_key(settings, entry), *drawn),
-        lambda: sample_descriptors(_view(settings, entry.image, channels), settings, images),
+        lambda: sample_descriptors(
+            _view(settings, limits, entry.image, channels), settings, images
+        ),
     )
 
 
@@ -77,7 +81,8 @@ def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> t
     """Find the image's words, and count them in each segment."""
 
     def compute() -> Arrays:
-        return vocabulary.read(_view(settings, entry.image, vocabulary.channels))._asdict()
+        view = _view(settings, vocabulary.limits, entry.image, vocabulary.channels)
+        return vocabulary.read(view)._asdict()
 
     key = (*_word_key(settings, entry), vocabulary.digest)
     words = Words(**cached("discovery-words-2", key, compute))

@@ -24,7 +24,6 @@ from napari_topicseg.collection.folders.outputs import (
     writing_results,
 )
 from napari_topicseg.collection.images.display import overlay, to_rgb
-from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend, write_legend
 from napari_topicseg.collection.masks.masks import FileMasks, Masks
@@ -98,7 +97,7 @@ def export(
     files would be lost or mixed with the new ones. See `collection.folders.outputs`.
     """
     products = checked_products(products)
-    sources = {image.path.parent for image in images if isinstance(image, FileImage)}
+    sources = {image.path.parent for image in images if image.is_file}
     sources |= {labels.folder} if isinstance(labels, FileMasks) else set()
     segmenter = Segmenter.of(model, labels)
     tasks = _tasks(images, stacks=bool(products & {"masks", "tiff"}))
@@ -131,7 +130,7 @@ def _tasks(images: Sequence[Image], stacks: bool) -> list[_Task]:
     tasks = []
     for image in sorted(images, key=lambda each: (order[place_of(each)[0]], place_of(each)[1])):
         path, _ = place_of(image)
-        whole = stacks and isinstance(image, FileImage) and 1 < image.planes == counts[path]
+        whole = stacks and 1 < image.planes == counts[path]
         tasks.append(_Task(image, stems[path], whole))
     return tasks
 
@@ -153,7 +152,7 @@ class _Writer:
 
         result = self.segmenter(image, probabilities="probabilities" in products)
         mask = result.labels
-        size = image.pixel_size() if isinstance(image, FileImage) else None
+        size = image.spacing
         if "masks" in products and not task.stacked:
             write_mask(stage("masks"), mask, legend, durable=False)
         if "tiff" in products and not task.stacked:
@@ -163,7 +162,8 @@ class _Writer:
             write_probabilities(stage("probabilities"), result.probabilities, learned, size)
         del result
         if "overlays" in products:
-            picture = overlay(to_rgb(image.pixels()), mask, legend.palette())
+            shown = to_rgb(image.pixels(self.segmenter.model.extractor.limits))
+            picture = overlay(shown, mask, legend.palette())
             write_picture(stage("overlays"), picture)
         areas = area_rows(image.name, mask, legend, size) if "areas" in products else []
         return _Result(staged, digest(mask), mask if task.stacked else None, areas)
@@ -209,7 +209,6 @@ class _Publisher:
         """Write the pages as they arrive. A plane that was skipped gets a page of zeros."""
         first = next(planes)
         stack = first[0].image
-        assert isinstance(stack, FileImage)
 
         def pages() -> Iterator[np.ndarray]:
             waiting: tuple[_Task, np.ndarray | None] | None = first
@@ -221,5 +220,5 @@ class _Publisher:
                     yield np.zeros(stack.shape(), np.uint8)
 
         staged = partial_in(self._folder.staging)
-        write_mask_tiff(staged, pages(), self._legend, stack.pixel_size())
+        write_mask_tiff(staged, pages(), self._legend, stack.spacing)
         self._publish_file(name, staged)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_topicseg.collection.folders.content_order import shuffled_by_content
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.brightness import Range, limits_of, own_pixels
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.images.levels import Exposure, usual_exposure
+from napari_topicseg.collection.images.raster import is_grey
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.features.channels import COLOUR, GREY, shared_channels
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
@@ -29,19 +30,28 @@ _FOR_SCALERS, _FOR_WORDS = (24, 8e6), (240, 100e6)
 _POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
 
 
+class _Look(NamedTuple):
+    """What one decoding tells of an image. `draw` is a random number that its pixels set."""
+
+    draw: float
+    channels: int
+    range: Range
+
+
 class Survey:
     """A collection in a random order, set by the seed and the content, to take samples from."""
 
     def __init__(self, images: Sequence[Image], settings: TrainSettings, job: Job) -> None:
         self.settings = settings
         self._images = shuffled_by_content(images, settings.seed, job)
-        self._order_by_pixels(job)
-        kinds = self._first_kinds(job)
-        found, shapes = kinds.values(), sorted((image.shape() for image in kinds), key=np.prod)
+        looks = self._look(job)
+        # By their pixels, so that arrays and files give the same samples.
+        self._images.sort(key=lambda image: looks[image].draw if image in looks else 1)
+        shapes = sorted((image.shape() for image in self._first(*_FOR_SCALERS, job)), key=np.prod)
         self.usual_shape = shapes[len(shapes) // 2]
-        self.channels = shared_channels(channels for channels, _ in found)
-        self.exposure = usual_exposure(exposure for _, exposure in found)
-        if self.channels == GREY and self._any_colour(job):
+        self.channels = shared_channels(look.channels for look in looks.values())
+        self.limits = limits_of([look.range for look in looks.values()])
+        if self.channels == GREY and self._any_colour(self._images[len(looks) :], job):
             self.channels = COLOUR
 
     def extractor(self, reduction: int, job: Job) -> FeatureExtractor:
@@ -50,7 +60,7 @@ class Survey:
         most_words = max(DESCRIPTORS[name].words for name in settings.modalities)
         sample = self._first(*(_FOR_WORDS if most_words else _FOR_SCALERS), job)
         count = -(-max(_SCALER_SAMPLES, SAMPLES_PER_WORD * most_words) // len(sample))
-        blank = make_extractor(settings, self.channels, self.exposure, reduction, {})
+        blank = make_extractor(settings, self.channels, self.limits, reduction, {})
         draw = partial(_draw_descriptors, blank, settings, count)
         drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
         side = min(self.usual_shape) / reduction
@@ -58,7 +68,7 @@ class Survey:
             name: _learn_coder(name, [each[name] for each in drawn], side, settings.seed, job)
             for name in settings.modalities
         }
-        return make_extractor(settings, self.channels, self.exposure, reduction, coders)
+        return make_extractor(settings, self.channels, self.limits, reduction, coders)
 
     def pool(self, extractor: FeatureExtractor, job: Job) -> dict[str, Sites]:
         """The sites of as many images as fit in a bounded pool, by name: one block of each."""
@@ -70,12 +80,6 @@ class Survey:
         return {
             image.name: found for image, found in job.map("Describing images", describe, images)
         }
-
-    def _order_by_pixels(self, job: Job) -> None:
-        """Reorder as many as a pool can hold, so that arrays and files give the same samples."""
-        head = self._first(len(self._images), _POOL_PIXELS, job)
-        draws = dict(job.map("Reading images", partial(_draw_place, self.settings.seed), head))
-        self._images.sort(key=lambda image: draws.get(image, 1))
 
     def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
         """The first images with sound headers, up to `count` or, after three, `pixels` in all."""
@@ -92,32 +96,28 @@ class Survey:
                 chosen.append(image)
         return chosen
 
-    def _first_kinds(self, job: Job) -> dict[Image, tuple[int, Exposure | None]]:
-        """The first sample's channels and exposures. Images that don't decode leave the survey."""
-        while sample := self._first(*_FOR_SCALERS, job):
-            kinds = dict(job.map("Reading images", _kind_of, sample))
-            damaged = set(sample) - kinds.keys()
+    def _look(self, job: Job) -> dict[Image, _Look]:
+        """Decode as many images as a pool can hold. Those that fail leave the survey."""
+        while sample := self._first(len(self._images), _POOL_PIXELS, job):
+            looks = dict(job.map("Reading images", partial(_look_at, self.settings.seed), sample))
+            damaged = set(sample) - looks.keys()
             self._images = [image for image in self._images if image not in damaged]
-            if kinds:
-                return kinds
+            if looks:
+                return looks
         raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
 
-    def _any_colour(self, job: Job) -> bool:
-        found = job.map("Looking for colour", _is_colour, self._images)
-        return any(colour for _, colour in found)
+    def _any_colour(self, images: Sequence[Image], job: Job) -> bool:
+        return any(colour for _, colour in job.map("Looking for colour", _is_colour, images))
 
 
-def _draw_place(seed: int, image: Image) -> float:
-    return image_rng(seed, image.pixels()).random()
-
-
-def _kind_of(image: Image) -> tuple[int, Exposure | None]:
-    return image.pixels().shape[2], image.exposure()
+def _look_at(seed: int, image: Image) -> _Look:
+    (pixels,), found = own_pixels(image)
+    pixels = pixels[..., :1] if is_grey(pixels) else pixels
+    return _Look(image_rng(seed, pixels).random(), pixels.shape[2], found)
 
 
 def _is_colour(image: Image) -> bool:
-    maybe = not isinstance(image, FileImage) or image.is_colour()
-    return maybe and image.pixels().shape[2] == COLOUR
+    return image.rgb and image.pixels().shape[2] == COLOUR
 
 
 def _draw_descriptors(

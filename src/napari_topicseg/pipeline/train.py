@@ -79,10 +79,10 @@ class Trainer:
         with self._previewing, single_threaded():
             last = self._last
             extractor = last.model.extractor if last else self.usual_extractor(job)
-            if self._view is None or self._view_key != (extractor, image.name, image.digest()):
+            if self._view is None or self._view_key != (extractor, image.name, image.key):
                 self._view, self._view_key = (
                     View(extractor, image),
-                    (extractor, image.name, image.digest()),
+                    (extractor, image.name, image.key),
                 )
             model = self.paint(labels, extractor, job, {image.name: self._view}).refit(last, job)
             job.check()
@@ -159,7 +159,7 @@ def _paint_key(image: Image, labels: Masks) -> str | None:
     mask = labels.read(image)
     check_same_size(f"The mask of {image.name}", mask.shape, image.name, image.shape())
     classes = np.unique(mask[mask > 0]).tolist()
-    return f"{classes}{digest(mask)}{image.digest()}" if classes else None
+    return f"{classes}{digest(mask)}{image.key}" if classes else None
 
 
 def _example_of(

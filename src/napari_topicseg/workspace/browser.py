@@ -10,7 +10,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.folders.naming import fold
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.thumbnails import thumbnail
 from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.discovering.topics import Topics
@@ -104,7 +104,7 @@ class Browser:
     def thumbnail(self, name: str) -> np.ndarray | None:
         return self.pictures.get(name, partial(thumbnail, self._image(name), THUMBNAIL))
 
-    def _image(self, name: str) -> FileImage:
+    def _image(self, name: str) -> Image:
         return self._context.catalogue.by_name[name]
 
     def _update(self) -> None:

@@ -4,7 +4,7 @@ import PIL.Image
 import napari_topicseg as topicseg
 from napari_topicseg.collection.folders.content_order import shuffled_by_content
 from napari_topicseg.collection.folders.listing import list_images
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.runtime.job import Job
 
 
@@ -25,7 +25,7 @@ def test_files_that_differ_in_one_pixel_keep_their_order_under_other_names(tmp_p
 
 
 def test_files_that_differ_throughout_are_not_hashed_in_full(planted_folder, monkeypatch):
-    monkeypatch.setattr(FileImage, "digest", None)
+    monkeypatch.setattr(Image, "key", None)
     assert order_of(planted_folder / "images", 0) != order_of(planted_folder / "images", 1)
 
 

@@ -35,7 +35,7 @@ def test_one_picture_saved_in_many_ways(save, planes, photo, name, mode, options
     (image,) = planes(save(name, PIL.Image.fromarray(photo).convert(mode), **options))
     np.testing.assert_array_equal(as_bytes(image), photo)
     assert image.shape() == (24, 40)
-    assert image.is_colour()
+    assert image.rgb
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
@@ -121,12 +121,12 @@ def test_too_many_pixels_are_refused_from_the_header(save, planes, side):
 
 def test_the_digest_follows_the_content_and_not_the_name(save, planes, photo):
     (first,), (second,) = planes(save("a.bmp", photo)), planes(save("b.bmp", photo))
-    assert first.digest() == second.digest() == pickle.loads(pickle.dumps(first)).digest()
+    assert first.key == second.key == pickle.loads(pickle.dumps(first)).key
     save("a.bmp", photo[::-1])
-    assert first.digest() != second.digest()
+    assert first.key != second.key
     first.path.unlink()
     with pytest.raises(UnusableFile, match="can't be read"):
-        first.digest()
+        _ = first.key
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])

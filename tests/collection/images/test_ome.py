@@ -55,8 +55,8 @@ def test_a_set_gives_each_plane_once_with_all_its_channels(
     images = list_images(tmp_path, job)
     assert [image.name for image in images] == names
     np.testing.assert_array_equal([image.raster().values for image in images], PLANES)
-    assert {(i.shape(), i.is_colour(), i.pixel_size()) for i in images} == {
-        ((5, 6), False, (0.5, 0.5, "µm"))
+    assert {(i.shape(), i.rgb, i.spacing) for i in images} == {
+        ((5, 6), False, (None, 0.5, 0.5, "µm"))
     }
     if not metadata:
         with tifffile.TiffFile(images[0].path) as tiff:
@@ -67,10 +67,10 @@ def test_a_set_gives_each_plane_once_with_all_its_channels(
 
 def test_the_digest_follows_every_channels_file(tmp_path, job, spread):
     spread("z{z}c{c}.tif")
-    before = [image.digest() for image in list_images(tmp_path, job)]
+    before = [image.key for image in list_images(tmp_path, job)]
     with (tmp_path / "z1c2.tif").open("ab") as file:
         file.write(b"\0")
-    after = [image.digest() for image in list_images(tmp_path, job)]
+    after = [image.key for image in list_images(tmp_path, job)]
     assert (after[0] == before[0], after[1] == before[1]) == (True, False)
 
 

@@ -40,7 +40,7 @@ def test_every_time_and_z_is_an_image_with_all_its_channels(save, planes, option
     path = save("a.tif", data, photometric="minisblack", metadata={"axes": "TZCYX"}, **options)
     images = planes(path)
     assert [image.name for image in images] == [f"a.tif [{n}]" for n in range(1, 7)]
-    assert len({image.digest() for image in images}) == 6
+    assert len({image.key for image in images}) == 6
     for image, plane in zip(images, data.reshape(6, 5, 20, 30), strict=True):
         np.testing.assert_array_equal(image.pixels(), plane.transpose(1, 2, 0) / np.float32(255))
 
@@ -76,7 +76,7 @@ def test_each_series_has_its_own_pixel_size(tmp_path, planes):
     with tifffile.TiffWriter(tmp_path / "a.tif", ome=True) as tiff:
         for size in (2, 0.5):
             tiff.write(noise(8, 8), metadata={"PhysicalSizeX": size, "PhysicalSizeY": size})
-    assert [image.pixel_size().width for image in planes(tmp_path / "a.tif")] == [2, 0.5]
+    assert [image.spacing.x for image in planes(tmp_path / "a.tif")] == [2, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -86,12 +86,6 @@ def test_each_series_has_its_own_pixel_size(tmp_path, planes):
 def test_a_saved_array_of_bytes_keeps_a_fourth_channel_of_data(save, planes, fourth, channels):
     (image,) = planes(save("a.tif", np.dstack([noise(20, 30, 3), fourth]).astype(np.uint8)))
     assert image.pixels().shape == (20, 30, channels)
-
-
-def test_a_dim_plane_stays_dim(save, planes):
-    data = np.random.default_rng(0).random((2, 20, 30)) * [[[900]], [[9000]]]
-    dim, bright = planes(save("a.tif", data.astype(np.uint16)))
-    assert bright.pixels().mean() / dim.pixels().mean() == pytest.approx(10, rel=0.1)
 
 
 def test_zero_may_be_white(save, planes):
@@ -125,20 +119,23 @@ def test_too_many_channels(save, planes):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um"}}, (0.5, 0.25, "µm")),
-        ({"ome": True, "metadata": {"PhysicalSizeX": 2, "PhysicalSizeY": 3}}, (3, 2, "µm")),
-        ({"resolution": (20000, 20000), "resolutionunit": "centimeter"}, (0.5, 0.5, "µm")),
+        (
+            {"imagej": True, "resolution": (4, 2), "metadata": {"unit": "um"}},
+            (None, 0.5, 0.25, "µm"),
+        ),
+        ({"ome": True, "metadata": {"PhysicalSizeX": 2, "PhysicalSizeY": 3}}, (None, 3, 2, "µm")),
+        ({"resolution": (20000, 20000), "resolutionunit": "centimeter"}, (None, 0.5, 0.5, "µm")),
         ({"resolution": (118, 118), "resolutionunit": "centimeter"}, None),
         ({"resolution": (300, 300), "resolutionunit": "inch"}, None),
         ({"imagej": True}, None),
     ],
 )
 def test_pixel_size(save, planes, options, expected):
-    assert planes(save("a.tif", noise(8, 8), **options))[0].pixel_size() == expected
+    assert planes(save("a.tif", noise(8, 8), **options))[0].spacing == expected
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_header_is_read_before_the_file_is_closed(save, planes):
     ramp = np.tile(np.arange(256, dtype=np.uint16) * 257, (3, 1))
     (image,) = planes(save("a.tif", noise(20, 30), imagej=True, colormap=ramp))
-    assert not image.is_colour()
+    assert not image.rgb

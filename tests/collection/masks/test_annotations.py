@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.path import Path as Outline
 
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.collection.masks.reader import AmbiguousMasks
 from napari_topicseg.errors import TopicsegError, UnusableFile
@@ -33,7 +33,7 @@ def coco(*annotations, size=(1, 6), categories=((0, "cell"), (1000, "nucleus")))
 @pytest.fixture
 def drawn(tmp_path, save, job):
     def drawn(segmentation, size):
-        image = ArrayImage("a.jpg", np.zeros(size))
+        image = array_image("a.jpg", np.zeros(size))
         path = save("coco.json", coco({"segmentation": segmentation}, size=size))
         masks = open_masks(path, [image], job, purpose="labels", meanings={"0": None})
         return masks.read(image) > 0

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from napari_topicseg.collection.folders.listing import list_images
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import LabelClass, Legend, write_legend
 from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.collection.masks.reader import AmbiguousMasks
@@ -297,7 +297,7 @@ def test_masks_and_legends_survive_a_round_trip(tmp_path_factory, classes, purpo
     else:
         write_mask(folder / "a.png", mask, legend, durable=False)
         np.testing.assert_array_equal(read_index_png(folder / "a.png"), mask)
-    image = ArrayImage("a", mask)
+    image = array_image("a", mask)
     masks = pickle.loads(pickle.dumps(open_masks(folder, [image], Job(workers=1), purpose=purpose)))
     np.testing.assert_array_equal(masks.read(image), mask)
     assert (masks.legend.values, masks.legend.names) == (legend.values, legend.names)

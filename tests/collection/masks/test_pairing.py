@@ -5,14 +5,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_topicseg.collection.folders.output_names import mask_names
-from napari_topicseg.collection.images.files import FileImage
-from napari_topicseg.collection.images.image import ArrayImage
+from napari_topicseg.collection.images.arrays import array_image
+from napari_topicseg.collection.images.files import FileSource
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.pairing import image_place, mask_place, pair
 from napari_topicseg.errors import TopicsegError
 
 
 def file(name, *stack):
-    return FileImage(Path(name), PurePosixPath(name), *stack)
+    plane, planes = stack or (0, 1)
+    return Image(FileSource(Path(name)), name, numbers=range(plane, plane + 1), planes=planes)
 
 
 def paired(images, masks):
@@ -63,15 +65,15 @@ def test_a_tie_is_reported_and_never_guessed(images, masks):
 
 def test_mask_names():
     images = [file("a.jpg"), file("a.png"), file("x/a.jpg"), file("s.tif", 1, 3)]
-    names = mask_names([*images, ArrayImage("../../up", [[0]])])
+    names = mask_names([*images, array_image("../../up", [[0]])])
     expected = ["a.jpg.png", "a.png.png", "x/a.png", "s.plane0002.png", "up.png"]
     assert list(map(str, names.values())) == expected
 
 
 def test_an_arrays_name_keeps_its_dots_and_never_shares_a_mask():
-    assert str(mask_names([ArrayImage("dose 1.5", [[0]])])["dose 1.5"]) == "dose 1.5.png"
+    assert str(mask_names([array_image("dose 1.5", [[0]])])["dose 1.5"]) == "dose 1.5.png"
     with pytest.raises(TopicsegError, match="would both be"):
-        mask_names([ArrayImage(name, [[0]]) for name in ("a:1", "a/1")])
+        mask_names([array_image(name, [[0]]) for name in ("a:1", "a/1")])
 
 
 NAMES = st.tuples(

@@ -6,7 +6,6 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.cache import digest
@@ -24,8 +23,8 @@ def shuffled_by_content(images: Sequence[Image], seed: int, job: Job) -> list[Im
 
     def key(image: Image) -> str:
         job.check()
-        if not isinstance(image, FileImage):
-            return digest(seed, image.digest())
+        if not image.is_file:
+            return digest(seed, image.key)
         if image.path not in sampled:
             sampled[image.path] = _sampled_hash(image.path)
         return digest(seed, sampled[image.path], image.plane)
@@ -33,7 +32,7 @@ def shuffled_by_content(images: Sequence[Image], seed: int, job: Job) -> list[Im
     def full_digest(image: Image) -> str:
         job.check()
         with suppress(UnusableFile):
-            return image.digest()
+            return image.key
         return ""
 
     keyed = sorted(((key(image), image) for image in images), key=lambda pair: pair[0])

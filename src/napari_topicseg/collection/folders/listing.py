@@ -15,12 +15,8 @@ from napari_topicseg.collection.folders.naming import (
     known_as,
     without_mask_suffix,
 )
-from napari_topicseg.collection.images.files import (
-    IMAGE_SUFFIXES,
-    JPEG_SUFFIXES,
-    FileImage,
-    planes_of,
-)
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, planes_of
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import MOST_IMAGES
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
@@ -31,12 +27,12 @@ _NEVER_ENTERED = {"topicseg-project", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "__p
 _natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
-def list_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> list[FileImage]:
+def list_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> list[Image]:
     """Every plane in `folder` and below, in natural order, less the folders in `exclude`."""
     return list(iter_images(folder, job, exclude=exclude))
 
 
-def iter_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> Iterator[FileImage]:
+def iter_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> Iterator[Image]:
     """As `list_images`, but the first comes before the headers of the others are read."""
     if (folder / OUTPUT_MARKER).exists():
         raise TopicsegError(f"{folder} holds exported results. Choose the folder of images.")

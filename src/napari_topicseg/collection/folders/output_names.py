@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from napari_topicseg.collection.folders.naming import fold
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.cache import digest
@@ -18,10 +18,10 @@ LONGEST_NAME = 255
 
 def place_of(image: Image) -> tuple[PurePosixPath, int | None]:
     """An image's relative path and plane. An array's name stands for its path."""
-    if isinstance(image, FileImage):
+    if image.is_file:
         return image.relative, image.plane
-    parts = [part for part in re.split(r"[/\\:]", image.name) if part.strip(".")]
-    return PurePosixPath(*parts or ["image"]), None
+    parts = [part for part in re.split(r"[/\\:]", image.label) if part.strip(".")]
+    return PurePosixPath(*parts or ["image"]), image.plane
 
 
 def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:

@@ -14,7 +14,7 @@ def to_rgb(pixels: np.ndarray) -> np.ndarray:
     channels = pixels.shape[2]
     if channels not in (1, 3):
         pixels = _composite(pixels)
-    shown = cv2.convertScaleAbs(pixels, alpha=255)
+    shown = cv2.convertScaleAbs(np.maximum(pixels, 0), alpha=255)
     return cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB) if channels == 1 else shown
 
 

@@ -1,81 +1,264 @@
-"""What every stage needs from an image, wherever its pixels are kept."""
+"""An image, wherever its pixels are kept."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 import numpy as np
 
-from napari_topicseg.collection.images.levels import (
-    Exposure,
-    exposure_of,
-    looks_like_alpha,
-    normalise,
-)
+from napari_topicseg.collection.images.dataset import WHOLE, Dataset, Region
+from napari_topicseg.collection.images.guesses import guess_nodata
+from napari_topicseg.collection.images.raster import Raster, is_grey
+from napari_topicseg.collection.images.spacing import Spacing
 from napari_topicseg.collection.limits import check_size
 from napari_topicseg.errors import UnusableFile
-from napari_topicseg.runtime.cache import digest
-
-# Part of every digest. Raise it when the same content starts to give other pixels.
-READER_VERSION = 1
 
 
-class Image(Protocol):
-    """One plane. Hashable, and cheap to make and to pickle: it is decoded only when asked."""
+class Source(Protocol):
+    """A file or an array. Hashable, and can be pickled."""
+
+    @property
+    def path(self) -> Path | None: ...
+
+    def datasets(self) -> Sequence[Dataset]: ...
+
+    def key(self, planes: range | int | None) -> str:
+        """A hash of the content, and of which planes are meant."""
+
+    def reading(self, name: str) -> AbstractContextManager[None]:
+        """Turns a failure to read into an `UnusableFile` of this name."""
+
+
+class Brightness(Protocol):
+    """A rule that takes stored values to pixels: `Limits`, or a format-1 model's `Exposure`."""
+
+    def pixels(self, image: "Image", region: Region = WHOLE, level: int = 0) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """A volume, at one time point and of one scene. A photo is a volume with Z = 1.
+
+    It is cheap to make, hash and pickle, and reads only what it is asked for. Whatever needs the
+    header or the pixels raises `UnusableFile` if they can't be read.
+    """
+
+    source: Source
+    label: str
+    """The file's path within its collection, or the array's name."""
+    scene: int = 0
+    position: tuple[int, ...] = ()
+    """Where it lies along the scene's axes of separate images, such as time."""
+    numbers: range = range(1)
+    """The place of each of the volume's planes among all those of the source."""
+    planes: int = 1
+    """How many planes the whole source has."""
+    z: int | None = None
+    """Set if this is only one plane of the volume."""
+    limits: Brightness | None = field(default=None, compare=False)
+    """Those of its collection, if they have been measured."""
 
     @property
     def name(self) -> str:
-        """Unique in its collection: the relative path, and the plane if the file has several."""
+        """`cells.tif`, or for part of a file its planes, from 1: `cells.tif [3]` or `[6-10]`."""
+        if len(own := self._own) == self.planes:
+            return self.label
+        return f"{self.label} [{own[0] + 1}{f'-{own[-1] + 1}' if len(own) > 1 else ''}]"
+
+    @property
+    def is_file(self) -> bool:
+        return self.source.path is not None
+
+    @property
+    def path(self) -> Path:
+        """Only for an image that `is_file`."""
+        assert self.source.path
+        return self.source.path
+
+    @property
+    def relative(self) -> PurePosixPath:
+        return PurePosixPath(self.label)
+
+    @property
+    def plane(self) -> int | None:
+        """Its number from 0, if it is one plane of a source that has more."""
+        return self._own[0] if len(self._own) == 1 < self.planes else None
+
+    @property
+    def volume(self) -> "Image":
+        """The volume that a plane is part of."""
+        return replace(self, z=None)
+
+    def z_planes(self) -> list["Image"]:
+        """Its planes, as images with Z = 1."""
+        if len(self._own) == 1:
+            return [self]
+        return [replace(self, z=z) for z in range(len(self.numbers))]
+
+    @property
+    def dataset(self) -> Dataset:
+        with self.source.reading(self.name):
+            dataset = self.source.datasets()[self.scene]
+        if dataset.levels[0].dtype is None or dataset.levels[0].dtype.kind not in "buif":
+            raise UnusableFile(self.name, "it does not hold real numbers")
+        check_size(self.name, min(*dataset.shape(), 1), 1, dataset.extent("CS"))
+        return dataset
+
+    @property
+    def levels(self) -> list[tuple[int, int, int]]:
+        """The Z, Y and X of each level of the pyramid, from full size down."""
+        dataset = self.dataset
+        return [(len(self._own), *dataset.shape(n)[1:]) for n in range(len(dataset.levels))]
+
+    @property
+    def axes(self) -> str:
+        """The axes of its file or array, as they were read."""
+        return self.dataset.axes
+
+    @property
+    def spacing(self) -> Spacing | None:
+        return self.dataset.spacing
+
+    @property
+    def rgb(self) -> bool:
+        """Whether it is a colour picture, and not grey or measured channels."""
+        dataset = self.dataset
+        return dataset.rgb or (dataset.palette is not None and not dataset.display_only)
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        if self.rgb:
+            return "red", "green", "blue"
+        dataset = self.dataset
+        count = dataset.extent("CS") - dataset.alpha
+        names = dataset.channels if len(dataset.channels) == count else ("",) * count
+        return tuple(name or f"channel {n + 1}" for n, name in enumerate(names))
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Of what `read` gives."""
+        dataset = self.dataset
+        indexed = dataset.palette is not None and not dataset.display_only
+        return np.dtype(np.uint8) if indexed or dataset.to_rgb else dataset.levels[0].dtype
+
+    @property
+    def nodata(self) -> float | None:
+        """The value that the source declares to mean no data."""
+        return self.dataset.nodata
+
+    @property
+    def key(self) -> str:
+        """Follows the content and not the name, and is far cheaper than decoding."""
+        with self.source.reading(self.name):
+            return self.source.key(self._own if len(self._own) > 1 else self.plane)
 
     def shape(self) -> tuple[int, int]:
-        """Height and width, without decoding. Raises `UnusableFile`."""
+        """A plane's height and width. Refuses one that is too large to work on."""
+        _, height, width = self.dataset.shape()
+        check_size(self.name, height, width)
+        return height, width
 
-    def pixels(self, usual: Exposure | None = None) -> np.ndarray:
-        """Height × width × channels, float32 in 0 to 1, finite. Raises `UnusableFile`.
+    def read(self, region: Region = WHOLE, level: int = 0) -> np.ndarray:
+        """Z×Y×X×C stored values, upright and without opacity. `region` counts in `level`'s pixels.
 
-        Grey has one channel however it was saved, and colour has three, in RGB order.
-        Measurements are put on their own scale, or on the collection's `usual` one if it is wider.
+        An indexed or CMYK picture comes as RGB. Don't write to the result.
         """
+        dataset, values = self.dataset, self.stored(region, level)
+        values = values[..., :-1] if dataset.alpha else values
+        if dataset.to_rgb:
+            return dataset.to_rgb(values)
+        if dataset.display_only:
+            return values
+        if dataset.palette is not None:
+            return dataset.palette.take(values[..., 0], axis=0, mode="clip")
+        if dataset.inverted:
+            return 1 - values if values.dtype.kind == "f" else ~values
+        return values
 
-    def exposure(self) -> Exposure | None:
-        """The scale of its measurements, or None for an 8-bit picture. Raises `UnusableFile`."""
+    def stored(self, region: Region = WHOLE, level: int = 0) -> np.ndarray:
+        """As `read`, but with opacity, and with no palette or colour space applied."""
+        dataset, depth = self.dataset, range(self.z or 0, len(self.numbers))[: len(self._own)]
+        depth = depth[region[0]]
+        with self.source.reading(self.name):
+            part = slice(depth.start, depth.stop, depth.step)
+            return dataset.read(self.position, (part, *region[1:]), level)
 
-    def digest(self) -> str:
-        """Changes whenever the content does, and is far cheaper than decoding."""
+    def raster(self) -> Raster:
+        """A plane's stored numbers, palette and opacity, as a mask needs them."""
+        self.shape()
+        dataset, values = self.dataset, self.stored()[0]
+        values, alpha = (values[..., :-1], values[..., -1]) if dataset.alpha else (values, None)
+        if dataset.to_rgb:
+            values = dataset.to_rgb(values)
+        if dataset.display_only:
+            return Raster(values, dataset.rgb, alpha=alpha)
+        if values.dtype == bool:
+            values = values ^ dataset.inverted if dataset.palette is None else values.view(np.uint8)
+        return Raster(values, dataset.rgb, dataset.palette, alpha)
+
+    def gaps(self, values: np.ndarray, region: Region = WHOLE, level: int = 0) -> np.ndarray | None:
+        """Which of the `values` that were read from `region` hold no data. None if none can."""
+        dataset = self.dataset
+        if not self.may_have_gaps:
+            return None
+        gaps = guess_nodata(values) if values.dtype.kind == "f" else np.zeros(values.shape, bool)
+        if dataset.nodata is not None:
+            with np.errstate(over="ignore"):
+                declared = values == dataset.nodata
+            # A colour may well have one component at that value.
+            gaps |= declared.all(axis=-1, keepdims=True) if dataset.rgb else declared
+        if dataset.footer:
+            height = dataset.shape(level)[1]
+            scanned = height - dataset.footer * height // dataset.shape()[1]
+            gaps[:, max(0, scanned - range(height)[region[1]].start) :] = True
+        return gaps
+
+    @property
+    def may_have_gaps(self) -> bool:
+        return self.dtype.kind == "f" or self.nodata is not None or self.dataset.footer > 0
+
+    def missing(self, region: Region = WHOLE) -> np.ndarray | None:
+        """Z×Y×X, true where no channel has data. None, with nothing read, if that can't be."""
+        gaps = self.gaps(self.read(region), region) if self.may_have_gaps else None
+        return None if gaps is None else np.asarray(gaps.all(axis=-1))
+
+    def pixels(self, limits: Brightness | None = None) -> np.ndarray:
+        """Y×X×C, or Z×Y×X×C for a volume, as float32 with black at 0 and white at 1 or below.
+
+        Without `limits`, those of its collection are used, or else its own. Colour whose channels
+        are all the same is grey, with one channel.
+        """
+        from napari_topicseg.collection.images.brightness import own_pixels
+
+        self.shape()
+        limits = limits or self.limits
+        pixels = limits.pixels(self) if limits else own_pixels(self)[0]
+        pixels = np.ascontiguousarray(pixels[..., :1]) if is_grey(pixels) else pixels
+        return pixels if len(pixels) > 1 else pixels[0]
+
+    @property
+    def _own(self) -> range:
+        return self.numbers if self.z is None else self.numbers[self.z : self.z + 1]
 
 
-class ArrayImage:
-    """An H×W or H×W×C array of any real type, scaled as the same numbers in a file would be.
+def images_in(source: Source, label: str) -> list[Image]:
+    """One image for each volume. Planes are numbered scene by scene, in the order of the axes."""
+    with source.reading(label):
+        datasets = source.datasets()
+    images, first, planes = [], 0, sum(dataset.planes for dataset in datasets)
+    for scene, dataset in enumerate(datasets):
+        for position, numbers in _volumes(dataset, first):
+            images.append(Image(source, label, scene, position, numbers, planes))
+        first += dataset.planes
+    return images
 
-    Three channels are RGB. A fourth is dropped if it looks like opacity.
-    """
 
-    def __init__(self, name: str, array: np.ndarray) -> None:
-        array = np.asarray(array)
-        if array.ndim not in (2, 3) or array.dtype.kind not in "buif":
-            raise UnusableFile(
-                name,
-                "an image is an array of real numbers, height × width or height × width × "
-                f"channels, and this is {array.dtype} of shape {array.shape}",
-            )
-        array = np.atleast_3d(array)
-        check_size(name, *array.shape)
-        if array.shape[2] == 4 and looks_like_alpha(array[..., 3]):
-            array = array[..., :3]
-        self.name = name
-        self._array = array
-        self._digest = ""
-
-    def __repr__(self) -> str:
-        return f"ArrayImage({self.name!r}, shape={self._array.shape})"
-
-    def shape(self) -> tuple[int, int]:
-        return self._array.shape[0], self._array.shape[1]
-
-    def pixels(self, usual: Exposure | None = None) -> np.ndarray:
-        return normalise(self._array, self._array.shape[2] == 3, usual=usual)
-
-    def exposure(self) -> Exposure | None:
-        return exposure_of(self._array, self._array.shape[2] == 3)
-
-    def digest(self) -> str:
-        self._digest = self._digest or digest(READER_VERSION, self._array)
-        return self._digest
+def _volumes(dataset: Dataset, first: int) -> Iterator[tuple[tuple[int, ...], range]]:
+    letters, sizes = [axis for axis, _ in dataset.stack], [size for _, size in dataset.stack]
+    numbers = first + np.arange(dataset.planes).reshape(sizes)
+    numbers = np.moveaxis(numbers, letters.index("Z"), -1) if "Z" in letters else numbers[..., None]
+    step = numbers.strides[-1] // numbers.itemsize if numbers.shape[-1] > 1 else 1
+    for position in np.ndindex(numbers.shape[:-1]):
+        yield position, range(numbers[position][0], numbers[position][-1] + 1, step)

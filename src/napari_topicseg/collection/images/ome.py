@@ -1,41 +1,52 @@
-"""What OME-XML says of pixel sizes, and of data sets that are spread over several files.
-
-tifffile makes each file of such a set stand for all of it, so a folder would hold it many times.
-"""
+"""What OME-XML says of spacing and channels, and of data sets that span several files."""
 
 import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import tifffile
 
-from napari_topicseg.collection.images.raster import PixelSize
+from napari_topicseg.collection.images.spacing import Spacing
+
+Description = tuple[Spacing | None, tuple[str, ...]]
+"""An image's spacing, and the names of its channels."""
+_Pages = list[tuple[Path, int]]
+"""The file and page number of each channel of one plane."""
 
 
-class SpreadPlane(NamedTuple):
-    """The file and page number of each channel of one z, time and position."""
+class Part(NamedTuple):
+    """One file's share of an image: its planes, and their axes and lengths."""
 
-    pages: tuple[tuple[Path, int], ...]
-    pixel_size: PixelSize | None
+    planes: list[_Pages]
+    stack: list[tuple[str, int]]
+    description: Description
+
+
+class _Plane(NamedTuple):
+    image: int
+    t: int
+    pages: _Pages
+    description: Description
 
 
 class _DataSet(NamedTuple):
-    planes: dict[str, list[SpreadPlane]]
+    planes: dict[str, list[_Plane]]
     """By a file's name, the planes that it has a channel of."""
     uuids: dict[str, str | None]
     """By the name that a file was saved with, its UUID."""
 
 
-def pixel_sizes(xml: str) -> list[PixelSize | None]:
-    """One for each image that the XML describes."""
-    return [_pixel_size(pixels) for pixels in _parse(xml).iterfind(".//{*}Pixels")]
+def descriptions(xml: str) -> list[Description]:
+    """One for each image in the XML."""
+    return [_description(pixels) for pixels in _parse(xml).iterfind(".//{*}Pixels")]
 
 
-def spread_planes(path: Path, xml: str) -> list[SpreadPlane] | None:
+def parts_in(path: Path, xml: str) -> list[Part] | None:
     """The planes whose first channel is in this file. None if the set's XML is not at hand.
 
     Channels whose files are not beside it are left out, as when only some were copied.
@@ -57,9 +68,16 @@ def spread_planes(path: Path, xml: str) -> list[SpreadPlane] | None:
     for plane in data_set.planes[own]:
         pages = [(file.name, page) for file, page in plane.pages if found(file.name)]
         if pages[0][0] == own:
-            located = tuple((path if n == own else path.parent / n, page) for n, page in pages)
+            located = [(path if n == own else path.parent / n, page) for n, page in pages]
             planes.append(plane._replace(pages=located))
-    return planes
+    parts = []
+    for _, group in groupby(planes, lambda plane: (plane.image, len(plane.pages))):
+        alike = list(group)
+        depths = [len(list(frame)) for _, frame in groupby(alike, lambda plane: plane.t)]
+        stack = [("T", len(depths)), ("Z", depths[0])] if len(set(depths)) == 1 else []
+        pages_of = [plane.pages for plane in alike]
+        parts.append(Part(pages_of, stack or [("T", len(alike))], alike[0].description))
+    return parts
 
 
 def is_part_of_set(xml: str) -> bool:
@@ -80,13 +98,13 @@ def _data_set_in(path: Path, version: int) -> _DataSet:
 
 def _data_set(root: Element) -> _DataSet:
     planes = defaultdict(list)
-    for pixels in root.iterfind(".//{*}Pixels"):
-        channels, size = defaultdict(list), _pixel_size(pixels)
+    for image, pixels in enumerate(root.iterfind(".//{*}Pixels")):
+        channels, description = defaultdict(list), _description(pixels)
         for (t, z, _), page in sorted(dict(_pages(pixels)).items()):
             channels[t, z].append(page)
-        for pages in channels.values():
+        for (t, _), pages in channels.items():
             for name in {file.name for file, _ in pages}:
-                planes[name].append(SpreadPlane(tuple(pages), size))
+                planes[name].append(_Plane(image, t, pages, description))
     uuids = root.iterfind(".//{*}TiffData/{*}UUID")
     return _DataSet(planes, {_file_name(uuid.get("FileName")): uuid.text for uuid in uuids})
 
@@ -125,12 +143,10 @@ def _parse(xml: str | bytes) -> Element:
         return Element("OME")
 
 
-def _pixel_size(pixels: Element) -> PixelSize | None:
-    try:
-        width = float(pixels.attrib["PhysicalSizeX"])
-        height = float(pixels.get("PhysicalSizeY", width))
-    except (KeyError, ValueError):
-        return None
-    unit = pixels.get("PhysicalSizeXUnit", "µm")
-    same = unit == pixels.get("PhysicalSizeYUnit", unit)
-    return PixelSize(height, width, unit) if same and unit != "pixel" else None
+def _description(pixels: Element) -> Description:
+    z, y, x = (
+        (pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+        for axis in "ZYX"
+    )
+    names = tuple(channel.get("Name", "") for channel in pixels.iterfind("{*}Channel"))
+    return Spacing.of(z, x if y[0] is None else y, x), names

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_topicseg.collection.images.levels import is_grey
-from napari_topicseg.collection.images.raster import Raster
+from napari_topicseg.collection.images.raster import Raster, is_grey
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.collection.masks.finding import StoredMask
 from napari_topicseg.collection.masks.legend import Colour

@@ -7,7 +7,6 @@ from typing import Protocol
 
 import numpy as np
 
-from napari_topicseg.collection.images.files import FileImage
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.finding import Entry, StoredMask, find_masks
 from napari_topicseg.collection.masks.legend import Legend
@@ -87,7 +86,7 @@ def open_masks(
     that can't be told apart, are noted in `job.skipped`.
     """
     known = set(job.skipped)
-    entries = find_masks(folder, job, images={i.path for i in images if isinstance(i, FileImage)})
+    entries = find_masks(folder, job, images={i.path for i in images if i.is_file})
     pairs, problems = pair([image_place(image) for image in images], [e.place for e in entries])
     job.skipped.update({f"The mask of {images[n].name}": why for n, why in problems.items()})
     if not pairs:

@@ -13,7 +13,7 @@ from napari_topicseg.collection.folders.naming import (
     without_mask_suffix,
 )
 from napari_topicseg.collection.folders.output_names import place_of
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, FileImage
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
 from napari_topicseg.collection.images.image import Image
 
 _Rank = tuple[int, bool, int, bool]
@@ -32,7 +32,7 @@ class Place(NamedTuple):
 def image_place(image: Image) -> Place:
     """The place of an image, to be paired with those of masks."""
     relative, plane = place_of(image)
-    return picture_place(relative, plane, image.planes if isinstance(image, FileImage) else 1)
+    return picture_place(relative, plane, image.planes)
 
 
 def picture_place(relative: PurePosixPath, plane: int | None = None, planes: int = 1) -> Place:

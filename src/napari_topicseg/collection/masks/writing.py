@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from napari_topicseg.collection.images.files import FileImage
-from napari_topicseg.collection.images.raster import PixelSize
+from napari_topicseg.collection.images.files import file_image
+from napari_topicseg.collection.images.spacing import MICRONS_IN, Spacing
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.atomic import atomic_write
 
-_MICRONS_IN = {"nm": 1e-3, "µm": 1.0, "mm": 1e3}
 _DEFLATE: dict[str, Any] = {"compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
 
 
@@ -27,7 +26,7 @@ def write_mask(path: Path, mask: np.ndarray, legend: Legend, *, durable: bool = 
 
 def read_index_png(path: Path) -> np.ndarray:
     """The values of a mask that `write_mask` wrote, as a writable array."""
-    values = FileImage(path, PurePosixPath(path.name)).raster().values
+    values = file_image(path, PurePosixPath(path.name)).raster().values
     if values.shape[2] != 1 or values.dtype != np.uint8:
         raise UnusableFile(path.name, "it is not an 8-bit index or palette PNG")
     return np.array(values[..., 0])
@@ -40,7 +39,7 @@ def write_picture(path: Path, picture: np.ndarray) -> None:
 
 
 def write_mask_tiff(
-    path: Path, masks: Iterable[np.ndarray], legend: Legend, pixel_size: PixelSize | None
+    path: Path, masks: Iterable[np.ndarray], legend: Legend, pixel_size: Spacing | None
 ) -> None:
     """Write one palette page for each mask, holding only one at a time."""
     import tifffile
@@ -53,7 +52,7 @@ def write_mask_tiff(
 
 
 def write_probabilities(
-    path: Path, probabilities: np.ndarray, legend: Legend, pixel_size: PixelSize | None
+    path: Path, probabilities: np.ndarray, legend: Legend, pixel_size: Spacing | None
 ) -> None:
     """Write uint8 classes×H×W as an ImageJ hyperstack whose channels bear the classes' names."""
     import tifffile
@@ -71,9 +70,9 @@ def write_probabilities(
         )
 
 
-def _resolution(size: PixelSize | None) -> dict[str, Any]:
-    if size is None or size.unit not in _MICRONS_IN:
+def _resolution(size: Spacing | None) -> dict[str, Any]:
+    if size is None or size.unit not in MICRONS_IN:
         return {}
-    per_centimetre = 1e4 / _MICRONS_IN[size.unit]
-    resolution = per_centimetre / size.width, per_centimetre / size.height
+    per_centimetre = 1e4 / MICRONS_IN[size.unit]
+    resolution = per_centimetre / size.x, per_centimetre / size.y
     return {"resolution": resolution, "resolutionunit": "centimeter"}

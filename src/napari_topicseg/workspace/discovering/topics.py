@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.discovery.result import Discovery, load_discovery, save_discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import TopicsegError
@@ -80,7 +80,7 @@ class Topics:
         self._context.saver.save(discover_settings=as_saved(settings))
         self.changed.emit()
 
-    def image_of(self, segment: int) -> FileImage:
+    def image_of(self, segment: int) -> Image:
         assert self.discovery
         return self._context.catalogue.by_name[self.discovery.names[self.discovery.image[segment]]]
 
@@ -90,7 +90,7 @@ class Topics:
         make = partial(_tile, self.discovery, self.image_of(segment), segment)
         return self.pictures.get((self.runs, segment), make)
 
-    def contact_sheet(self, image: FileImage, topic: int) -> np.ndarray | None:
+    def contact_sheet(self, image: Image, topic: int) -> np.ndarray | None:
         """All of an image's segmentations in one picture, once `pictures` has it."""
         assert self.discovery
         make = partial(contact_sheet, self.discovery, image, topic)
@@ -156,7 +156,7 @@ class Topics:
         self.changed.emit()
 
 
-def _tile(discovery: Discovery, image: FileImage, segment: int) -> np.ndarray:
+def _tile(discovery: Discovery, image: Image, segment: int) -> np.ndarray:
     """On a chequered ground, or a hole in the shape of a cow would pass for a black cow."""
     tile = cut_out(discovery, image, segment, TILE)
     plain = (tile == BACKDROP).all(axis=2).astype(np.uint8)

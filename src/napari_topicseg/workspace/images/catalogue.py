@@ -5,14 +5,14 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.workspace.notices import Notices
 
 
 class Catalogue:
     changed = Signal()
 
-    def __init__(self, folder: Path, images: Sequence[FileImage], notices: Notices) -> None:
+    def __init__(self, folder: Path, images: Sequence[Image], notices: Notices) -> None:
         self.folder = folder
         self.images = images
         self.by_name = {image.name: image for image in images}

@@ -9,7 +9,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.images.display import to_rgb
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
@@ -40,7 +40,7 @@ class Current:
 
     def __init__(self, catalogue: Catalogue, saver: Saver, activities: Activities) -> None:
         self.wanted = ""
-        self.image: FileImage | None = None
+        self.image: Image | None = None
         self.rgb: np.ndarray | None = None
         self.problem = ""
         self.activity = activities.new()
@@ -55,10 +55,10 @@ class Current:
         return self.image.name if self.image else ""
 
     @property
-    def readable(self) -> FileImage | None:
+    def readable(self) -> Image | None:
         return None if self.rgb is None else self.image
 
-    def companion(self, plan: Callable[[FileImage], Reader | None]) -> "Companion":
+    def companion(self, plan: Callable[[Image], Reader | None]) -> "Companion":
         """A mask that is read together with each image, so that both appear at once."""
         self._companions.append(Companion(self, self._activities.new(), plan))
         return self._companions[-1]
@@ -92,7 +92,7 @@ class Current:
         if not held and self._waiting:
             self._waiting()
 
-    def _arrive(self, image: FileImage, revisions: list[int], loaded: list[Loaded]) -> None:
+    def _arrive(self, image: Image, revisions: list[int], loaded: list[Loaded]) -> None:
         self._waiting = partial(self._arrive, image, revisions, loaded) if self._held else None
         if self._held:
             return
@@ -112,7 +112,7 @@ class Companion:
     changed = Signal()
 
     def __init__(
-        self, current: Current, activity: Activity, plan: Callable[[FileImage], Reader | None]
+        self, current: Current, activity: Activity, plan: Callable[[Image], Reader | None]
     ) -> None:
         self.plan = plan
         self.revision = 0
@@ -142,7 +142,7 @@ class Companion:
         self.changed.emit()
 
 
-def _display(image: FileImage) -> np.ndarray:
+def _display(image: Image) -> np.ndarray:
     return to_rgb(image.pixels())
 
 

@@ -58,14 +58,14 @@ def _marker(verb: str) -> Path:
 
 def rehearse(verb: str) -> None:
     """Run a verb on a few tiny pictures."""
-    from napari_topicseg.collection.images.image import ArrayImage
+    from napari_topicseg.collection.images.arrays import array_image
     from napari_topicseg.collection.masks.legend import Legend
     from napari_topicseg.collection.masks.masks import ArrayMasks
 
     mask = np.ones((64, 80), np.uint8)
     mask[:, 40:] = 2
     noise = np.random.default_rng(0).integers(0, 60, (4, *mask.shape, 3), np.uint8)
-    images = [ArrayImage(str(n), each + 80 * mask[..., None]) for n, each in enumerate(noise)]
+    images = [array_image(str(n), each + 80 * mask[..., None]) for n, each in enumerate(noise)]
     job = Job(workers=1)
     if verb == "train":
         from napari_topicseg.ldmrf.settings import TrainSettings

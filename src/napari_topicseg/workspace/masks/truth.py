@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.workspace.context import Context
@@ -27,7 +27,7 @@ class Truth:
         self.here = context.current.companion(self._reader)
         self._context, self._folders, self._classes = context, folders, classes
 
-    def __contains__(self, image: FileImage) -> bool:
+    def __contains__(self, image: Image) -> bool:
         return self.masks is not None and image in self.masks
 
     @property
@@ -64,5 +64,5 @@ class Truth:
         self.here.reload()
         self.changed.emit()
 
-    def _reader(self, image: FileImage) -> Callable[[], np.ndarray] | None:
+    def _reader(self, image: Image) -> Callable[[], np.ndarray] | None:
         return partial(self.masks.read, image) if self.masks and image in self.masks else None

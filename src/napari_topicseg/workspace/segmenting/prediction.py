@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.pipeline.apply import Segmentation, segment
 from napari_topicseg.runtime.job import Job
@@ -64,7 +64,7 @@ class Prediction:
     def _paint_here(self) -> str:
         return self._context.paint.snapshot.digest_of(self._context.current.name)
 
-    def _read_stored(self, image: FileImage) -> Reader | None:
+    def _read_stored(self, image: Image) -> Reader | None:
         self._stored_as = self._results.of.get(image.name)
         return self._results.reader(image)
 

@@ -9,7 +9,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.folders.output_names import mask_names
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import write_legend
 from napari_topicseg.collection.masks.writing import read_index_png, write_mask
 from napari_topicseg.ldmrf.model import Model
@@ -46,12 +46,12 @@ class Results:
         paint = self._context.paint.snapshot.digest_of(name)
         return bool(result and training and (result.model, result.paint) == (training.model, paint))
 
-    def waiting(self) -> list[FileImage]:
+    def waiting(self) -> list[Image]:
         catalogue = self._context.catalogue
         usable = (image for image in catalogue.images if image.name not in catalogue.problems)
         return [image for image in usable if not self.is_current(image.name)]
 
-    def reader(self, image: FileImage) -> Callable[[], np.ndarray] | None:
+    def reader(self, image: Image) -> Callable[[], np.ndarray] | None:
         result, folder = self.of.get(image.name), self._context.project.segmentation
         return (lambda: read_index_png(folder / result.file)) if result else None
 
@@ -71,7 +71,7 @@ class Results:
             write_legend(project.writable(project.segmentation / "classes.txt"), model.legend)
             segmenter = _Segmenter(project, model, training, labels, files)
 
-            def task(image: FileImage) -> Result:
+            def task(image: Image) -> Result:
                 with context.turn(job):
                     return segmenter(image)
 
@@ -124,14 +124,14 @@ class _Segmenter:
     labels: Snapshot
     files: Mapping[str, PurePosixPath]
 
-    def __call__(self, image: FileImage) -> Result:
+    def __call__(self, image: Image) -> Result:
         found, file = segment(self.model, image, self.labels.mask_of(image)), self.files[image.name]
         path = self.project.writable(self.project.segmentation / file)
         write_mask(path, found.labels, self.model.legend, durable=False)
         return Result(
             file=str(file),
             model=self.training.model,
-            image=image.digest(),
+            image=image.key,
             paint=self.labels.digest_of(image.name),
             painted=image in self.labels or image.name in self.training.painted,
             doubt=doubt_of(found.uncertainty),

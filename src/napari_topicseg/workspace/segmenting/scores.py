@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.errors import UnusableFile
@@ -110,7 +110,7 @@ class FolderScores:
         self.changed.emit()
 
 
-_Task = tuple[FileImage, Callable[[], np.ndarray], bool]
+_Task = tuple[Image, Callable[[], np.ndarray], bool]
 
 
 def _score_all(

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.notices import counted, some_of
@@ -33,7 +33,7 @@ class Changes(NamedTuple):
         return text
 
 
-def find_changes(project: Project, images: Sequence[FileImage], job: Job) -> Changes:
+def find_changes(project: Project, images: Sequence[Image], job: Job) -> Changes:
     """Only files with a new size or date are read, and only new content counts as a change."""
     old, new = STAMPS.read(project), {}
     for index in job.steps("Checking the files", len(images)):
@@ -42,7 +42,7 @@ def find_changes(project: Project, images: Sequence[FileImage], job: Job) -> Cha
             status, known = image.path.stat(), old.get(image.name)
             outside = (status.st_size, status.st_mtime_ns)
             same = known and known[:2] == outside
-            new[image.name] = known if known and same else Stamp(*outside, image.digest())
+            new[image.name] = known if known and same else Stamp(*outside, image.key)
     if new != old:
         with suppress(OSError, TopicsegError):
             STAMPS.write(project, new)

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_topicseg.collection.folders.listing import iter_images
 from napari_topicseg.collection.images.display import to_rgb
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
@@ -47,7 +47,7 @@ class Opened(NamedTuple):
     request: Request
     project: Project
     manifest: Manifest
-    images: list[FileImage]
+    images: list[Image]
     files: dict[str, str]
     sheets: dict[str, Runs]
     results: dict[str, Result]
@@ -61,7 +61,7 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         raise TopicsegError("The project needs a folder of its own, apart from the images.")
     saved = project.peek()
     truth = request.truth or (project.absolute(saved.truth) if saved and saved.truth else None)
-    images: list[FileImage] = []
+    images: list[Image] = []
     for image in iter_images(request.folder, job, exclude=filter(None, [project.folder, truth])):
         images.append(image)
         if len(images) == GLIMPSE_AFTER:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.folders.output_names import mask_names
-from napari_topicseg.collection.images.files import FileImage
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
@@ -16,7 +16,7 @@ KEPT = "The file is kept, and moves to the project's kept folder if you paint th
 
 
 def assign_files(
-    project: Project, recorded: Mapping[str, str], images: Sequence[FileImage]
+    project: Project, recorded: Mapping[str, str], images: Sequence[Image]
 ) -> dict[str, str]:
     """The paint file of every image, and of every missing image that has one.
 
@@ -43,7 +43,7 @@ def assign_files(
 
 
 def read_paint(
-    project: Project, files: Mapping[str, str], images: Sequence[FileImage], job: Job
+    project: Project, files: Mapping[str, str], images: Sequence[Image], job: Job
 ) -> dict[str, Runs]:
     """All the paint that can be used. The rest is protected, with a warning in the project."""
     by_name = {image.name: image for image in images}
@@ -67,7 +67,7 @@ def read_paint(
     return {name: paint for name, paint in found if paint and paint.counts}
 
 
-def _fits(paint: Runs, image: FileImage | None) -> bool:
+def _fits(paint: Runs, image: Image | None) -> bool:
     with suppress(UnusableFile):
         return image is None or image.shape() == paint.shape
     return True

@@ -1,0 +1,212 @@
+"""One rule for brightness: in a collection, equal stored values are equally bright."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_topicseg.collection.images.dataset import WHOLE, Region
+from napari_topicseg.collection.images.guesses import guess_grey_level
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.errors import UnusableFile
+from napari_topicseg.runtime.job import Job
+
+# The share of 0 to 1 that is kept for the values beyond each limit.
+_HEADROOM = 0.25
+_FULL_SCALES = (1, 255, 4095, 65535)
+# Limits are measured on this many planes and values at most, and on this much of one plane.
+_MOST_PLANES, _MOST_VALUES, _MOST_SIDE = 1000, 200e6, 4096
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The stored values that are black and white: one for each channel, or one for them all.
+
+    Between them the scale is linear. Beyond them it is compressed and never clipped, so that
+    images which were not measured keep their signal too.
+    """
+
+    black: tuple[float, ...] = (0.0,)
+    white: tuple[float, ...] = (255.0,)
+    pictures: bool = True
+    """Whether the collection is of 8-bit pictures, at whatever depth each was saved."""
+
+    def pixels(self, image: Image, region: Region = WHOLE, level: int = 0) -> np.ndarray:
+        """Z×Y×X×C float32, with 0 where there is no data."""
+        values = image.read(region, level)
+        return self.of(image).scale(values, image.gaps(values, region, level))
+
+    def of(self, image: Image) -> "Limits":
+        """The limits that hold for one image. Only pictures can have others than these."""
+        if image.dtype == np.uint8 and (self.pictures or image.rgb):
+            return Limits()
+        step = self.pictures and _saved_depth(image, image.key)
+        return Limits(white=(255.0 * step,)) if step else self
+
+    def scale(self, values: np.ndarray, gaps: np.ndarray | None = None) -> np.ndarray:
+        """White is 1 if it is a full scale, or else 0.75. Black is 0 if it is 0, or else 0.25."""
+        if values.dtype == np.uint8 and self == Limits() and gaps is None:
+            return np.divide(values, 255, dtype=np.float32, order="C")
+        count = values.shape[-1] if len(self.black) == 1 else len(self.black)
+        if values.shape[-1] not in (1, count):
+            # Such an image is of another kind than its collection, and is only ever shown.
+            return limits_of([_range_of(values, gaps, rgb=False)]).scale(values, gaps)
+        values = np.broadcast_to(values, (*values.shape[:-1], count))
+        pixels = np.empty(values.shape, np.float32)
+        limits = np.broadcast_to(np.array([self.black, self.white]).T, (count, 2)).tolist()
+        with np.errstate(all="ignore"):
+            for channel, (black, white) in enumerate(limits):
+                exact = np.result_type(values.dtype, np.float32)
+                share = np.subtract(values[..., channel], black, dtype=exact)
+                share /= white - black
+                full = self.pictures or (not black and white in _FULL_SCALES)
+                low, high = _HEADROOM if black else 0, 1 if full else 1 - _HEADROOM
+                out = pixels[..., channel]
+                out[:] = share * (high - low) + low
+                out[share > 1] = high + _compressed(share[share > 1])
+                out[share < 0] = low - _compressed(1 - share[share < 0])
+        if gaps is not None:
+            np.copyto(pixels, 0, where=gaps)
+        return pixels
+
+
+def _compressed(beyond: np.ndarray) -> np.ndarray:
+    """Rises from 0 at 1 towards the headroom, which it never reaches."""
+    return _HEADROOM * (1 - beyond**-0.5)
+
+
+class Range(NamedTuple):
+    """Of one image, for each channel. `low` and `high` leave out lone hot and dead pixels."""
+
+    low: np.ndarray
+    high: np.ndarray
+    least: np.ndarray
+    most: np.ndarray
+    rgb: bool
+    grey_level: float | None
+    is_bytes: bool = False
+
+
+_BYTES = Range(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0), False, 1, True)
+
+
+def measure_limits(images: Iterable[Image], job: Job) -> Limits:
+    """The limits of a collection, from as many of its first planes as a bounded sample holds.
+
+    Files that can't be read are left for the work itself to name.
+    """
+    deep: list[Image] = []
+    eight_bit: list[Image] = []
+    values = 0.0
+    for image in islice(images, _MOST_PLANES):
+        job.check()
+        with suppress(UnusableFile):
+            (eight_bit if image.dtype == np.uint8 else deep).append(image)
+            values += np.prod(image.levels[0]) * len(image.channels)
+        if values > _MOST_VALUES:
+            break
+    if len(eight_bit) >= len(deep):
+        return Limits()
+    measured = [found for _, found in job.map("Measuring brightness", _measured, deep) if found]
+    return limits_of([*measured, *[_BYTES] * len(eight_bit)])
+
+
+def with_limits(images: Sequence[Image], job: Job) -> list[Image]:
+    """The same images, whose `pixels()` then share the limits of a spread of them all."""
+    order = np.random.default_rng(0).permutation(len(images))
+    limits = measure_limits((images[n] for n in order), job)
+    return [replace(image, limits=limits) for image in images]
+
+
+def own_pixels(image: Image, level: int = 0) -> tuple[np.ndarray, Range]:
+    """Z×Y×X×C, for an image that is a collection by itself, and the range of its values."""
+    values = image.read(WHOLE, level)
+    gaps = image.gaps(values, WHOLE, level)
+    found = _range_of(values, gaps, image.rgb)
+    return limits_of([found]).scale(values, gaps), found
+
+
+def _sample_of(image: Image) -> tuple[np.ndarray, np.ndarray | None]:
+    """Values and gaps of the largest level that is small enough, or else of the middle."""
+    sides = [shape[1:] for shape in image.levels]
+    level = next((n for n, (y, x) in enumerate(sides) if y * x <= 4 * _MOST_SIDE**2), None)
+    region = WHOLE
+    if level is None:
+        level = len(sides) - 1
+        y, x = (slice(max(0, n // 2 - _MOST_SIDE), n // 2 + _MOST_SIDE) for n in sides[level])
+        region = slice(None), y, x
+    values = image.read(region, level)
+    return values, image.gaps(values, region, level)
+
+
+def _measured(image: Image) -> Range | None:
+    try:
+        return _range_of(*_sample_of(image), image.rgb)
+    except UnusableFile:
+        return None
+
+
+@functools.lru_cache(maxsize=64)
+def _saved_depth(image: Image, key: str) -> float | None:
+    """The grey level of a picture that is among 8-bit ones, if it was saved on another scale."""
+    values, gaps = _sample_of(image)
+    values = values if gaps is None else values[~gaps]
+    if step := guess_grey_level(values):
+        return None if step == 1 else step
+    if values.dtype.kind == "f" and values.min() >= 0 and values.max() <= 1:
+        return 1 / 255
+    return 257 if image.rgb and values.dtype == np.uint16 else None
+
+
+def _range_of(values: np.ndarray, gaps: np.ndarray | None, rgb: bool) -> Range:
+    """A value counts if 2×2 pixels reach it, or if there is nothing else."""
+    if values.dtype == np.uint8:
+        return _BYTES
+    step = guess_grey_level(values if gaps is None else values[~gaps])
+    if gaps is not None and gaps.any():
+        values = np.where(gaps, np.float32(np.nan), values)
+    found = []
+    for channel in np.moveaxis(values, -1, 0):
+        least, most = float(np.fmin.reduce(channel, None)), float(np.fmax.reduce(channel, None))
+        low, high = least, most
+        if min(channel.shape[1:]) > 1:
+            low = float(np.fmin.reduce(_of_squares(np.maximum, channel), None))
+            high = float(np.fmax.reduce(_of_squares(np.minimum, channel), None))
+        found.append((low, high, least, most) if low < high else (least, most, least, most))
+    lows, highs, minima, maxima = np.array(found).T
+    return Range(lows, highs, minima, maxima, rgb, step)
+
+
+def _of_squares(pick: np.ufunc, planes: np.ndarray) -> np.ndarray:
+    rows = pick(planes[:, 1:], planes[:, :-1])
+    return pick(rows[..., 1:], rows[..., :-1])
+
+
+def limits_of(ranges: Sequence[Range]) -> Limits:
+    """The limits that span these ranges, or those of bytes if half the images are 8-bit."""
+    if 2 * sum(each.is_bytes for each in ranges) >= len(ranges):
+        return Limits()
+    if all(each.grey_level for each in ranges):
+        [(step, _)] = Counter(sorted(each.grey_level or 1 for each in ranges)).most_common(1)
+        return Limits(white=(255.0 * step,))
+    ranges = [each for each in ranges if not each.is_bytes]
+    counts = Counter(len(each.low) for each in ranges)
+    count = max(counts, key=lambda count: (counts[count], count))
+    alike = [each for each in ranges if len(each.low) == count]
+    # One scale for red, green and blue keeps the hues.
+    over = (0, 1) if all(each.rgb for each in alike) else 0
+    low, high, least, most = (
+        np.nan_to_num(np.atleast_1d(pick.reduce([each[:4][n] for each in alike], over)))
+        for n, pick in enumerate((np.fmin, np.fmax, np.fmin, np.fmax))
+    )
+    # Zero stays black, unless that would leave the values under a third of the scale.
+    black = np.where((least < 0) | ((low < high) & (3 * low > 2 * high)), low, 0)
+    white = np.where(high > black, high, black + np.maximum(1, np.abs(black)))
+    for full in _FULL_SCALES:
+        white[(black == 0) & (high >= (1 - _HEADROOM) * full) & (most <= full)] = full
+    return Limits(tuple(black.tolist()), tuple(white.tolist()), pictures=False)

@@ -1,0 +1,158 @@
+"""What a reader hands over: a lazy array with named axes, and what its file says about it."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from napari_topicseg.collection.images.spacing import Spacing
+from napari_topicseg.errors import TopicsegError, UnusableFile
+
+Region = tuple[slice, slice, slice]
+"""Slices along z, y and x."""
+
+WHOLE: Region = (slice(None), slice(None), slice(None))
+
+
+class LazyArray(Protocol):
+    """As numpy's, dask's and zarr's. It is indexed with one slice, of step 1, for each axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def __getitem__(self, key: tuple[slice, ...], /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the user says of the images, which overrules their files and every guess."""
+
+    axes: str | None = None
+    spacing: Spacing | None = None
+    labels: bool = False
+    """Whether they are masks, in which an unnamed first axis is planes and never colour."""
+
+    @classmethod
+    def parse(cls, axes: str | None, spacing: str | Sequence[float] | None) -> "Overrides":
+        if axes is not None:
+            axes = str(axes).upper()
+            once = len(set(axes)) == len(axes) and {"Y", "X"} <= set(axes)
+            if not once or not re.fullmatch("[TZYX]*[CS]?[TZYX]*", axes):
+                raise TopicsegError(
+                    "axes has one letter for each axis, such as ZYX: Y and X, and any of T for "
+                    f"time, Z, and C for channels or S for RGB. It got {axes!r}."
+                )
+        return cls(axes, None if spacing is None else Spacing.parse(spacing))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One scene of a file, or one array.
+
+    `axes` has a letter for each axis of the `levels`: Z, Y and X, C or S for channels, and any
+    other, such as T, for an axis along which there are separate images.
+    """
+
+    levels: Sequence[LazyArray]
+    """A pyramid, from full size down."""
+    axes: str
+    spacing: Spacing | None = None
+    channels: tuple[str, ...] = ()
+    rgb: bool = False
+    alpha: bool = False
+    """Whether the last channel is opacity."""
+    nodata: float | None = None
+    footer: int = 0
+    """How many rows at the bottom are an instrument's data bar."""
+    palette: np.ndarray | None = None
+    inverted: bool = False
+    """Whether zero is shown as white."""
+    display_only: bool = False
+    """Whether `palette` and `inverted` are only a way of showing intensities."""
+    to_rgb: Callable[[np.ndarray], np.ndarray] | None = None
+    """Converts channels of another colour space."""
+    orientation: int = 1
+    """As in EXIF."""
+    drafts: Sequence[LazyArray] = ()
+    """Further levels that are only good enough for thumbnails."""
+    other_files: Sequence[Sequence[Path]] = ()
+    """For each plane, the files that hold more of its channels."""
+    writer: str = ""
+    """Either `imagej`, or `array` if the axes were not named, and are a guess."""
+
+    def extent(self, letters: str, level: int = 0) -> int:
+        shape = (*self.levels, *self.drafts)[level].shape
+        return prod(n for axis, n in zip(self.axes, shape, strict=True) if axis in letters)
+
+    def shape(self, level: int = 0) -> tuple[int, int, int]:
+        """Z, Y and X, once it is upright."""
+        z, y, x = (self.extent(axis, level) for axis in ("ZXY" if self.orientation > 4 else "ZYX"))
+        return z, y, x
+
+    @property
+    def stack(self) -> list[tuple[str, int]]:
+        """The letter and length of each axis along which there are planes, in the file's order."""
+        sizes = zip(self.axes, self.levels[0].shape, strict=True)
+        return [(axis, size) for axis, size in sizes if axis not in "YXCS"]
+
+    @property
+    def planes(self) -> int:
+        return prod(size for _, size in self.stack)
+
+    def overruled(self, overrides: Overrides) -> "Dataset":
+        """A single plane of one channel has no axes to overrule."""
+        axes, shape = overrides.axes, self.levels[0].shape
+        if overrides.labels and self.writer == "array" and self.axes.endswith("SYX"):
+            axes = self.axes.replace("Z", "T").replace("S", "Z")
+        changed = replace(self, spacing=overrides.spacing or self.spacing)
+        if not axes or (len(shape) == 2 and len(axes) > 2):
+            return changed
+        if len(axes) != len(shape):
+            raise UnusableFile("", f"its shape is {shape}, which the axes {axes} don't fit")
+        samples = shape[axes.index("S")] if "S" in axes else 3
+        if samples not in (3, 4):
+            raise UnusableFile("", f"S is for RGB or RGBA, and its shape is {shape}")
+        names = self.channels if axes.find("C") == self.axes.find("C") else ()
+        return replace(changed, axes=axes, rgb="S" in axes, alpha=samples == 4, channels=names)
+
+    def read(self, position: tuple[int, ...], region: Region, level: int) -> np.ndarray:
+        """Z×Y×X×C as stored, and upright. `position` is along the axes of separate images."""
+        array = (*self.levels, *self.drafts)[level]
+        spans = [range(n)[part] for n, part in zip(self.shape(level), region, strict=True)]
+        if any(span.step != 1 for span in spans):
+            raise ValueError("A region's slices have no step.")
+        spans[1:] = _stored_spans(spans[1], spans[2], self.shape(level), self.orientation)
+        places = iter(position)
+        wanted = dict(zip("ZYX", spans, strict=True))
+        key = []
+        for axis, size in zip(self.axes, array.shape, strict=True):
+            if axis in "ZYXCS":
+                span = wanted.get(axis, range(size))
+            else:
+                span = range(size)[next(places, 0) :][:1]
+            key.append(slice(span.start, span.start + len(span)))
+        order = sorted(range(len(key)), key=lambda n: "ZYXCS".find(self.axes[n]))
+        values = np.asarray(array[tuple(key)]).transpose(order)
+        values = values.reshape(*map(len, spans), self.extent("CS"))
+        return (values.swapaxes(1, 2) if self.orientation > 4 else values)[_flips(self.orientation)]
+
+
+def _flips(orientation: int) -> Region:
+    down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
+    return np.s_[:, :: -1 if down else 1, :: -1 if across else 1]
+
+
+def _stored_spans(y: range, x: range, shape: tuple[int, int, int], orientation: int) -> list[range]:
+    """Where upright rows and columns lie in the file."""
+    spans = [
+        range(size - span.stop, size - span.start) if flip.step == -1 else span
+        for span, size, flip in zip((y, x), shape[1:], _flips(orientation)[1:], strict=True)
+    ]
+    return spans[::-1] if orientation > 4 else spans
