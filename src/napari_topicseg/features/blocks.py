@@ -37,8 +37,16 @@ class Block(NamedTuple):
     @property
     def inner(self) -> Region:
         """The core, as an index into an array that covers `outer`."""
-        pairs = zip(self.core, self.origin, strict=True)
-        return tuple(slice(span.start - start, span.stop - start) for span, start in pairs)
+        return self.moved([-start for start in self.origin]).core
+
+    def moved(self, offset: Sequence[int]) -> "Block":
+        """The same block, `offset` further along each axis."""
+
+        def move(region: Region) -> Region:
+            pairs = zip(region, offset, strict=True)
+            return tuple(slice(span.start + by, span.stop + by) for span, by in pairs)
+
+        return Block(move(self.core), move(self.outer))
 
     def cells(self, steps: Sequence[int]) -> "Block":
         """The same block, counted in cells of `steps` pixels. Cells that are cut short count."""

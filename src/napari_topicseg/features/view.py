@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from napari_topicseg.collection.images.image import Brightness, Image
-from napari_topicseg.features.blocks import Block, split
+from napari_topicseg.features.blocks import Block, Region, bands, split
 from napari_topicseg.features.channels import COLOUR, conform, perceptual, shrink
 from napari_topicseg.features.dinov2 import tokens
 from napari_topicseg.features.filters import pool
@@ -20,6 +20,7 @@ Derived = TypeVar("Derived")
 
 BLOCK_SIDE = 1040
 _LARGE_PIXELS = 4_000_000
+_BAND_VALUES = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Sampling:
     """How images are brought to their working size, at which they have a site every `step` pixels.
 
     They are reduced `reduction` times or, if `longest` is set, until no side is longer than that.
-    With `channels` at 0, each image keeps its own.
+    With `channels` at 0, each image keeps its own, and is read whole.
     """
 
     channels: int
@@ -111,6 +112,11 @@ class View:
         """The same at full size. If a large image is reduced, this is kept as bytes."""
         return self.derived(_read)[1]
 
+    def missing(self) -> np.ndarray | None:
+        """Where the core has no data, at full size. None if the image can't lack any."""
+        found = self.image.missing(_in_plane(self.original_block.core))
+        return None if found is None else found[0]
+
     def of_pixels(self, *steps: Callable[[Any], Any]) -> Any:
         """The pixels put through each step in turn. Each stage is kept."""
         return self.derived(_last_step, *steps) if steps else self.pixels
@@ -152,29 +158,49 @@ def _last_step(view: View, *steps: Callable[[Any], Any]) -> Any:
 
 
 def _read(view: View) -> tuple[np.ndarray, np.ndarray]:
-    sampling = view.sampling
-    if view is view.whole:
-        original = _conformed(view)
-    else:
-        original = view.whole.derived(_conformed)[view.original_block.outer]
+    """The view's pixels at the working size and at full size."""
+    sampling, block = view.sampling, view.original_block
+    if sampling.reduction > 1 and np.prod(view.image_shape) > _LARGE_PIXELS:
+        return _read_in_bands(view)
+    original = _read_region(view, block.outer)
     if sampling.longest:
         return shrink(original, sampling.longest), original
-    pixels = pool(original, sampling.reduction)
-    # Once an image is reduced, its full size only guides the outlines.
-    if sampling.reduction > 1 and np.prod(view.image_shape) > _LARGE_PIXELS:
-        original = np.atleast_3d(cv2.convertScaleAbs(original, alpha=255))
+    return pool(original, sampling.reduction), original
+
+
+def _read_in_bands(view: View) -> tuple[np.ndarray, np.ndarray]:
+    """A reduced block covers many pixels, which only guide the outlines and so can be bytes."""
+    block, reduction, channels = (
+        view.original_block,
+        view.sampling.reduction,
+        view.sampling.channels,
+    )
+    pixels = np.empty((*view.block.shape, channels), np.float32)
+    original = np.empty((*block.shape, channels), np.uint8)
+    rows = max(1, _BAND_VALUES // (original[0].size * reduction))
+    for band in bands(view.block.shape, rows, 0):
+        full = band.pixels((reduction,) * len(block.shape), block.shape)
+        values = _read_region(view, full.moved(block.origin).core)
+        pixels[band.core] = pool(values, reduction)
+        original[full.core] = np.atleast_3d(cv2.convertScaleAbs(values, alpha=255))
     return pixels, original
 
 
-def _conformed(view: View) -> np.ndarray:
+def _read_region(view: View, region: Region) -> np.ndarray:
     image, sampling = view.image, view.sampling
     if not sampling.channels:
-        return image.pixels(sampling.limits)
-    return conform(image, sampling.channels, sampling.limits)
+        return image.pixels(sampling.limits)[region]
+    return conform(image, sampling.channels, sampling.limits, _in_plane(region))
+
+
+def _in_plane(region: Region) -> tuple[slice, slice, slice]:
+    down, across = region
+    return slice(None), down, across
 
 
 def _tokens(view: View) -> np.ndarray:
     image, sampling = view.image, view.sampling
     content = digest(image.key, sampling.limits)
-    pixels = view.original if np.prod(view.image_shape) <= _LARGE_PIXELS else _conformed(view)
+    small = np.prod(view.image_shape) <= _LARGE_PIXELS
+    pixels = view.original if small else _read_region(view, view.original_block.outer)
     return tokens(content, pixels, sampling.backbone)

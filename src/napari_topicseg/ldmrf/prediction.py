@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_topicseg.collection.images.brightness import Limits
-from napari_topicseg.features.blocks import Block, Region
+from napari_topicseg.features.blocks import Block
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import SWEEPS, Document
@@ -70,17 +70,15 @@ def predict(
     for part, sites, posterior in _posteriors(model, view, paint):
         for band, lattice in _lattices(model, part, sites, posterior, paint):
             labels, *rest = lattice.to_pixels(part.original[band.outer], probabilities)
-            origin = part.original_block.origin
-            target = _moved(band.core, origin)
+            target = band.moved(part.original_block.origin).core
             for whole, found in zip(result, (values[labels], *rest), strict=True):
                 if whole is not None:
                     classes = (slice(None),) * (whole.ndim - len(shape))
                     whole[classes + target] = found[classes + band.inner]
     if paint is not None:
         _paint_over(result, paint, values)
-    if isinstance(model.extractor.limits, Limits) and (missing := view.image.missing()) is not None:
-        for whole in (each for each in result if each is not None):
-            whole[..., missing[0]] = 0
+    if isinstance(model.extractor.limits, Limits):
+        _clear_missing(result, view)
     return result
 
 
@@ -102,25 +100,29 @@ def _posteriors(
 ) -> Iterator[tuple[View, _SiteEvidence, Posterior]]:
     """The E-step for each block, under the class proportions of the whole image."""
     alpha, blocks = model.parameters.alpha, view.blocks
-    shared = len(blocks) > 1 and not model.block_proportions
+    if len(blocks) == 1 or model.block_proportions:
+        for part in view.parts():
+            sites = _SiteEvidence.of(model, part, paint)
+            yield part, sites, sites.field.infer(sites.potential, alpha, SWEEPS)
+        return
     counts, room = np.zeros(len(alpha)), _KEPT_BYTES
     kept: dict[int, _SiteEvidence] = {}
-    for n, part in enumerate(view.parts()):
+    # Counting goes backwards, so that labelling starts with the view that is still in memory.
+    for n in reversed(range(len(blocks))):
+        part = view.part(blocks[n])
         sites = _SiteEvidence.of(model, part, paint)
-        posterior = sites.field.infer(sites.potential, alpha, SWEEPS)
-        if not shared:
-            yield part, sites, posterior
-            continue
+        beliefs = sites.field.infer(sites.potential, alpha, SWEEPS).beliefs
         rows, columns = part.block.cells(part.grid.steps).inner
-        counts += posterior.beliefs[rows, :, columns].sum(axis=(0, 2), dtype=float)
+        counts += beliefs[rows, :, columns].sum(axis=(0, 2), dtype=float)
         if (room := room - sites.nbytes) > 0:
             kept[n] = sites
-    if shared:
-        # α is learned on single blocks, and must weigh as much against the counts as it did there.
-        gamma = alpha + counts / len(blocks)
-        for n, part in enumerate(view.parts()):
+    # α is learned on single blocks, and must weigh as much against the counts as it did there.
+    gamma = alpha + counts / len(blocks)
+    for n, block in enumerate(blocks):
+        if n:
+            part = view.part(block)
             sites = kept.pop(n) if n in kept else _SiteEvidence.of(model, part, paint)
-            yield part, sites, sites.field.given(sites.potential, gamma, SWEEPS)
+        yield part, sites, sites.field.given(sites.potential, gamma, SWEEPS)
 
 
 def _lattices(
@@ -151,8 +153,12 @@ def _painted(model: Model, view: View, paint: np.ndarray | None, step: int) -> n
     return class_indices(cells, np.array(model.legend.values))
 
 
-def _moved(region: Region, offset: tuple[int, ...]) -> Region:
-    return tuple(slice(s.start + by, s.stop + by) for s, by in zip(region, offset, strict=True))
+def _clear_missing(result: Segmentation, view: View) -> None:
+    for part in view.parts():
+        if (missing := part.missing()) is not None:
+            down, across = part.original_block.core
+            for whole in (each for each in result if each is not None):
+                whole[..., down, across][..., missing] = 0
 
 
 def _paint_over(result: Segmentation, paint: np.ndarray, values: np.ndarray) -> None:
