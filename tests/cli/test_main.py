@@ -189,3 +189,16 @@ def test_open_passes_its_folders_to_the_window(line, arguments, monkeypatch):
     monkeypatch.setitem(sys.modules, "napari_topicseg.gui.launch", window := Mock())
     run(line)
     window.launch.assert_called_once_with(*arguments)
+
+
+def test_what_is_left_out_is_named_and_only_images_change_the_status():
+    assert "masks/, strokes/" in run("apply model . --out ../first").stderr
+    told = run("apply model . --labels strokes --out ../second").stderr
+    assert "masks/" in told and "strokes" not in told
+    shutil.copytree("images", "images/GT")
+    assert '--include "GT/"' in run("apply model images --out ../third", 1).stderr
+    assert not run("apply model images --out ../third --include GT/").stderr
+    assert Path("../third/GT/0.png").exists()
+    with pytest.warns(UserWarning, match="GT/"):
+        assert len(topicseg.open_images("images")) == 6
+    assert len(topicseg.open_images("images", include="GT")) == 12

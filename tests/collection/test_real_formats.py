@@ -187,7 +187,7 @@ def test_tiff_masks(formats, job, name, ambiguous, expected):
         stored = np.asarray(file)
     image = array_image(path.name, stored)
     if ambiguous:
-        with pytest.raises(AmbiguousMasks, match="0 could be"):
+        with pytest.raises(AmbiguousMasks, match=r"0 could be|number the objects"):
             open_masks(path.parent, [image], job, purpose="truth")
     meanings = {"0": None} if ambiguous else None
     masks = open_masks(path.parent, [image], job, purpose="truth", meanings=meanings)

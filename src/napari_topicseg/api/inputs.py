@@ -9,6 +9,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from napari_topicseg.collection.folders.left_out import left_out_lines
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.images.files import planes_of
@@ -58,6 +59,8 @@ def running(
             check_shared(client, folders_among(*sources))
         yield own
     if job is None:
+        for line in left_out_lines(own):
+            warnings.warn(line, stacklevel=4)
         for name, reason in own.skipped.items():
             warnings.warn(f"Skipped {name}: {reason}", stacklevel=4)
 
@@ -75,7 +78,9 @@ def by_name(arrays: Any, what: str) -> dict[str, np.ndarray | None]:
     raise TopicsegError(f"Give the {what} as one folder, a list of arrays or a dict of arrays.")
 
 
-def images_from(source: Source, job: Job, *others: object) -> Sequence[Image]:
+def images_from(
+    source: Source, job: Job, *others: object, include: str | Iterable[str] = ()
+) -> Sequence[Image]:
     """Any folders among `others`, such as that of the labels, are not searched for images."""
     if is_path(source):
         if (path := as_path(source)).is_file():
@@ -85,7 +90,8 @@ def images_from(source: Source, job: Job, *others: object) -> Sequence[Image]:
                 f"{path} holds only further channels of an OME data set. Give the folder, or the "
                 "file of the first channel."
             )
-        return list_images(path, job, exclude=folders_among(*others))
+        names = [include] if isinstance(include, str) else map(str, include)
+        return list_images(path, job, exclude=folders_among(*others), include=names)
     images = [array_image(name, a) for name, a in by_name(source, "images").items()]
     if not images:
         raise TopicsegError("There are no images.")

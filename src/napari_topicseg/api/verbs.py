@@ -3,6 +3,7 @@
 Images are H × W or H × W × C. Masks are H × W, with 0 for unlabelled and 1 to 255 for classes.
 `values` says what the values of mask files mean, where the files don't. `client` is a Dask client
 to run the per-image work on. `job` gives progress and cancelling, and notes skipped files.
+`include` names files or subfolders to use although their names say that they are not images.
 `device` is where DINOv2 runs: "auto", "cpu", "cuda" or "mps".
 Each verb imports its own pipeline, so that a command loads no more than it runs.
 """
@@ -34,6 +35,7 @@ def discover(
     *,
     top: int = 20,
     preset: str = "standard",
+    include: str | Iterable[str] = (),
     device: str = "auto",
     client: Any = None,
     job: Job | None = None,
@@ -51,7 +53,7 @@ def discover(
     if top < 1:
         raise TopicsegError(f"top must be at least 1 (got {top}).")
     with running(job, client, images, device=device) as job:
-        found = inputs.images_from(images, job)
+        found = inputs.images_from(images, job, include=include)
         if out is not None:
             outputs.check_folder(
                 as_path(out), job, images, output=Output("discovery", is_discovery_file)
@@ -70,6 +72,7 @@ def train(
     classes: Sequence[str] = (),
     values: Values | None = None,
     preset: str = "standard",
+    include: str | Iterable[str] = (),
     device: str = "auto",
     client: Any = None,
     job: Job | None = None,
@@ -86,7 +89,7 @@ def train(
     if out is not None:
         outputs.check_model_file(as_path(out))
     with running(job, client, images, labels, device=device) as job:
-        found = inputs.images_from(images, job, labels)
+        found = inputs.images_from(images, job, labels, include=include)
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
         model = run(found, masks, chosen, job)
         if out is not None:
@@ -102,6 +105,7 @@ def apply(
     labels: Source | None = None,
     values: Values | None = None,
     export: str | Iterable[str] = "masks",
+    include: str | Iterable[str] = (),
     device: str = "auto",
     client: Any = None,
     job: Job | None = None,
@@ -126,7 +130,7 @@ def apply(
     with running(job, client, images, labels, device=device) as job:
         if client is None and "dinov2" in loaded.parameters.evidence.weights:
             prepare_backbone(loaded.extractor.backbone, job)
-        found, masks = inputs.images_from(images, job, labels), None
+        found, masks = inputs.images_from(images, job, labels, include=include), None
         if labels is not None:
             masks = inputs.masks_from(labels, found, job, "labels", values)
         if out is not None:
@@ -184,6 +188,7 @@ def experiment(
     classes: Sequence[str] = (),
     values: Values | None = None,
     preset: str = "paper",
+    include: str | Iterable[str] = (),
     device: str = "auto",
     job: Job | None = None,
     **settings: Any,
@@ -196,17 +201,19 @@ def experiment(
 
     plan = Plan.of(inputs.names_in(only), preset, settings, splits, shares)
     with running(job, device=device) as job:
-        found = inputs.images_from(images, job, truth, objects)
+        found = inputs.images_from(images, job, truth, objects, include=include)
         masks = inputs.masks_from(truth, found, job, "truth", values, classes)
         protected = inputs.folders_among(images, truth, objects)
         instances = None if objects is None else as_path(objects)
         return run_experiments(plan, found, masks, instances, as_path(out), protected, job)
 
 
-def open_images(images: Source, *, job: Job | None = None) -> "list[Image]":
+def open_images(
+    images: Source, *, include: str | Iterable[str] = (), job: Job | None = None
+) -> "list[Image]":
     """The images as the verbs see them, each with a `name` and its `pixels()`."""
     with running(job) as job:
-        return list(inputs.images_from(images, job))
+        return list(inputs.images_from(images, job, include=include))
 
 
 def load_model(path: Location) -> "Model":

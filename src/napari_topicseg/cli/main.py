@@ -73,6 +73,7 @@ def discover(
     preset: o.Preset = "standard",
     seed: o.Seed = 0,
     changes: o.Changes = None,
+    include: o.Include = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -81,7 +82,15 @@ def discover(
     with command(workers) as job, cluster(scheduler) as client:
         settings = o.settings_in(topicseg.discover, changes, topics=topics, seed=seed)
         found = topicseg.discover(
-            images, out, top=top, preset=preset, device=device, client=client, job=job, **settings
+            images,
+            out,
+            top=top,
+            preset=preset,
+            include=include or (),
+            device=device,
+            client=client,
+            job=job,
+            **settings,
         )
     finish(job, f"Found {found.topics} topics in {len(found.names)} images. See {out}.")
 
@@ -95,6 +104,7 @@ def train(
     seed: o.Seed = 0,
     changes: o.Changes = None,
     values: o.Values = None,
+    include: o.Include = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -108,6 +118,7 @@ def train(
             out,
             values=o.values_in(values),
             preset=preset,
+            include=include or (),
             device=device,
             client=client,
             job=job,
@@ -131,6 +142,7 @@ def apply(
         ),
     ] = "masks",
     values: o.Values = None,
+    include: o.Include = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -144,6 +156,7 @@ def apply(
             labels=labels,
             values=o.values_in(values),
             export=export,
+            include=include or (),
             device=device,
             client=client,
             job=job,
@@ -209,6 +222,7 @@ def experiment(
     seed: o.Seed = 0,
     changes: o.Changes = None,
     values: o.Values = None,
+    include: o.Include = None,
     device: o.Device = "auto",
     workers: o.Workers = None,
 ) -> None:
@@ -224,6 +238,7 @@ def experiment(
             objects=objects,
             values=o.values_in(values),
             preset=preset,
+            include=include or (),
             device=device,
             job=job,
             **o.settings_in(topicseg.experiment, changes, seed=seed),

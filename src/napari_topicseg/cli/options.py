@@ -16,6 +16,12 @@ Preset = Annotated[
     Literal["standard", "paper", "deep"],
     typer.Option(help="The best with no download, the methods as published, or with DINOv2."),
 ]
+Include = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME", help="Use a file or subfolder that is left out for its name. * is any text."
+    ),
+]
 Device = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
     typer.Option(help="Where the deep preset runs. auto takes a GPU if one works."),

@@ -66,6 +66,10 @@ def cluster(address: str | None) -> AbstractContextManager[Any]:
 
 
 def _name_skipped(job: "Job") -> None:
+    from napari_topicseg.collection.folders.left_out import left_out_lines
+
+    for line in left_out_lines(job):
+        typer.echo(line, err=True)
     for name, reason in job.skipped.items():
         typer.echo(f"Skipped {name}: {reason}", err=True)
 

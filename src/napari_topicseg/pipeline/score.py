@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_topicseg.collection.masks.finding import Entry, StoredMask, find_masks
+from napari_topicseg.collection.masks.finding import StoredMask, find_masks
 from napari_topicseg.collection.masks.masks import check_same_size, nothing_paired
 from napari_topicseg.collection.masks.pairing import as_prediction, pair
-from napari_topicseg.collection.masks.reader import AmbiguousMasks, MaskReader, MaskSurvey, Meanings
+from napari_topicseg.collection.masks.reader import AmbiguousMasks, MaskReader, Meanings, settle
+from napari_topicseg.collection.masks.survey import survey_masks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import Confusion, compare
@@ -70,22 +71,19 @@ def score(
     `meanings` is about the true masks. One that has no prediction is noted in `job.skipped`.
     """
     guesses, truths = _paired(predicted, truth, exclude, job)
-    true_survey, survey = MaskSurvey(truth, truths, job), MaskSurvey(predicted, guesses, job)
-    true_reader = true_survey.reader("truth", meanings)
-    reader = survey.reader("predicted")
-    if not survey.listed and 0 in survey.areas:
-        # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
-        alike = {
-            text: name for text, name in true_reader.meanings.items() if text in reader.meanings
-        }
-        reader = survey.reader("predicted", alike)
+    true_reader = settle(survey_masks(truth, truths, job), "truth", meanings)
+    survey = survey_masks(predicted, guesses, job)
+    # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
+    alike = not survey.listed and any(v.stored in (0, "#000000") for v in survey.areas)
+    drawn = true_reader.encoding == "shapes"
+    same = {text: n for text, n in true_reader.meanings.items() if not drawn or text.isdecimal()}
+    reader = settle(survey, "predicted", same if alike else None)
     notes = _check_classes(true_reader, reader, confirmed=bool(meanings))
-    tasks = [
-        (_image_name(entry), true, guess)
-        for entry, true, guess in zip(guesses, true_survey.stored, survey.stored, strict=True)
-    ]
+    tasks = list(zip(truths, guesses, strict=True))
     task = functools.partial(_compare, true_reader, reader)
-    per_image = {item[0]: part for item, part in job.map("Scoring", task, tasks, local=True)}
+    per_image = {
+        _image_name(guess): part for (_, guess), part in job.map("Scoring", task, tasks, local=True)
+    }
     scores = Scores(per_image, notes)
     if not scores.total.true_pixels.any():
         why = "The true masks hold no class." if per_image else job.why_nothing()
@@ -95,21 +93,21 @@ def score(
 
 def _paired(
     predicted: Path, truth: Path, exclude: Path | None, job: Job
-) -> tuple[list[Entry], list[Entry]]:
+) -> tuple[list[StoredMask], list[StoredMask]]:
     """The predictions to score, and the true mask of each."""
     guesses, truths = find_masks(predicted, job), find_masks(truth, job)
     if not guesses:
         raise nothing_paired(predicted, [], "", [])
     pairs, problems = pair([e.place for e in truths], [as_prediction(e.place) for e in guesses])
     if not pairs:
-        job.skipped.update({truths[n].stored.name: why for n, why in problems.items()})
+        job.skipped.update({truths[n].name: why for n, why in problems.items()})
         reasons = [f"{name}: {why}" for name, why in job.skipped.items()]
         raise nothing_paired(truth, truths, _image_name(guesses[0]), reasons)
     painted = find_masks(exclude, job) if exclude else []
     painted_truths, painted_guesses = _among(truths, painted), _among(guesses, painted)
-    for n, entry in enumerate(truths):
+    for n, mask in enumerate(truths):
         if n not in pairs and n not in painted_truths:
-            job.skipped[entry.stored.name] = problems.get(n, "it has no prediction")
+            job.skipped[mask.name] = problems.get(n, "it has no prediction")
     kept = [
         (t, g) for t, g in pairs.items() if t not in painted_truths and g not in painted_guesses
     ]
@@ -118,9 +116,9 @@ def _paired(
     return [guesses[g] for _, g in kept], [truths[t] for t, _ in kept]
 
 
-def _among(entries: Sequence[Entry], painted: Sequence[Entry]) -> set[int]:
-    """The entries that are, or may be, of a painted image."""
-    pairs, problems = pair([e.place for e in entries], [e.place for e in painted])
+def _among(masks: Sequence[StoredMask], painted: Sequence[StoredMask]) -> set[int]:
+    """The masks that are, or may be, of a painted image."""
+    pairs, problems = pair([e.place for e in masks], [e.place for e in painted])
     return pairs.keys() | problems.keys()
 
 
@@ -144,16 +142,16 @@ def _check_classes(truth: MaskReader, predicted: MaskReader, confirmed: bool) ->
 
 
 def _compare(
-    true_reader: MaskReader, reader: MaskReader, task: tuple[str, StoredMask, StoredMask]
+    true_reader: MaskReader, reader: MaskReader, task: tuple[StoredMask, StoredMask]
 ) -> Confusion:
-    _, true, guess = task
+    true, guess = task
     truth, predicted = true_reader.read(true), reader.read(guess)
     check_same_size(true.name, truth.shape, guess.name, predicted.shape)
     return compare(truth, true_reader.legend, predicted, reader.legend)
 
 
-def _image_name(entry: Entry) -> str:
-    place = entry.place
+def _image_name(mask: StoredMask) -> str:
+    place = mask.place
     return (
         f"{place.relative} [{(place.plane or 0) + 1}]" if place.planes > 1 else str(place.relative)
     )

@@ -34,7 +34,8 @@ class Job:
     """Runs tasks for a verb, and is the verb's only link to whoever started it.
 
     Per-image tasks go to `executor`, which runs `width` at a time, or else to `workers` threads.
-    `on_progress` is called on the verb's thread. `skipped` tells why each file was left out.
+    `on_progress` is called on the verb's thread. `skipped` tells why each file could not be used.
+    `left_out` has the files and folders whose names say that they are not images.
     """
 
     executor: Executor | None = None
@@ -42,6 +43,7 @@ class Job:
     width: int = 0
     on_progress: Callable[[Progress], None] | None = None
     skipped: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
     _cancelled: threading.Event = field(default_factory=threading.Event, init=False, repr=False)
 
     def cancel(self) -> None:

@@ -96,7 +96,7 @@ class Exporter:
 
         def work(job: Job) -> tuple[Path, dict[str, str]]:
             write(to := place(), job)
-            return to, job.skipped
+            return to, job.skipped | job.left_out
 
         def done(written: tuple[Path, dict[str, str]]) -> None:
             to, skipped = written

@@ -3,7 +3,7 @@
 import math
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -89,6 +89,12 @@ class WorkspaceManager:
         """List the folder again."""
         if (workspace := self.workspace) and self.close_folder():
             self.open(workspace.request.folder, truth, workspace.project.folder)
+
+    def include(self, names: Sequence[str]) -> None:
+        """From now on, take these for images whatever their names say."""
+        if self.workspace and tuple(names) != self.workspace.saver.manifest.include:
+            self.workspace.saver.save(include=tuple(names))
+            self.reopen()
 
     def choose_truth(self, folder: Path) -> None:
         """If the masks were taken for images, the folder is listed again without them."""

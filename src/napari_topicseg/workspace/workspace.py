@@ -41,6 +41,7 @@ class Workspace:
         self.request, self.project, self.scheduler = opened.request, opened.project, scheduler
         self.activities = Activities(scheduler)
         self.notices = Notices()
+        self.left_out = opened.left_out
         self.saver = Saver(opened.project, opened.manifest, scheduler)
         self.catalogue = Catalogue(opened.request.folder, opened.images, self.notices)
         self.current = Current(self.catalogue, self.saver, self.activities)

@@ -1,9 +1,12 @@
 import json
 
 import numpy as np
+import PIL.Image
+import PIL.ImageOps
 import pytest
 from matplotlib.path import Path as Outline
 
+from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.collection.masks.reader import AmbiguousMasks
@@ -18,12 +21,16 @@ def box(label, left, right):
     return {"label": label, "shape_type": "rectangle", "points": [[left, 0], [right, 0]]}
 
 
-def coco(*annotations, size=(1, 6), categories=((0, "cell"), (1000, "nucleus"))):
+def square(left, right, top=0, bottom=1):
+    return [left, top, right, top, right, bottom, left, bottom]
+
+
+def coco(
+    *annotations, size=(1, 6), file="C:\\data\\a.png", categories=((0, "cell"), (1000, "nucleus"))
+):
     return json.dumps(
         {
-            "images": [
-                {"id": 7, "file_name": "C:\\data\\a.png", "height": size[0], "width": size[1]}
-            ],
+            "images": [{"id": 7, "file_name": file, "height": size[0], "width": size[1]}],
             "categories": [{"id": number, "name": name} for number, name in categories],
             "annotations": [{"image_id": 7, "category_id": 0, **each} for each in annotations],
         }
@@ -62,10 +69,59 @@ def test_a_remembered_table_holds_when_a_label_is_added(save, classes_in):
     assert names[:4] == ["cattle", "0", "ant", "background"]
 
 
-def test_small_coco_objects_lie_on_top_whatever_their_ids(save, classes_in):
-    small = {"segmentation": [[2, 0, 3, 0, 3, 1, 2, 1]], "area": 1, "category_id": 1000}
-    save("masks/all.json", coco(small, {"segmentation": [[1, 0, 4, 0, 4, 1, 1, 1]], "area": 3}))
+@pytest.mark.parametrize("areas", [(1, 3), (None, None), (0, 0), (9, 3)])
+@pytest.mark.parametrize(
+    "small", [[square(2, 3)], square(2, 3), {"size": [1, 6], "counts": [2, 1, 3]}]
+)
+def test_small_coco_objects_lie_on_top_whatever_their_ids_and_areas(save, classes_in, small, areas):
+    small = {"segmentation": small, "area": areas[0], "category_id": 1000}
+    save("masks/all.json", coco(small, {"segmentation": [square(1, 4)], "area": areas[1]}))
     assert classes_in("labels", 6) == [None, "cell", "nucleus", "cell", None, None]
+
+
+@pytest.mark.parametrize(
+    "leftover",
+    [{}, {"segmentation": [], "bbox": [0, 0, 0, 0]}, {"segmentation": [[]], "category_id": None}],
+)
+def test_an_annotation_with_no_shape_leaves_the_others(save, classes_in, leftover):
+    save("masks/all.json", coco(leftover, {"segmentation": [square(0, 5)]}))
+    assert classes_in("truth", 6, meanings={"0": "rest"}) == ["cell"] * 5 + ["rest"]
+
+
+def test_a_box_among_outlines_is_ignored_and_is_not_background(save, classes_in):
+    save("masks/all.json", coco({"segmentation": [square(0, 2)]}, {"bbox": [1, 0, 3, 1]}))
+    names = classes_in("truth", 6, meanings={"0": "rest"})
+    assert names == ["cell", "cell", None, None, "rest", "rest"]
+
+
+@pytest.mark.parametrize("opened", ["", "valid"])
+@pytest.mark.parametrize("inside", ["", "images/"])
+def test_each_split_pairs_with_the_file_beside_it(tmp_path, save, job, opened, inside):
+    for width, split in enumerate(["train", "valid"], 1):
+        save(f"{split}/{inside}1.jpg", np.zeros((1, 6), np.uint8))
+        save(f"{split}/_coco.json", coco({"segmentation": [square(0, width)]}, file="1.jpg"))
+    images = list_images(tmp_path / opened, job)
+    folder = tmp_path / opened if inside else tmp_path
+    masks = open_masks(folder, images, job, purpose="labels", meanings={"0": None})
+    assert [masks.read(image).sum() for image in images] == ([2] if opened else [1, 2])
+
+
+@pytest.mark.parametrize("turn", range(1, 9))
+@pytest.mark.parametrize("follows", [False, True])
+def test_coco_fits_a_turned_photo_or_says_that_it_is_turned(tmp_path, save, job, turn, follows):
+    stored, exif = np.zeros((8, 12), np.uint8), PIL.Image.Exif()
+    stored[1:3, 2:6], exif[274] = 255, turn
+    with PIL.Image.open(save("photos/a.jpg", stored, exif=exif, quality=100)) as photo:
+        shown = np.asarray(PIL.ImageOps.exif_transpose(photo)) > 127
+    y, x = np.nonzero(annotated := shown if follows else stored)
+    shape = {"segmentation": [square(*map(int, (x.min(), x.max() + 1, y.min(), y.max() + 1)))]}
+    path = save("coco.json", coco(shape, size=annotated.shape, file="a.jpg"))
+    (image,) = list_images(tmp_path / "photos", job)
+    masks = open_masks(path, [image], job, purpose="labels", meanings={"0": None})
+    if turn in (2, 3, 4):
+        assert "a.jpg is turned" in job.skipped["coco.json [a.jpg]"]
+    else:
+        np.testing.assert_array_equal(masks.read(image) > 0, shown)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -95,7 +151,7 @@ def test_coco_runs_land_in_their_own_columns(drawn, counts):
     [
         ('{"shapes": [', "can't be read as JSON"),
         ('{"shapes": []}', "lacks 'imageWidth'"),
-        (coco({"category_id": 5}), "no category 5"),
+        (coco({"category_id": 5, "segmentation": [square(0, 1)]}), "no category 5"),
     ],
 )
 def test_a_broken_file_is_named(save, classes_in, text, message):

@@ -302,3 +302,77 @@ def test_masks_and_legends_survive_a_round_trip(tmp_path_factory, classes, purpo
     np.testing.assert_array_equal(masks.read(image), mask)
     assert (masks.legend.values, masks.legend.names) == (legend.values, legend.names)
     assert all(masks.legend[value] == legend[value] for value in np.unique(mask[mask > 0]))
+
+
+def cells(count, dtype=np.uint16):
+    """A row of blobs, numbered from 1."""
+    return np.array([[n * inside for n in range(1, count + 1) for inside in (0, 1, 1)]], dtype)
+
+
+@pytest.mark.parametrize("purpose", ["labels", "truth"])
+@pytest.mark.parametrize(("count", "dtype"), [(6, np.uint8), (6, np.int32), (700, np.uint16)])
+@pytest.mark.parametrize("listed", [None, "background\nnucleus"])
+def test_numbered_objects_are_never_classes_unasked(
+    save, classes_in, purpose, count, dtype, listed
+):
+    save("masks/a_masks.tif", cells(count, dtype))
+    name = save("classes.txt", listed) and "nucleus" if listed else "foreground"
+    with pytest.raises(AmbiguousMasks, match="number the objects") as caught:
+        classes_in(purpose, 3 * count)
+    assert caught.value.proposal == {"0": "background", "objects": name}
+    names = classes_in(purpose, 3 * count, meanings=caught.value.proposal)
+    assert names == ["background", name, name] * count
+
+
+def test_cellposes_masks_are_objects_however_few(save, classes_in):
+    save("masks/a_cp_masks.png", cells(2))
+    assert classes_in("labels", 6) == ["background", "foreground", "foreground"] * 2
+
+
+def test_classes_with_one_blob_each_stay_classes_once_that_is_said(save, classes_in):
+    save("masks/a.tif", cells(6))
+    assert classes_in("labels", 18, meanings={"0": "ignore"})[-1] == "class 6"
+    assert classes_in("labels", 18, meanings={"6": "f"})[-4:] == ["class 5", None, "f", "f"]
+    save("masks/b.tif", np.tile(cells(6), 2))
+    assert classes_in("labels", 18, others=["b"])[-1] == "class 6"
+    save("classes.txt", "\n".join("abcdef"))
+    assert classes_in("labels", 18)[-1] == "f"
+
+
+@pytest.mark.parametrize("writer", ["fax", "tifffile", "Pillow"])
+def test_a_bilevel_mask_is_read_as_its_writer_meant(save, classes_in, writer):
+    mask = np.array([[False, True, True]])
+    if writer == "fax":
+        save("masks/a.tif", ~mask, photometric="miniswhite", metadata=None, software=False)
+    else:
+        save("masks/a.tif", mask if writer == "tifffile" else PIL.Image.fromarray(mask))
+    assert classes_in("truth", 3) == ["background", "foreground", "foreground"]
+
+
+def test_roboflows_splits_each_have_the_class_list(tmp_path, save, job):
+    for split in ("train", "valid"):
+        save(f"{split}/a.rf.1.jpg", row(9, 9, 9))
+        save(f"{split}/a.rf.1_mask.png", row(0, 1, 2))
+        save(f"{split}/_classes.csv", "Pixel Value, Class\n0, background\n1, cat\n2, dog")
+    images = list_images(tmp_path, job)
+    masks = open_masks(tmp_path, images, job, purpose="truth")
+    assert [masks.legend[v].name for v in masks.read(images[1])[0]] == ["background", "cat", "dog"]
+    save("valid/_classes.csv", "Pixel Value, Class\n0, background\n1, dog")
+    with pytest.raises(TopicsegError, match="differ"):
+        open_masks(tmp_path, images, job, purpose="truth")
+
+
+@pytest.mark.parametrize("planes", [3, 4, 5])
+def test_a_stack_of_labels_is_never_taken_for_colours(tmp_path, save, job, planes):
+    stack = np.arange(1, planes + 1, dtype=np.uint8).repeat(240).reshape(planes, 12, 20)
+    save("images/s.tif", stack, photometric="minisblack", metadata={"axes": "ZYX"})
+    save(
+        "masks/s.tif",
+        stack,
+        **({"photometric": "rgb", "planarconfig": "separate"} if planes < 5 else {}),
+    )
+    images = list_images(tmp_path / "images", job)
+    masks = open_masks(tmp_path / "masks", images, job, purpose="labels")
+    np.testing.assert_array_equal([masks.read(image) for image in images], stack)
+    with pytest.raises(TopicsegError, match="--axes ZYX"):
+        open_masks(tmp_path / "masks", [array_image("s", stack[0])], job, purpose="labels")

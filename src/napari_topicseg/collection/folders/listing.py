@@ -6,16 +6,8 @@ from pathlib import Path, PurePosixPath
 
 from natsort import natsort_keygen, ns
 
-from napari_topicseg.collection.folders.naming import (
-    BY_PRODUCT_STEM,
-    ILASTIK_STEM,
-    VOC_STEM,
-    fold,
-    is_mask_folder,
-    known_as,
-    without_mask_suffix,
-)
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, planes_of
+from napari_topicseg.collection.folders.left_out import ARRAY_STORES, UNREADABLE, ImageFilter
+from napari_topicseg.collection.images.files import planes_of
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import MOST_IMAGES
 from napari_topicseg.errors import TopicsegError
@@ -27,25 +19,41 @@ _NEVER_ENTERED = {"topicseg-project", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "__p
 _natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
-def list_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> list[Image]:
-    """Every plane in `folder` and below, in natural order, less the folders in `exclude`."""
-    return list(iter_images(folder, job, exclude=exclude))
+def list_images(
+    folder: Path, job: Job, *, exclude: Iterable[Path] = (), include: Iterable[str] = ()
+) -> list[Image]:
+    """Every plane in `folder` and below, in natural order, less the folders in `exclude`.
+
+    What is left out for its name goes to `job.left_out`, unless `include` has that name.
+    """
+    return list(iter_images(folder, job, exclude=exclude, include=include))
 
 
-def iter_images(folder: Path, job: Job, *, exclude: Iterable[Path] = ()) -> Iterator[Image]:
+def iter_images(
+    folder: Path, job: Job, *, exclude: Iterable[Path] = (), include: Iterable[str] = ()
+) -> Iterator[Image]:
     """As `list_images`, but the first comes before the headers of the others are read."""
     if (folder / OUTPUT_MARKER).exists():
         raise TopicsegError(f"{folder} holds exported results. Choose the folder of images.")
     excluded = {path.resolve() for path in exclude}
+    chooser = ImageFilter(job, include, any(map(folder.resolve().is_relative_to, excluded)))
+
+    def skip(path: Path) -> bool:
+        if is_store := path.suffix.lower() in ARRAY_STORES:
+            job.skipped[f"{path.relative_to(folder.absolute()).as_posix()}/"] = UNREADABLE
+        return is_store or path.resolve() in excluded
+
     files: list[tuple[Path, PurePosixPath]] = []
-    for here, inside, names in walk(
-        folder, job, lambda path: is_mask_folder(path.name) or path.resolve() in excluded
-    ):
-        files += [(here / name, inside / name) for name in _image_names(names)]
+    for here, inside, names in walk(folder, job, skip):
+        files += [(here / name, inside / name) for name in chooser.images(here, inside, names)]
         _check_count(len(files), folder)
     if not files:
+        unused = [
+            f" {name} is not used: {why}." for name, why in (job.left_out | job.skipped).items()
+        ]
         raise TopicsegError(
             f"There are no images in {folder}. PNG, JPEG, BMP, GIF, WebP and TIFF files are read."
+            + "".join(unused[:3])
         )
     count = 0
     for done, (path, relative) in enumerate(files):
@@ -96,27 +104,6 @@ def _visible(names: list[str]) -> list[str]:
 
 def _is_ours(folders: list[str], names: list[str]) -> bool:
     return OUTPUT_MARKER in names or ("project.json" in names and "labels" in folders)
-
-
-def _image_names(names: list[str]) -> list[str]:
-    """One folder's image files, less the masks that lie beside them."""
-    parts = [(name, *name.rpartition(".")[::2]) for name in names]
-    files = [(name, stem, f".{end.lower()}") for name, stem, end in parts if stem]
-    files = [file for file in files if file[2] in IMAGE_SUFFIXES]
-    stems = {each for name, _, _ in files for each in known_as(name)}
-    photos = {stem for _, stem, suffix in files if suffix in JPEG_SUFFIXES}
-
-    def is_mask(stem: str, suffix: str) -> bool:
-        owner = without_mask_suffix(stem)
-        if owner != stem:
-            return fold(owner) in stems or bool(ILASTIK_STEM.fullmatch(stem))
-        return suffix == ".png" and stem in photos and bool(VOC_STEM.fullmatch(stem))
-
-    return [
-        name
-        for name, stem, suffix in files
-        if not is_mask(stem, suffix) and not BY_PRODUCT_STEM.fullmatch(stem)
-    ]
 
 
 def _check_count(count: int, folder: Path) -> None:

@@ -2,17 +2,26 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import Literal
 
-CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt")
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, JPEG_SUFFIXES
+
+CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt", "_classes.csv")
 VOC_STEM = re.compile(r"20\d\d_\d{6}")
 ILASTIK_STEM = re.compile(r".*[_ -]simple[_ ]segmentation", re.IGNORECASE)
-# Neither images nor masks: pictures of results, ours and ilastik's.
-BY_PRODUCT_STEM = re.compile(r".*(\.overlay|[._]probabilities)", re.IGNORECASE)
+CELLPOSE_STEM = re.compile(r".*_cp_masks", re.IGNORECASE)
 
+# Neither images nor masks: our results and ilastik's, and ImageXpress's thumbnails with their ids.
+_BY_PRODUCT_STEM = re.compile(r".*(\.overlay|[._]probabilities|_thumb[0-9a-f-]{36})", re.IGNORECASE)
+# These are ordinary words, so they count only beside the image that they were made from.
+_BY_PRODUCT_SUFFIX = re.compile(
+    r"_(thumb|thumbnail|cp_output|(cp_)?(flows|outlines|dp|cellprob)(_cp)?)$", re.IGNORECASE
+)
 _MASK_WORDS = (
     r"gt|(ground[_ -]?)?truths?|masks?|labels?|annotations?|strokes|scribbles?"
-    r"|seg|segmentations?"
+    r"|seg|segmentations?|cp_masks|(?<=-)labell?ed"
 )
 _MASK_SUFFIX = re.compile(rf"[_ .-](simple[_ ]segmentation|{_MASK_WORDS})(\.ome)?$", re.IGNORECASE)
 _MASK_FOLDER = re.compile(
@@ -45,6 +54,27 @@ def known_as(name: str) -> set[str]:
     """What a mask beside this image file may put ahead of its suffix, folded."""
     stem = name.rpartition(".")[0]
     return {fold(name), fold(stem), fold(without_image_suffix(stem))}
+
+
+def companions(names: Sequence[str]) -> dict[str, Literal["mask", "by-product"]]:
+    """The files of one folder whose names say that they were made from an image."""
+    files = [file for file in map(PurePosixPath, names) if file.suffix.lower() in IMAGE_SUFFIXES]
+    owners = {each for file in files for each in known_as(file.name)}
+    photos = {file.stem for file in files if file.suffix.lower() in JPEG_SUFFIXES}
+
+    def beside_owner(stem: str, suffix: re.Pattern[str]) -> bool:
+        owner = suffix.sub("", stem)
+        return owner != stem and fold(owner) in owners
+
+    kinds: dict[str, Literal["mask", "by-product"]] = {}
+    for name in names:
+        stem = name.rpartition(".")[0]
+        from_voc = name.lower().endswith(".png") and stem in photos and VOC_STEM.fullmatch(stem)
+        if _BY_PRODUCT_STEM.fullmatch(stem) or beside_owner(stem, _BY_PRODUCT_SUFFIX):
+            kinds[name] = "by-product"
+        elif from_voc or ILASTIK_STEM.fullmatch(stem) or beside_owner(stem, _MASK_SUFFIX):
+            kinds[name] = "mask"
+    return kinds
 
 
 def is_mask_folder(name: str) -> bool:

@@ -1,9 +1,10 @@
-"""The text files that name classes: ours, VOC's, LabelMe's and CVAT's."""
+"""The text files that name classes: ours, VOC's, LabelMe's, CVAT's and Roboflow's."""
 
+import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES
@@ -28,22 +29,28 @@ class ClassList:
     source: str
     names: dict[int, str | None]
     colours: dict[int, tuple[int, int, int]] = field(default_factory=dict)
-    renumbered: frozenset[int] = frozenset()
-    """The values that no file states, and that were chosen on reading."""
     by_line: bool = False
     """Whether line k names value k, and so a class, whatever it says."""
     heading: str | None = None
     """The first line, if it could be a heading. Only the masks can tell."""
 
 
-def find_class_list(folder: Path, above: int = 2) -> ClassList | None:
-    """The nearest class list, in `folder` or up to `above` folders above."""
+def find_class_list(folder: Path, subfolders: Iterable[Path] = ()) -> ClassList | None:
+    """The list nearest to the masks in `subfolders`, looking up to two folders above `folder`."""
+    depth = len(folder.absolute().parts) - folder.is_file()
+    paths = {
+        _nearest(each, 2 + len(each.absolute().parts) - depth) for each in subfolders or [folder]
+    }
+    lists = [read_class_list(path) for path in sorted(filter(None, paths))]
+    for other in (each for each in lists if each.names != lists[0].names):
+        raise TopicsegError(f"{lists[0].source} and {other.source} differ. Keep one class list.")
+    return lists[0] if lists else None
+
+
+def _nearest(folder: Path, above: int) -> Path | None:
     folder = folder.resolve() if ".." in folder.parts else folder.absolute()
-    for place in (folder, *folder.parents[:above]):
-        for path in (place / name for name in CLASS_LIST_NAMES):
-            if path.is_file() and (path.name != "labels.txt" or _is_labelmes(path)):
-                return read_class_list(path)
-    return None
+    paths = (each / name for each in (folder, *folder.parents[:above]) for name in CLASS_LIST_NAMES)
+    return next((path for path in paths if path.is_file() and _is_class_list(path)), None)
 
 
 def read_class_list(path: Path) -> ClassList:
@@ -51,6 +58,8 @@ def read_class_list(path: Path) -> ClassList:
     lines = _read_lines(path)
     if path.name == "labelmap.txt":
         listed = _labelmap(path, lines)
+    elif path.name == "_classes.csv":
+        listed = ClassList(str(path), {0: None, 255: None} | _table(path, lines))
     elif path.name in ("class_names.txt", "labels.txt"):
         names = [line for line in lines if line and line != IGNORED_LABEL]
         listed = ClassList(str(path), {255: None} | dict(enumerate(map(plain_name, names))))
@@ -102,10 +111,33 @@ def _read_lines(path: Path) -> list[str]:
     return [line.strip() for line in text.split("\n")]
 
 
-def _is_labelmes(path: Path) -> bool:
+def _is_class_list(path: Path) -> bool:
     """Many programs write a `labels.txt`, and only LabelMe's says where its numbers start."""
+    if path.name != "labels.txt":
+        return True
     with path.open("rb") as file:
         return b"_background_" in file.read(64)
+
+
+def _table(path: Path, lines: list[str]) -> dict[int, str]:
+    """Roboflow's columns `Pixel Value` and `Class`, with whichever separator their heading has."""
+    for separator, start in product(",;\t", range(min(len(lines), 20))):
+        rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+        heading = [cell.strip().lower() for cell in next(rows)]
+        if {"pixel value", "class"} <= set(heading):
+            break
+    else:
+        raise TopicsegError(f"{path} needs the columns 'Pixel Value' and 'Class'.")
+    names: dict[int, str] = {}
+    for row in (row for row in rows if "".join(row).strip()):
+        cells = dict(zip(heading, map(str.strip, row), strict=False))
+        value, name = cells.get("pixel value", ""), cells.get("class")
+        if not (value.isdecimal() and name) or names.setdefault(int(value), name) != name:
+            raise TopicsegError(
+                f"Line {start + rows.line_num} of {path} is {lines[start + rows.line_num - 1]!r}, "
+                "and should have a new value and its class, as in '1, cat'."
+            )
+    return names
 
 
 def _numbered(lines: list[str]) -> dict[int, str]:

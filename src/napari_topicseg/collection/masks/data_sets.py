@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from napari_topicseg.collection.folders.naming import VOC_STEM
 from napari_topicseg.collection.masks.class_lists import ClassList
-from napari_topicseg.collection.masks.finding import Entry
 from napari_topicseg.collection.masks.legend import Colour
 
 _MSRC_STEM = re.compile(r"\d+_\d+_s_GT", re.IGNORECASE)
@@ -63,15 +63,15 @@ VOC = ClassList(
 )
 
 
-def known_data_set(entries: Sequence[Entry]) -> ClassList | None:
+def known_data_set(masks: Sequence[Path]) -> ClassList | None:
     """The classes of the data set that all these masks are named after."""
-    if all(_MSRC_STEM.fullmatch(entry.path.stem) for entry in entries):
+    if all(_MSRC_STEM.fullmatch(path.stem) for path in masks):
         return MSRC
-    return VOC if all(map(_is_vocs, entries)) else None
+    return VOC if all(map(_is_vocs, masks)) else None
 
 
-def _is_vocs(entry: Entry) -> bool:
-    folder, stem = entry.path.parent.name, entry.path.stem
+def _is_vocs(path: Path) -> bool:
+    folder, stem = path.parent.name, path.stem
     if folder == "SegmentationClass" and _VOC_2007_STEM.fullmatch(stem):
-        return (entry.path.parents[1] / "SegmentationObject").is_dir()
+        return (path.parents[1] / "SegmentationObject").is_dir()
     return bool(VOC_STEM.fullmatch(stem)) and "2007" <= stem[:4] <= "2012"

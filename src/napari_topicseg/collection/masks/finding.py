@@ -1,81 +1,78 @@
 """Finding the masks in a folder, whatever they are stored as."""
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from napari_topicseg.collection.folders.listing import walk
 from napari_topicseg.collection.folders.naming import (
-    BY_PRODUCT_STEM,
+    companions,
     fold,
     is_image_folder,
     is_mask_folder,
     known_as,
     without_mask_suffix,
 )
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, JPEG_SUFFIXES, planes_of
-from napari_topicseg.collection.images.raster import Raster
-from napari_topicseg.collection.masks.annotations import read_drawings
-from napari_topicseg.collection.masks.class_lists import ClassList, find_class_list
+from napari_topicseg.collection.images.dataset import Overrides
+from napari_topicseg.collection.images.files import (
+    IMAGE_SUFFIXES,
+    JPEG_SUFFIXES,
+    planes_of,
+)
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.annotations import Drawing, read_drawings
+from napari_topicseg.collection.masks.decoding import DecodedMask, decode_raster
 from napari_topicseg.collection.masks.pairing import Place, mask_place
 from napari_topicseg.runtime.job import Job
 
 _MASK_SUFFIXES = IMAGE_SUFFIXES - JPEG_SUFFIXES
 
 
-class StoredMask(Protocol):
-    """A mask file's plane, or an annotation file's drawing of one image."""
+class StoredMask(NamedTuple):
+    """One image's mask, not yet read: a plane of the file at `path`, or shapes in it."""
+
+    path: Path
+    place: Place
+    source: Image | Drawing
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        return self.source.name
 
-    def raster(self) -> Raster: ...
-
-
-class Entry(NamedTuple):
-    """A mask that has been found, and not yet read."""
-
-    place: Place
-    stored: StoredMask
-    path: Path
+    def decode(self) -> DecodedMask:
+        """Raises `UnusableFile`."""
+        if isinstance(self.source, Drawing):
+            return self.source.decode()
+        return decode_raster(self.name, self.source.raster())
 
 
-def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[Entry]:
+def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[StoredMask]:
     """The masks in `folder` and below, or in one JSON file. None of `images` is taken for one.
 
     Where there are annotations, the pictures beside them are the images that they describe.
     """
     if folder.suffix.lower() == ".json" and folder.is_file():
-        return _drawings((folder, PurePosixPath(folder.name), folder.name))
+        return _drawings((folder.absolute(), PurePosixPath(folder.name), folder.name))
     label = PurePosixPath(folder.resolve().name)
     documents, pictures = [], []
     for here, inside, names in walk(folder, job, _holds_no_class_masks):
-        files = [inside / name for name in names]
         documents += [
-            (here / file.name, file, str(label / file))
-            for file in files
-            if file.suffix.lower() == ".json"
+            (here / name, inside / name, str(label / inside / name))
+            for name in names
+            if name.lower().endswith(".json")
         ]
-        pictures += [(here / file.name, file) for file in _mask_files(files)]
-    drawn = [e for _, found in job.map(None, _drawings, documents, local=True) for e in found]
+        pictures += [(here / name, inside / name) for name in _mask_files(names)]
+    drawn = [m for _, found in job.map(None, _drawings, documents, local=True) for m in found]
     if drawn:
         return drawn
     taken = _real_paths(images)
     real = _real_paths(path for path, _ in pictures)
     return [
-        Entry(mask_place(relative, plane.plane, plane.planes), plane, path)
+        StoredMask(path, mask_place(relative, plane.plane, plane.planes), plane)
         for (path, relative), same in zip(pictures, real, strict=True)
         if same not in taken
-        for plane in planes_of(path, label / relative)
+        for plane in planes_of(path, label / relative, Overrides(labels=True))
     ]
-
-
-def class_list_for(folder: Path, entries: Sequence[Entry]) -> ClassList | None:
-    """The list nearest to these masks: from their own folder up to two above `folder`."""
-    folder = folder.parent if folder.is_file() else folder
-    common = Path(os.path.commonpath({entry.path.absolute().parent for entry in entries}))
-    return find_class_list(common, 2 + len(common.parts) - len(folder.absolute().parts))
 
 
 def _holds_no_class_masks(folder: Path) -> bool:
@@ -85,24 +82,24 @@ def _holds_no_class_masks(folder: Path) -> bool:
     return folder.name.lower().startswith("segmentationobject")
 
 
-def _mask_files(files: list[PurePosixPath]) -> list[PurePosixPath]:
-    """One folder's masks. Beside `cow_GT.bmp`, `cow.bmp` is the image."""
-    files = [file for file in files if file.suffix.lower() in _MASK_SUFFIXES]
+def _mask_files(names: list[str]) -> list[str]:
+    """One folder's masks, each in one format. Beside `cow_GT.bmp`, `cow.bmp` is the image."""
+    kinds = companions(names)
+    files = [f for f in map(PurePosixPath, names) if f.suffix.lower() in _MASK_SUFFIXES]
     owners = {fold(owner) for f in files if (owner := without_mask_suffix(f.stem)) != f.stem}
     chosen: dict[str, PurePosixPath] = {}
     for file in files:
-        if owners.isdisjoint(known_as(file.name)) and not BY_PRODUCT_STEM.fullmatch(file.stem):
+        if owners.isdisjoint(known_as(file.name)) and kinds.get(file.name) != "by-product":
             chosen[file.stem] = min(chosen.get(file.stem, file), file, key=_format_rank)
-    return list(chosen.values())
+    return [file.name for file in chosen.values()]
 
 
 def _format_rank(file: PurePosixPath) -> int:
-    """One mask is often saved in several formats side by side, and only one is read."""
     return {".png": 0, ".tif": 1, ".tiff": 1}.get(file.suffix.lower(), 2)
 
 
-def _drawings(document: tuple[Path, PurePosixPath, str]) -> list[Entry]:
-    return [Entry(place, drawing, document[0]) for place, drawing in read_drawings(*document)]
+def _drawings(document: tuple[Path, PurePosixPath, str]) -> list[StoredMask]:
+    return [StoredMask(document[0], *found) for found in read_drawings(*document)]
 
 
 def _real_paths(paths: Iterable[Path]) -> dict[tuple[Path, str], None]:

@@ -1,18 +1,20 @@
 """The masks of a collection of images, whether they are labels, ground truth or predictions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.masks.finding import Entry, StoredMask, find_masks
+from napari_topicseg.collection.masks.annotations import Drawing
+from napari_topicseg.collection.masks.finding import StoredMask, find_masks
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.meanings import Purpose
 from napari_topicseg.collection.masks.pairing import image_place, pair
-from napari_topicseg.collection.masks.reader import MaskReader, MaskSurvey, Meanings
+from napari_topicseg.collection.masks.reader import MaskReader, Meanings, settle
+from napari_topicseg.collection.masks.survey import survey_masks
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 
@@ -86,36 +88,41 @@ def open_masks(
     that can't be told apart, are noted in `job.skipped`.
     """
     known = set(job.skipped)
-    entries = find_masks(folder, job, images={i.path for i in images if i.is_file})
-    pairs, problems = pair([image_place(image) for image in images], [e.place for e in entries])
+    found = find_masks(folder, job, images={i.path for i in images if i.is_file})
+    pairs, problems = pair([image_place(image) for image in images], [m.place for m in found])
     job.skipped.update({f"The mask of {images[n].name}": why for n, why in problems.items()})
     if not pairs:
         reasons = [f"{name}: {why}" for name, why in job.skipped.items() if name not in known]
-        raise nothing_paired(folder, entries, images[0].name if images else "", reasons)
-    survey = MaskSurvey(folder, [entries[position] for position in pairs.values()], job)
+        raise nothing_paired(folder, found, images[0].name if images else "", reasons)
+    stored = {images[n].name: _drawn_on(found[mask], images[n]) for n, mask in pairs.items()}
+    reader = settle(survey_masks(folder, list(stored.values()), job), purpose, meanings)
     used = set(pairs.values())
-    return FileMasks(
-        folder,
-        survey.reader(purpose, meanings),
-        {images[n].name: stored for n, stored in zip(pairs, survey.stored, strict=True)},
-        tuple(entry.stored.name for n, entry in enumerate(entries) if n not in used),
-    )
+    unpaired = tuple(mask.name for n, mask in enumerate(found) if n not in used)
+    return FileMasks(folder, reader, stored, unpaired)
+
+
+def _drawn_on(mask: StoredMask, image: Image) -> StoredMask:
+    """Tell COCO shapes which photo is theirs, as it may be turned."""
+    if isinstance(mask.source, Drawing) and mask.source.photos and image.is_file:
+        return mask._replace(source=replace(mask.source, photos=(image.path,)))
+    return mask
 
 
 def nothing_paired(
-    folder: Path, entries: Sequence[Entry], example: str, reasons: Sequence[str]
+    folder: Path, found: Sequence[StoredMask], example: str, reasons: Sequence[str]
 ) -> TopicsegError:
     """The error for a folder in which no mask could be given to an image such as `example`."""
     if reasons:
         return TopicsegError(f"No mask in {folder} can be used. {reasons[0]}.")
-    if not entries:
+    if not found:
         return TopicsegError(
             f"There are no masks in {folder}. Masks are PNG, TIFF or BMP files, or LabelMe or COCO "
             "JSON, but not JPEG. One that lies beside its image needs a suffix such as _mask."
         )
     return TopicsegError(
         f"No mask in {folder} belongs to any of the images. A mask has its image's name and number "
-        f"of planes, but the first mask is {entries[0].stored.name} and the first image {example}."
+        f"of planes, but the first mask is {found[0].name} and the first image {example}. "
+        "If planes were taken for channels, give --axes ZYX."
     )
 
 

@@ -1,8 +1,9 @@
 """Which mask belongs to which image."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from napari_topicseg.collection.folders.naming import (
@@ -27,20 +28,27 @@ class Place(NamedTuple):
     """The stem and extension that the picture may have, likeliest first."""
     plane: int | None
     planes: int
+    folder: str | None = None
+    """The absolute folder of an image, or the one in which a COCO file says that it is."""
+    base: PurePosixPath = PurePosixPath()
+    """The subfolder of a COCO file, from which `relative` may count."""
 
 
 def image_place(image: Image) -> Place:
     """The place of an image, to be paired with those of masks."""
     relative, plane = place_of(image)
-    return picture_place(relative, plane, image.planes)
+    return picture_place(relative, plane, image.planes, image.source.path)
 
 
-def picture_place(relative: PurePosixPath, plane: int | None = None, planes: int = 1) -> Place:
+def picture_place(
+    relative: PurePosixPath, plane: int | None = None, planes: int = 1, path: Path | None = None
+) -> Place:
     """The place of the picture that has this very path."""
     suffix = relative.suffix.lower()
     stem, extension = (relative.stem, suffix) if suffix in IMAGE_SUFFIXES else (relative.name, None)
     stems = dict.fromkeys((stem, without_image_suffix(stem)))
-    return Place(relative, tuple((each, extension) for each in stems), plane, planes)
+    folder = os.path.normpath(path.parent) if path else None
+    return Place(relative, tuple((each, extension) for each in stems), plane, planes, folder)
 
 
 def mask_place(relative: PurePosixPath, plane: int | None = None, planes: int = 1) -> Place:
@@ -64,10 +72,14 @@ def as_prediction(place: Place) -> Place:
 def pair(owners: Sequence[Place], masks: Sequence[Place]) -> tuple[dict[int, int], dict[int, str]]:
     """By each owner's position: its mask's position, or else why no one mask can be chosen.
 
-    Subfolders must mirror each other. Only if none do may a flat folder serve a nested one.
+    A COCO file goes with the images beside it. Otherwise subfolders must mirror each other, and
+    only if none do may a flat folder serve a nested one.
     """
     edges = (
-        _edges(owners, masks, lambda place: fold(str(place.relative.parent)))
+        _edges(owners, masks, lambda place: place.folder or object())
+        or _edges(owners, masks, lambda place: fold(str(place.base / place.relative.parent)))
+        or _edges(owners, masks, lambda place: telling_folders(place.base / place.relative))
+        or _edges(owners, masks, lambda place: fold(str(place.relative.parent)))
         or _edges(owners, masks, lambda place: telling_folders(place.relative))
         or _flat_edges(owners, masks)
     )

@@ -15,43 +15,60 @@ _LINE_WIDTH = 10
 _POINT_RADIUS = 5
 
 
-def draw_labelme(canvas: PIL.Image.Image, shape: Mapping[str, Any], code: int) -> None:
+def draw_labelme(canvas: PIL.Image.Image, shape: Mapping[str, Any], number: int) -> None:
     """Draw one entry of a LabelMe file's `shapes`."""
     draw = PIL.ImageDraw.Draw(canvas)
     points = [(x, y) for x, y in _corners(shape["points"]).tolist()]
     xs, ys = zip(*points, strict=True)
     match shape.get("shape_type") or "polygon":
         case "polygon" | "oriented_rectangle":
-            draw.polygon(points, fill=code, outline=code)
+            draw.polygon(points, fill=number, outline=number)
         case "rectangle":
-            draw.rectangle((min(xs), min(ys), max(xs), max(ys)), fill=code)
+            draw.rectangle((min(xs), min(ys), max(xs), max(ys)), fill=number)
         case "circle":
-            draw.circle(points[0], math.dist(*points), fill=code)
+            draw.circle(points[0], math.dist(*points), fill=number)
         case "line" | "linestrip":
-            draw.line(points, fill=code, width=_LINE_WIDTH)
+            draw.line(points, fill=number, width=_LINE_WIDTH)
         case "point" | "points":
             for point in points:
-                draw.circle(point, _POINT_RADIUS, fill=code)
+                draw.circle(point, _POINT_RADIUS, fill=number)
         case "mask":
             with PIL.Image.open(
                 io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"]
             ) as png:
                 inside = png.convert("L").point(lambda value: 255 * (value > 0))
-            canvas.paste(code, (int(min(xs)), int(min(ys))), inside)
+            canvas.paste(number, (int(min(xs)), int(min(ys))), inside)
         case other:
             raise ValueError(f"unknown shape type {other!r}")
 
 
-def draw_coco(canvas: PIL.Image.Image, annotation: Mapping[str, Any], code: int) -> None:
+def draw_coco(canvas: PIL.Image.Image, annotation: Mapping[str, Any], number: int) -> None:
     """Draw the `segmentation` of one entry of a COCO file's `annotations`."""
-    segmentation = annotation.get("segmentation")
-    if not segmentation:
-        raise ValueError("an annotation has no segmentation, and boxes are not masks")
+    segmentation = annotation["segmentation"]
     if isinstance(segmentation, dict):
-        _fill_runs(canvas, segmentation, code)
-        return
-    for polygon in segmentation:
-        _fill_polygon(canvas, _corners(polygon), code)
+        _fill_runs(canvas, segmentation, number)
+    else:
+        for corners in _polygons(segmentation):
+            _fill_polygon(canvas, corners, number)
+
+
+def coco_area(annotation: Mapping[str, Any]) -> float:
+    """Measured from the shape, since tools leave `area` out, or at 0, or give the box's."""
+    segmentation = annotation.get("segmentation") or []
+    try:
+        if isinstance(segmentation, dict):
+            return sum(_runs(segmentation)[1::2])
+        outlines = (corners.T for corners in _polygons(segmentation))
+        return sum(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 for x, y in outlines)
+    except (KeyError, TypeError, ValueError):
+        # Drawing it will name its image, and the file's other images stay in use.
+        return 0
+
+
+def _polygons(segmentation: list) -> list[np.ndarray]:
+    """Some tools don't put a single polygon in a list."""
+    nested = all(isinstance(each, list) for each in segmentation)
+    return [_corners(polygon) for polygon in (segmentation if nested else [segmentation])]
 
 
 def _corners(numbers: Any) -> np.ndarray:
@@ -61,7 +78,7 @@ def _corners(numbers: Any) -> np.ndarray:
     return corners
 
 
-def _fill_polygon(canvas: PIL.Image.Image, corners: np.ndarray, code: int) -> None:
+def _fill_polygon(canvas: PIL.Image.Image, corners: np.ndarray, number: int) -> None:
     """Fill the pixels whose centres are inside. COCO's (0, 0) is the first pixel's corner."""
     if len(corners) < 3:
         return
@@ -77,13 +94,12 @@ def _fill_polygon(canvas: PIL.Image.Image, corners: np.ndarray, code: int) -> No
             crossings[rows - top, columns - left] ^= True
     inside = np.logical_xor.accumulate(crossings, axis=1)
     if inside.size:
-        canvas.paste(code, (int(left), int(top)), PIL.Image.fromarray(inside))
+        canvas.paste(number, (int(left), int(top)), PIL.Image.fromarray(inside))
 
 
-def _fill_runs(canvas: PIL.Image.Image, encoded: Mapping[str, Any], code: int) -> None:
+def _fill_runs(canvas: PIL.Image.Image, encoded: Mapping[str, Any], number: int) -> None:
     """Runs go down the columns, and the first is outside the object."""
-    counts, (width, height) = encoded["counts"], canvas.size
-    runs = _unpack_runs(counts) if isinstance(counts, str) else list(map(int, counts))
+    runs, (width, height) = _runs(encoded), canvas.size
     if tuple(map(int, encoded["size"])) != (height, width) or sum(runs) != width * height:
         raise ValueError("an annotation's run lengths don't fit the image's size")
     # An image may have thousands of objects, so only each one's own columns are unpacked.
@@ -92,7 +108,12 @@ def _fill_runs(canvas: PIL.Image.Image, encoded: Mapping[str, Any], code: int) -
         runs[-1] %= height
     inside = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height)
     if inside.size:
-        canvas.paste(code, (left, 0), PIL.Image.fromarray(inside.T))
+        canvas.paste(number, (left, 0), PIL.Image.fromarray(inside.T))
+
+
+def _runs(encoded: Mapping[str, Any]) -> list[int]:
+    counts = encoded["counts"]
+    return _unpack_runs(counts) if isinstance(counts, str) else list(map(int, counts))
 
 
 def _unpack_runs(text: str) -> list[int]:

@@ -36,7 +36,7 @@ class UndoButton(Button):
         self.set_plain_text(f"↶ Undo {done[-1].title}" if done else "")
 
 
-class ClassList(QWidget):
+class ClassEditor(QWidget):
     """`messages` appear at the foot of the list."""
 
     def __init__(self, stage: Stage, *messages: QWidget) -> None:

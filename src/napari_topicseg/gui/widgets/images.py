@@ -20,6 +20,7 @@ from napari_topicseg.gui.widgets.folder_controls import (
     open_button,
     truth_button,
 )
+from napari_topicseg.gui.widgets.left_out import LeftOutBanner
 from napari_topicseg.gui.widgets.panel import Panel
 from napari_topicseg.workspace.browser import Browser, Order, Show
 from napari_topicseg.workspace.manager import WorkspaceManager
@@ -65,6 +66,7 @@ class ImagesView(QWidget):
         self.position.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest) + 12)
         self.notice = Banner("warning", Button("✕", "Dismiss", workspace.notices.dismiss, "flat"))
         self.problem = Banner("error")
+        self.left_out = LeftOutBanner(manager, workspace)
         self.strip = Filmstrip(workspace)
         self._controls = row(
             row(self.open, self.truth, self._more(manager), spacing=2),
@@ -79,6 +81,7 @@ class ImagesView(QWidget):
             Outcomes(workspace.truth.activity),
             self.problem,
             self.notice,
+            self.left_out,
         )
         layout = column(self._controls, room, spacing=3)
         layout.setStretch(1, 1)
@@ -106,6 +109,7 @@ class ImagesView(QWidget):
 
         menu = MenuButton("More", "The folder, the ground truth and the sample.")
         menu.add("Look for new or changed files", manager.reopen)
+        menu.add("Files that are left out…", self.left_out.ask)
         menu.add("Check how the ground truth is read…", truth.review, needs_truth)
         menu.add("Stop using the ground truth", truth.forget, needs_truth)
         menu.add("Open the sample", manager.open_sample)

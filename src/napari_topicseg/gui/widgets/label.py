@@ -8,7 +8,7 @@ from napari_topicseg.gui.parts.controls import Button, Fold, MenuButton, Text, T
 from napari_topicseg.gui.parts.settings_form import SettingsForm
 from napari_topicseg.gui.parts.status import ActivityBar, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
-from napari_topicseg.gui.widgets.class_list import ClassList
+from napari_topicseg.gui.widgets.class_list import ClassEditor
 from napari_topicseg.gui.widgets.folder_controls import Unsaved
 from napari_topicseg.gui.widgets.panel import LayerTick, Panel
 from napari_topicseg.gui.widgets.tools import Tools
@@ -43,7 +43,7 @@ class LabelView(QWidget):
             workspace.prediction.activity,
         )
         self.tools, self.outcomes = Tools(stage), Outcomes(*activities)
-        self.classes = ClassList(stage, Unsaved(manager, stage), self.outcomes, self.tools.hint)
+        self.classes = ClassEditor(stage, Unsaved(manager, stage), self.outcomes, self.tools.hint)
         self.train = Button(
             "Train", "Learn from all the paint, and segment every image.", learning.train, "main"
         )

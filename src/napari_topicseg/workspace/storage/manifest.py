@@ -54,6 +54,7 @@ class Manifest(Record):
 
     format: int = FORMAT
     images: str = ".."
+    include: tuple[str, ...] = ()
     truth: str | None = None
     meanings: dict[str, dict[str, str | None]] = Field(default_factory=dict)
     classes: Annotated[tuple[LabelClass, ...], AfterValidator(_valid_classes)] = ()

@@ -51,6 +51,8 @@ class Opened(NamedTuple):
     files: dict[str, str]
     sheets: dict[str, Runs]
     results: dict[str, Result]
+    left_out: dict[str, tuple[str, bool]]
+    """Why each file or folder is not used, and whether it can be included."""
 
 
 def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: Job) -> Opened:
@@ -62,11 +64,14 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
     saved = project.peek()
     truth = request.truth or (project.absolute(saved.truth) if saved and saved.truth else None)
     images: list[Image] = []
-    for image in iter_images(request.folder, job, exclude=filter(None, [project.folder, truth])):
+    exclude, include = filter(None, [project.folder, truth]), saved.include if saved else ()
+    for image in iter_images(request.folder, job, exclude=exclude, include=include):
         images.append(image)
         if len(images) == GLIMPSE_AFTER:
             with suppress(UnusableFile):
                 glimpse(to_rgb(images[0].pixels()))
+    reasons = job.skipped | job.left_out
+    left_out = {name: (reason, name in job.left_out) for name, reason in reasons.items()}
     manifest = project.open().model_copy(update={"images": project.relative(request.folder)})
     try:
         files = assign_files(project, manifest.paint, images)
@@ -81,7 +86,9 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         raise
     usual = project.folder == request.folder / DEFAULT_NAME
     remember(request.folder, None if usual else project.folder)
-    return Opened(request._replace(truth=truth), project, manifest, images, files, sheets, results)
+    return Opened(
+        request._replace(truth=truth), project, manifest, images, files, sheets, results, left_out
+    )
 
 
 def _project_of(folder: Path) -> Path:
