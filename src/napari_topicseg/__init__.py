@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from napari_topicseg.api.verbs import (
         apply,
+        as_image,
         discover,
         experiment,
         load_model,
@@ -25,6 +26,7 @@ __all__ = [
     "Job",
     "TopicsegError",
     "apply",
+    "as_image",
     "discover",
     "experiment",
     "load_model",

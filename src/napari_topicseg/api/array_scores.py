@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from napari_topicseg.api.inputs import by_name, legend_for, mask_arrays
 from napari_topicseg.collection.masks.masks import check_same_size
 from napari_topicseg.errors import TopicsegError
@@ -34,8 +36,13 @@ def score_arrays(
             continue
         true, guess = truths[name], guesses[name]
         check_same_size(f"True mask {name}", true.shape, "its prediction", guess.shape)
-        per_image[name] = compare(true, legend, guess, legend)
+        per_image[name] = compare(_rows(true), legend, _rows(guess), legend)
     scores = Scores(per_image)
     if not scores.total.true_pixels.any():
         raise TopicsegError("No unpainted image has both a prediction and a true class.")
     return scores
+
+
+def _rows(mask: np.ndarray) -> np.ndarray:
+    """The planes of a volume, one below the other."""
+    return mask.reshape(-1, mask.shape[-1])

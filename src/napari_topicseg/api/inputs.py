@@ -9,13 +9,13 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
+from napari_topicseg.api.given import Given
 from napari_topicseg.collection.folders.left_out import left_out_lines
 from napari_topicseg.collection.folders.listing import list_images
-from napari_topicseg.collection.images.arrays import array_image
-from napari_topicseg.collection.images.files import planes_of
-from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
+from napari_topicseg.collection.images.files import overruled, planes_of
 from napari_topicseg.collection.masks.legend import Legend, name_key
-from napari_topicseg.collection.masks.masks import ArrayMasks, Masks, check_same_size, open_masks
+from napari_topicseg.collection.masks.masks import ArrayMasks, Masks, open_masks
 from napari_topicseg.collection.masks.meanings import Purpose
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.cluster import check_shared, on_cluster
@@ -23,7 +23,7 @@ from napari_topicseg.runtime.device import using_device
 from napari_topicseg.runtime.job import Job
 
 Location = str | os.PathLike[str]
-Arrays = Sequence[np.ndarray | None] | Mapping[str, np.ndarray | None]
+Arrays = Sequence[Any] | Mapping[str, Any]
 Source = Location | Arrays
 Values = Mapping[Any, str | None]
 
@@ -65,7 +65,7 @@ def running(
             warnings.warn(f"Skipped {name}: {reason}", stacklevel=4)
 
 
-def by_name(arrays: Any, what: str) -> dict[str, np.ndarray | None]:
+def by_name(arrays: Any, what: str) -> dict[str, Any]:
     """A list's arrays are named by their positions. None stands for an array that is missing."""
     if hasattr(arrays, "shape"):
         raise TopicsegError(
@@ -74,33 +74,37 @@ def by_name(arrays: Any, what: str) -> dict[str, np.ndarray | None]:
     if isinstance(arrays, Iterable):
         named = list(arrays.items() if isinstance(arrays, Mapping) else enumerate(arrays))
         if not any(is_path(array) for _, array in named):
-            return {str(name): None if each is None else np.asarray(each) for name, each in named}
+            return {str(name): each for name, each in named}
     raise TopicsegError(f"Give the {what} as one folder, a list of arrays or a dict of arrays.")
 
 
 def images_from(
-    source: Source, job: Job, *others: object, include: str | Iterable[str] = ()
-) -> Sequence[Image]:
+    source: Source,
+    job: Job,
+    *others: object,
+    include: str | Iterable[str] = (),
+    overrides: Overrides = AS_STATED,
+) -> Given:
     """Any folders among `others`, such as that of the labels, are not searched for images."""
     if is_path(source):
         if (path := as_path(source)).is_file():
-            if planes := planes_of(path.absolute(), PurePosixPath(path.name)):
-                return planes
+            if planes := planes_of(path.absolute(), PurePosixPath(path.name), overrides):
+                return Given.of_planes(planes)
             raise TopicsegError(
                 f"{path} holds only further channels of an OME data set. Give the folder, or the "
                 "file of the first channel."
             )
         names = [include] if isinstance(include, str) else map(str, include)
-        return list_images(path, job, exclude=folders_among(*others), include=names)
-    images = [array_image(name, a) for name, a in by_name(source, "images").items()]
-    if not images:
+        listed = list_images(path, job, exclude=folders_among(*others), include=names)
+        return Given.of_planes(overruled(listed, overrides, job))
+    if not (images := Given.of_arrays(by_name(source, "images"), overrides)):
         raise TopicsegError("There are no images.")
     return images
 
 
 def masks_from(
     source: Source,
-    images: Sequence[Image],
+    images: Given,
     job: Job,
     purpose: Purpose,
     values: Values | None = None,
@@ -112,15 +116,11 @@ def masks_from(
         masks = open_masks(as_path(source), images, job, purpose=purpose, meanings=meanings(values))
         job.skipped.update(dict.fromkeys(masks.unpaired, "no image goes with this mask"))
         return masks
-    named = {image.name: image for image in images}
-    arrays = mask_arrays(source, list(named))
-    for name, mask in arrays.items():
-        if name not in named:
-            raise TopicsegError(
-                f"There is a mask for {name!r}, but no image of that name. "
-                f"The first image is {images[0].name!r}."
-            )
-        check_same_size(f"Mask {name}", mask.shape, f"image {name}", named[name].shape())
+    arrays = {
+        plane: page
+        for name, mask in mask_arrays(source, list(images.items)).items()
+        for plane, page in images.split(name, mask).items()
+    }
     return ArrayMasks(legend_for(arrays, classes), arrays)
 
 
@@ -142,7 +142,9 @@ def mask_arrays(source: Any, names: Sequence[str] | None = None) -> dict[str, np
                 "image, with None where there is none."
             )
         given = dict(zip(names, given.values(), strict=True))
-    return {name: _as_mask(name, mask) for name, mask in given.items() if mask is not None}
+    return {
+        name: _as_mask(name, np.asarray(mask)) for name, mask in given.items() if mask is not None
+    }
 
 
 def _as_mask(name: str, array: np.ndarray) -> np.ndarray:
@@ -151,7 +153,7 @@ def _as_mask(name: str, array: np.ndarray) -> np.ndarray:
             f"Mask {name} is boolean, and False could be a class or unlabelled. "
             "Give mask + 1 if it is a class."
         )
-    if array.ndim == 2 and array.size and array.dtype.kind in "iuf":
+    if array.ndim >= 2 and array.size and array.dtype.kind in "iuf":
         with np.errstate(invalid="ignore"):
             mask = array.astype(np.uint8, copy=False)
         if np.array_equal(mask, array):

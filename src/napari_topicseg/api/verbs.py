@@ -1,6 +1,8 @@
 """The verbs. Each takes a folder, a list of arrays, or a dict of arrays by name.
 
-Images are H × W or H × W × C. Masks are H × W, with 0 for unlabelled and 1 to 255 for classes.
+Arrays are H × W or H × W × C, or come from `as_image`. A mask has its image's axes but for the
+channels, with 0 for unlabelled and 1 to 255 for classes. `axes`, such as "ZYX", and `spacing`,
+(Z, Y, X) in µm, overrule what the images say.
 `values` says what the values of mask files mean, where the files don't. `client` is a Dask client
 to run the per-image work on. `job` gives progress and cancelling, and notes skipped files.
 `include` names files or subfolders to use although their names say that they are not images.
@@ -17,6 +19,7 @@ import numpy as np
 from napari_topicseg.api import inputs, outputs
 from napari_topicseg.api.inputs import Location, Source, Values, as_path, is_path, running
 from napari_topicseg.collection.folders.outputs import Output
+from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
     from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.score import Scores
 
+Lengths = str | Sequence[float]
+
 
 def discover(
     images: Source,
@@ -36,6 +41,8 @@ def discover(
     top: int = 20,
     preset: str = "standard",
     include: str | Iterable[str] = (),
+    axes: str | None = None,
+    spacing: Lengths | None = None,
     device: str = "auto",
     client: Any = None,
     job: Job | None = None,
@@ -53,7 +60,9 @@ def discover(
     if top < 1:
         raise TopicsegError(f"top must be at least 1 (got {top}).")
     with running(job, client, images, device=device) as job:
-        found = inputs.images_from(images, job, include=include)
+        found = inputs.images_from(
+            images, job, include=include, overrides=Overrides.parse(axes, spacing)
+        )
         if out is not None:
             outputs.check_folder(
                 as_path(out), job, images, output=Output("discovery", is_discovery_file)
@@ -73,6 +82,8 @@ def train(
     values: Values | None = None,
     preset: str = "standard",
     include: str | Iterable[str] = (),
+    axes: str | None = None,
+    spacing: Lengths | None = None,
     device: str = "auto",
     client: Any = None,
     job: Job | None = None,
@@ -89,7 +100,9 @@ def train(
     if out is not None:
         outputs.check_model_file(as_path(out))
     with running(job, client, images, labels, device=device) as job:
-        found = inputs.images_from(images, job, labels, include=include)
+        found = inputs.images_from(
+            images, job, labels, include=include, overrides=Overrides.parse(axes, spacing)
+        )
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
         model = run(found, masks, chosen, job)
         if out is not None:
@@ -106,6 +119,8 @@ def apply(
     values: Values | None = None,
     export: str | Iterable[str] = "masks",
     include: str | Iterable[str] = (),
+    axes: str | None = None,
+    spacing: Lengths | None = None,
     device: str = "auto",
     client: Any = None,
     job: Job | None = None,
@@ -130,7 +145,12 @@ def apply(
     with running(job, client, images, labels, device=device) as job:
         if client is None and "dinov2" in loaded.parameters.evidence.weights:
             prepare_backbone(loaded.extractor.backbone, job)
-        found, masks = inputs.images_from(images, job, labels, include=include), None
+        found, masks = (
+            inputs.images_from(
+                images, job, labels, include=include, overrides=Overrides.parse(axes, spacing)
+            ),
+            None,
+        )
         if labels is not None:
             masks = inputs.masks_from(labels, found, job, "labels", values)
         if out is not None:
@@ -138,11 +158,11 @@ def apply(
                 outputs.check_folder(as_path(out), job, images, labels, client=client)
             return write(loaded, found, as_path(out), job, labels=masks, products=products)
         results = job.map("Segmenting", partial(_mask_of, Segmenter.of(loaded, masks)), found)
-        if not (named := {image.name: mask for image, mask in results}):
+        if not (named := found.join({image.name: mask for image, mask in results})):
             raise TopicsegError(f"Nothing was segmented. {job.why_nothing()}")
     if is_path(images) or isinstance(images, Mapping):
         return named
-    return [named.get(image.name) for image in found]
+    return [named.get(name) for name in found.items]
 
 
 def _mask_of(segmenter: Any, image: Any) -> np.ndarray:
@@ -189,6 +209,8 @@ def experiment(
     values: Values | None = None,
     preset: str = "paper",
     include: str | Iterable[str] = (),
+    axes: str | None = None,
+    spacing: Lengths | None = None,
     device: str = "auto",
     job: Job | None = None,
     **settings: Any,
@@ -201,7 +223,9 @@ def experiment(
 
     plan = Plan.of(inputs.names_in(only), preset, settings, splits, shares)
     with running(job, device=device) as job:
-        found = inputs.images_from(images, job, truth, objects, include=include)
+        found = inputs.images_from(
+            images, job, truth, objects, include=include, overrides=Overrides.parse(axes, spacing)
+        )
         masks = inputs.masks_from(truth, found, job, "truth", values, classes)
         protected = inputs.folders_among(images, truth, objects)
         instances = None if objects is None else as_path(objects)
@@ -209,11 +233,57 @@ def experiment(
 
 
 def open_images(
-    images: Source, *, include: str | Iterable[str] = (), job: Job | None = None
+    images: Source,
+    *,
+    include: str | Iterable[str] = (),
+    axes: str | None = None,
+    spacing: Lengths | None = None,
+    job: Job | None = None,
 ) -> "list[Image]":
-    """The images as the verbs see them, each with a `name` and its `pixels()`."""
+    """One image for each volume, with its `name`, and `pixels()` on the limits of them all."""
+    from napari_topicseg.collection.images.brightness import with_limits
+
     with running(job) as job:
-        return list(inputs.images_from(images, job, include=include))
+        found = inputs.images_from(
+            images, job, include=include, overrides=Overrides.parse(axes, spacing)
+        )
+        return list(dict.fromkeys(plane.volume for plane in with_limits(found, job)))
+
+
+def as_image(
+    data: Any,
+    *,
+    axes: str | None = None,
+    spacing: Lengths | None = None,
+    channels: Sequence[str] = (),
+) -> Any:
+    """Make an array an input of the verbs. It is neither copied nor read.
+
+    Parameters
+    ----------
+    data : array, or list of arrays
+        Of numpy, dask, zarr or the like. A list is a pyramid, from full size down.
+    axes : str, optional
+        One letter for each axis: Y and X, and any of T, Z, and C for channels or S for RGB(A).
+        By default a short last axis is channels, and ahead of Y and X come Z and then T.
+    spacing : sequence of float, optional
+        (Z, Y, X) or (Y, X), in µm.
+    channels : sequence of str, optional
+        The names of the channels.
+
+    Returns
+    -------
+    Image, or a list of them if there are several time points
+
+    Examples
+    --------
+    >>> as_image(np.zeros((2, 9, 64, 64)), axes="CZYX", channels=["DAPI", "GFP"]).levels
+    [(9, 64, 64)]
+    """
+    from napari_topicseg.collection.images.arrays import array_images
+
+    images = array_images("image", data, Overrides.parse(axes, spacing), channels)
+    return images if len(images) > 1 else images[0]
 
 
 def load_model(path: Location) -> "Model":

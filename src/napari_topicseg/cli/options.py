@@ -41,6 +41,16 @@ Values = Annotated[
         help="What a value or colour in the masks means, such as 0=background or 255=ignore.",
     ),
 ]
+Axes = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LETTERS", help="The images' axes, such as ZYX, whatever their files say."
+    ),
+]
+Spacing = Annotated[
+    str | None,
+    typer.Option(metavar="Z,Y,X", help="The size of a voxel in µm, whatever the files say."),
+]
 Workers = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Threads to use. The default is one for each core."),

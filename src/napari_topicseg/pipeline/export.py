@@ -156,7 +156,7 @@ class _Writer:
         if "masks" in products and not task.stacked:
             write_mask(stage("masks"), mask, legend, durable=False)
         if "tiff" in products and not task.stacked:
-            write_mask_tiff(stage("tiff"), [mask], legend, size)
+            write_mask_tiff(stage("tiff"), [mask], legend, image)
         if result.probabilities is not None:
             learned = self.segmenter.model.legend
             write_probabilities(stage("probabilities"), result.probabilities, learned, size)
@@ -209,6 +209,7 @@ class _Publisher:
         """Write the pages as they arrive. A plane that was skipped gets a page of zeros."""
         first = next(planes)
         stack = first[0].image
+        shapes = [each.shape()[1:] for each in stack.source.datasets() for _ in range(each.planes)]
 
         def pages() -> Iterator[np.ndarray]:
             waiting: tuple[_Task, np.ndarray | None] | None = first
@@ -217,8 +218,8 @@ class _Publisher:
                     yield waiting[1]
                     waiting = next(planes, None)
                 else:
-                    yield np.zeros(stack.shape(), np.uint8)
+                    yield np.zeros(shapes[plane], np.uint8)
 
         staged = partial_in(self._folder.staging)
-        write_mask_tiff(staged, pages(), self._legend, stack.spacing)
+        write_mask_tiff(staged, pages(), self._legend, stack)
         self._publish_file(name, staged)

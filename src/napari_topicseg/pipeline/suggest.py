@@ -64,7 +64,7 @@ def most_telling(looks: np.ndarray, weights: np.ndarray) -> int:
 
 def look_of(image: Image) -> np.ndarray:
     """Square roots of histograms of colour and of texture, so that dot products compare them."""
-    return cached("looks-1", (image.key,), lambda: {"look": _look(image)})["look"]
+    return cached("looks-2", (image.key, image.limits), lambda: {"look": _look(image)})["look"]
 
 
 def _look(image: Image) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_topicseg.collection.images.dataset import WHOLE, Region
 from napari_topicseg.collection.images.guesses import guess_grey_level
-from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.image import Image, Source, images_in
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 
@@ -118,9 +118,19 @@ def measure_limits(images: Iterable[Image], job: Job) -> Limits:
 
 def with_limits(images: Sequence[Image], job: Job) -> list[Image]:
     """The same images, whose `pixels()` then share the limits of a spread of them all."""
-    order = np.random.default_rng(0).permutation(len(images))
-    limits = measure_limits((images[n] for n in order), job)
+    limits = measure_limits(_shuffled(images), job)
     return [replace(image, limits=limits) for image in images]
+
+
+@functools.lru_cache(maxsize=8)
+def limits_of_source(source: Source, key: str) -> Limits:
+    """The limits of a file or an array by itself, which its planes share."""
+    planes = [plane for image in images_in(source, "") for plane in image.z_planes()]
+    return measure_limits(_shuffled(planes), Job(workers=1))
+
+
+def _shuffled(images: Sequence[Image]) -> Iterable[Image]:
+    return (images[n] for n in np.random.default_rng(0).permutation(len(images)))
 
 
 def own_pixels(image: Image, level: int = 0) -> tuple[np.ndarray, Range]:
@@ -204,8 +214,10 @@ def limits_of(ranges: Sequence[Range]) -> Limits:
         np.nan_to_num(np.atleast_1d(pick.reduce([each[:4][n] for each in alike], over)))
         for n, pick in enumerate((np.fmin, np.fmax, np.fmin, np.fmax))
     )
-    # Zero stays black, unless that would leave the values under a third of the scale.
-    black = np.where((least < 0) | ((low < high) & (3 * low > 2 * high)), low, 0)
+    # Zero stays black, unless that would leave the values under a tenth of the scale.
+    black = np.where((least < 0) | ((low < high) & (low > 0.9 * high)), low, 0)
+    # A black of 0 would leave no room below it.
+    black = np.where((least < 0) & (black == 0), -high / 100, black)
     white = np.where(high > black, high, black + np.maximum(1, np.abs(black)))
     for full in _FULL_SCALES:
         white[(black == 0) & (high >= (1 - _HEADROOM) * full) & (most <= full)] = full

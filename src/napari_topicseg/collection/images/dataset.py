@@ -52,6 +52,9 @@ class Overrides:
         return cls(axes, None if spacing is None else Spacing.parse(spacing))
 
 
+AS_STATED = Overrides()
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """One scene of a file, or one array.

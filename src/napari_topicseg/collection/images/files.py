@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import PIL.Image
 
-from napari_topicseg.collection.images.dataset import Dataset, Overrides
+from napari_topicseg.collection.images.dataset import AS_STATED, Dataset, Overrides
 from napari_topicseg.collection.images.image import Image, images_in
 from napari_topicseg.collection.limits import MOST_IMAGES
-from napari_topicseg.errors import UnusableFile
+from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.cache import digest
+from napari_topicseg.runtime.job import Job
 
 
 class Format(NamedTuple):
@@ -46,7 +47,6 @@ _STACK_SUFFIXES = {suffix for each in FORMATS if each.stacks for suffix in each.
 # Projects and discoveries store keys, so changing how they are made would outdate those.
 _KEY_VERSION = 1
 _REMEMBER_HASH_FROM_BYTES = 1 << 20
-_AS_STATED = Overrides()
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +54,7 @@ class FileSource:
     """A file, and what the user says of it."""
 
     path: Path
-    overrides: Overrides = _AS_STATED
+    overrides: Overrides = AS_STATED
 
     def datasets(self) -> Sequence[Dataset]:
         # The folder's time counts too, as the files of an OME set may come and go.
@@ -84,9 +84,7 @@ def file_image(path: Path, relative: PurePosixPath | None = None) -> Image:
     return Image(FileSource(path), str(relative or path.name))
 
 
-def planes_of(
-    path: Path, relative: PurePosixPath, overrides: Overrides = _AS_STATED
-) -> list[Image]:
+def planes_of(path: Path, relative: PurePosixPath, overrides: Overrides = AS_STATED) -> list[Image]:
     """A file's planes, in its order. One that can't be read has one, which says why when used.
 
     A file of an OME set has none if it holds only further channels of other files' planes.
@@ -97,6 +95,19 @@ def planes_of(
             planes = (p for volume in images_in(source, str(relative)) for p in volume.z_planes())
             return sorted(planes, key=lambda image: image.plane or 0)
     return [Image(source, str(relative))]
+
+
+def overruled(planes: Sequence[Image], overrides: Overrides, job: Job) -> Sequence[Image]:
+    """The planes that the same files have under `overrides`."""
+    if overrides == AS_STATED:
+        return planes
+    files = list({plane.label: plane for plane in planes}.values())
+    found: list[Image] = []
+    for n in job.steps("Reading headers", len(files)):
+        found += planes_of(files[n].path, files[n].relative, overrides)
+        if len(found) > MOST_IMAGES:
+            raise TopicsegError(f"These axes give more than {MOST_IMAGES:,} planes, the limit.")
+    return found
 
 
 # Parsing a stack can mean visiting every page, and its planes are read in a shuffled order.

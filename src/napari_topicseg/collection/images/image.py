@@ -1,6 +1,6 @@
 """An image, wherever its pixels are kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -16,8 +16,8 @@ from napari_topicseg.collection.limits import check_size
 from napari_topicseg.errors import UnusableFile
 
 
-class Source(Protocol):
-    """A file or an array. Hashable, and can be pickled."""
+class Source(Hashable, Protocol):
+    """A file or an array. It can be pickled."""
 
     @property
     def path(self) -> Path | None: ...
@@ -227,13 +227,15 @@ class Image:
     def pixels(self, limits: Brightness | None = None) -> np.ndarray:
         """Y×X×C, or Z×Y×X×C for a volume, as float32 with black at 0 and white at 1 or below.
 
-        Without `limits`, those of its collection are used, or else its own. Colour whose channels
-        are all the same is grey, with one channel.
+        Without `limits`, those of its collection are used, or else of its source. Colour whose
+        channels are all the same is grey, with one channel.
         """
-        from napari_topicseg.collection.images.brightness import own_pixels
+        from napari_topicseg.collection.images.brightness import limits_of_source, own_pixels
 
         self.shape()
         limits = limits or self.limits
+        if not limits and len(self._own) < self.planes:
+            limits = limits_of_source(self.source, self.source.key(None))
         pixels = limits.pixels(self) if limits else own_pixels(self)[0]
         pixels = np.ascontiguousarray(pixels[..., :1]) if is_grey(pixels) else pixels
         return pixels if len(pixels) > 1 else pixels[0]
