@@ -84,7 +84,8 @@ def test_an_interrupted_batch_resumes_from_the_cache(planted_folder, planted_mod
     monkeypatch.setenv("TOPICSEG_CACHE", "another cache")
     topicseg.apply(planted_model, "images", "cold")
     assert predict.call_count == 12
-    for path in (planted_folder / "cold").iterdir():
+    # The hidden record of what was written is a log, in which the interrupted run shows.
+    for path in (planted_folder / "cold").glob("[!.]*"):
         assert (planted_folder / "resumed" / path.name).read_bytes() == path.read_bytes()
 
 
