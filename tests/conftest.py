@@ -1,3 +1,6 @@
+import copy
+import json
+import random
 from pathlib import Path
 
 import numpy as np
@@ -74,3 +77,42 @@ def planted_folder(planted, tmp_path, monkeypatch):
     (root / "classes.txt").write_text("sky\ngrass\ngravel\n")
     monkeypatch.chdir(root)
     return root
+
+
+@pytest.fixture(scope="session")
+def damaged_json():
+    """`damaged_json(content, seed)` is its text, with one part dropped or given an odd value."""
+    odd = [
+        None,
+        0,
+        -1,
+        2,
+        10**30,
+        0.5,
+        float("nan"),
+        True,
+        "",
+        "\0",
+        "../x",
+        "x" * 300,
+        [],
+        {},
+        [0],
+    ]
+
+    def places(part):
+        for key in part if isinstance(part, dict) else range(len(part)):
+            yield part, key
+            if isinstance(part[key], dict | list):
+                yield from places(part[key])
+
+    def damage(content, seed):
+        rng, content = random.Random(seed), copy.deepcopy(content)
+        part, key = rng.choice(list(places(content)))
+        if rng.random() < 0.1:
+            del part[key]
+        else:
+            part[key] = rng.choice(odd)
+        return json.dumps(content)
+
+    return damage

@@ -71,3 +71,19 @@ def test_ctrl_c_ends_cleanly_and_the_next_run_goes_on(planted_folder, planted_mo
         (images / f"{n}.png").unlink()
     topicseg.apply("model", "images", "out")
     assert (out / "2999.png").read_bytes() == (out / "0.png").read_bytes()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows sends Ctrl-C only to a whole console")
+@pytest.mark.parametrize("module", ["typer", "napari_topicseg.cli.running", "numpy", "numba"])
+def test_ctrl_c_during_an_import_ends_cleanly(module):
+    code = f"""
+import runpy, signal, sys
+sys.addaudithook(
+    lambda event, about: event == "import"
+    and about[0].startswith({module!r})
+    and signal.raise_signal(signal.SIGINT)
+)
+runpy.run_module("napari_topicseg", run_name="__main__")
+"""
+    result = run(sys.executable, "-c", code, "apply", "model", "images", "--out", "out")
+    assert (result.stderr, result.returncode) == ("Stopped.\n", 130)

@@ -60,3 +60,26 @@ def test_leaving_the_folder_never_cuts_an_export_short(trained, make_scenes, tmp
     assert manager.workspace is workspace and "An export is under way" in manager.activity.error
     go_on.set()
     assert trained.wait().manager.close_folder()
+
+
+def test_a_second_export_of_any_kind_never_cuts_the_first_short(trained, folder, tmp_path):
+    exporter, go_on, ended = trained.exporter, threading.Event(), []
+    for activity in (exporter.of_masks, exporter.of_topics, exporter.of_scores):
+        go_on.clear()
+        activity.start("Writing", lambda job: go_on.wait(60), ended.append)
+        exporter.export(tmp_path / "second", ["masks"])
+        exporter.apply_elsewhere(folder, tmp_path / "second", ["masks"])
+        exporter.save_model(tmp_path / "second")
+        exporter.export_scores(tmp_path / "second")
+        assert exporter.needs and "An export is under way" in trained.notices.texts[-1]
+        go_on.set()
+        assert not trained.wait().exporter.needs
+    assert ended == [True] * 3 and not (tmp_path / "second").exists()
+
+
+def test_the_table_beside_the_chosen_one_replaces_nothing(trained, tmp_path):
+    (tmp_path / "s-painted.csv").write_text("mine")
+    trained.exporter.export_scores(tmp_path / "s.csv")
+    trained.wait()
+    assert (tmp_path / "s-painted.csv").read_text() == "mine"
+    assert "0.png" in (tmp_path / "s-painted-2.csv").read_text("utf-8")

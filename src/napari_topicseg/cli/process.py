@@ -3,10 +3,26 @@
 import gc
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 
+INTERRUPTED = 130
 _SCIPY_BLAS = "scipy.linalg.cython_blas"
+
+
+def exit_on_interrupt() -> None:
+    """Until a job takes it over, Ctrl+C ends the process at once.
+
+    An exception would not do: one that is raised during an import may be lost, or become another.
+    """
+
+    def stop(*_: object) -> None:
+        os.write(2, b"Stopped.\n")
+        os._exit(INTERRUPTED)
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, stop)
 
 
 def print_any_name() -> None:

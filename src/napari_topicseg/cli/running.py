@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from napari_topicseg.cli.process import load_numba_quickly
+from napari_topicseg.cli.process import INTERRUPTED, load_numba_quickly
 from napari_topicseg.errors import Cancelled, TopicsegError
 
 if TYPE_CHECKING:
     from napari_topicseg.runtime.job import Job, Progress
 
-SOME_SKIPPED, NOTHING_DONE, INTERRUPTED = 1, 2, 130
+SOME_SKIPPED, NOTHING_DONE = 1, 2
 
 
 @contextmanager

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
+
+from psygnal import Signal
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.folders.naming import fold
@@ -21,9 +24,16 @@ from napari_topicseg.workspace.masks.truth import Truth
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.scores import FolderScores
 
+UNDER_WAY = "An export is under way."
+
 
 class Exporter:
-    """Models and masks, topics, and scores each have an activity, shown in their own widget."""
+    """Models and masks, topics, and scores each have an activity, shown in their own widget.
+
+    One export runs at a time: a second is refused, because it would cut the first short.
+    """
+
+    changed = Signal()
 
     def __init__(
         self,
@@ -36,10 +46,17 @@ class Exporter:
         self.of_masks, self.of_topics, self.of_scores = (context.activities.new() for _ in range(3))
         self._context, self._learning, self._topics = context, learning, topics
         self._scores, self._truth = scores, truth
+        for activity in (self.of_masks, self.of_topics, self.of_scores):
+            activity.changed.connect(self.changed.emit)
 
     @property
     def busy(self) -> bool:
         return any(each.busy for each in (self.of_masks, self.of_topics, self.of_scores))
+
+    @property
+    def needs(self) -> str:
+        """Why no export can start now, if none can."""
+        return UNDER_WAY if self.busy else ""
 
     def save_model(self, path: Path) -> None:
         model = self._model()
@@ -74,13 +91,16 @@ class Exporter:
             self._start(self.of_topics, "the montages and the ranking", place, write)
 
     def export_scores(self, path: Path) -> None:
-        """Unpainted images go to `path`, and painted ones to a file beside it."""
+        """Unpainted images go to `path`, and painted ones to a new file beside it."""
         if report := self._scores.report:
 
             def write(to: Path, job: Job) -> None:
                 report.unpainted.write_csv(to)
                 if report.painted.per_image:
-                    report.painted.write_csv(to.with_name(f"{to.stem}-painted.csv"))
+                    # The dialog that asks before it replaces a file knows nothing of this one.
+                    numbers = chain([""], (f"-{n}" for n in count(2)))
+                    places = (to.with_name(f"{to.stem}-painted{n}.csv") for n in numbers)
+                    report.painted.write_csv(next(each for each in places if not each.exists()))
 
             self._start(self.of_scores, "the scores", partial(self._file, path), write)
 
@@ -91,6 +111,9 @@ class Exporter:
         place: Callable[[], Path],
         write: Callable[[Path, Job], None],
     ) -> None:
+        if self.busy:
+            self._context.notices.add(f"{UNDER_WAY} Wait for it, or cancel it, and try again.")
+            return
         old = activity is self.of_masks and self._learning.stale
         caveat = " The model is older than the latest paint or settings." if old else ""
 

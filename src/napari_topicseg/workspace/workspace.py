@@ -21,6 +21,7 @@ from napari_topicseg.workspace.masks.truth import Truth
 from napari_topicseg.workspace.notices import Notices
 from napari_topicseg.workspace.painting.canvas import Canvas
 from napari_topicseg.workspace.painting.classes import Classes
+from napari_topicseg.workspace.painting.contents import ContentRecorder
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.prediction import Prediction
@@ -47,6 +48,7 @@ class Workspace:
         self.current = Current(self.catalogue, self.saver, self.activities)
         self.paint = Paint(self.saver, opened.files, opened.sheets, self.catalogue.by_name)
         self.canvas = Canvas(self.paint, self.current, self.notices)
+        self._contents = ContentRecorder(self.paint, self.catalogue, self.saver)
         self.classes = Classes(self.paint)
         context = Context(
             self.catalogue,
@@ -105,6 +107,7 @@ class Workspace:
         self.scheduler.close()
         for activity in self.activities:
             activity.close()
+        self._contents.close()
         self.saver.close()
         self.project.close()
 
@@ -117,6 +120,7 @@ class Workspace:
             self.importer.import_masks(self.request.starter)
         if self.request.truth:
             self.truth.choose(self.request.truth)
+        self._contents.record(self.paint.sheets)
         self.learning.restore()
         self.topics.restore()
         work = partial(find_changes, self.project, self.catalogue.images)

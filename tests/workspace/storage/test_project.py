@@ -2,12 +2,14 @@ import errno
 import json
 import os
 import shutil
+import sys
 import threading
 from pathlib import Path
 
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.masks.masks import open_masks
@@ -117,7 +119,7 @@ def test_unusable_paint_is_reported_and_never_overwritten(user, painted, folder,
     if harm == "truncated":
         path.write_bytes(path.read_bytes()[:60])
     else:
-        PIL.Image.new("RGB", (64, 50)).save(folder / "0.png")
+        PIL.Image.open(folder / "0.png").resize((64, 50)).save(folder / "0.png")
     content = path.read_bytes()
     user.open(folder)
     assert "The paint of 0.png can't be used" in user.notices.texts[0]
@@ -202,3 +204,71 @@ def test_opening_twice_in_a_row_is_not_taken_for_a_second_window(new_user, folde
         user.manager.open(folder)
         assert finished.acquire(timeout=60)
     assert user.wait().manager.workspace, user.manager.activity.error
+
+
+def files_in(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("manifest", [None, "", '{"name": "mine"}', '{"format": 1}'])
+def test_a_strangers_folder_never_becomes_a_project(new_user, folder, manifest):
+    data = folder.parent
+    for name in ("labels", "segmentation"):
+        shutil.copytree(data / "masks", data / name)
+    (data / "images.json").write_text('{"0.png": [1, 2, "mine"]}')
+    if manifest is not None:
+        (data / "project.json").write_text(manifest)
+    before, user = files_in(data), new_user().open(folder, None, data)
+    assert "new or empty folder" in user.manager.activity.error
+    assert user.manager.workspace is None and files_in(data) == before
+    assert user.open(data).project.folder == data / PROJECT
+
+
+@pytest.mark.parametrize("made", ["now", "in format 1"])
+def test_a_project_that_lost_its_manifest_is_recovered(user, painted, folder, tmp_path, made):
+    if made == "in format 1":
+        folder = shutil.copytree(FORMAT_1, tmp_path / "old") / "images"
+    place = (folder / PROJECT).rename(tmp_path / "work")
+    (place / "project.json").unlink()
+    assert user.open(folder, None, place).paint.counts == {1: 336, 2: 336}
+    assert user.paint.legend.names == ("sky", "grass")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names")
+def test_no_name_stops_the_saving(new_user, folder, tmp_path):
+    odd = os.fsdecode(b"10\xb5m")
+    folder = folder.rename(folder.with_name(odd))
+    (folder / "1.png").rename(folder / f"{odd}.png")
+    (folder / "2.png").rename(folder / f"{'x' * 251}.png")
+    stack = np.random.default_rng(0).integers(0, 255, (2, 48, 64), np.uint8)
+    tifffile.imwrite(folder / f"{'s' * 251}.tif", stack, imagej=True, metadata={"axes": "TYX"})
+    user = new_user().open(folder)
+    user.paint_both()
+    for row, name in enumerate(user.catalogue.by_name, 10):
+        user.go(name)
+        user.stroke(row, 1)
+    user.learning.train()
+    assert user.wait().flush() and not user.results.waiting()
+    masks = user.masks()
+    assert len(masks) == 7 and user.open(folder).masks() == masks
+    assert not user.results.waiting() and not user.notices.texts
+    user.manager.save_elsewhere(tmp_path / f"{odd}-elsewhere")
+    user.wait().manager.close_folder()
+    assert user.open(folder).project.folder.name == f"{odd}-elsewhere" and user.masks() == masks
+
+
+@pytest.mark.parametrize("name", ["project.json", "images.json", "results.json", "painted.json"])
+def test_damage_to_a_projects_json_never_costs_paint(new_user, tmp_path, damaged_json, name):
+    sound, user = shutil.copytree(FORMAT_1, tmp_path / "sound"), new_user()
+    [paint] = user.open(sound / "images").masks().values()
+    user.manager.close_folder()
+    content = json.loads((sound / "images" / PROJECT / name).read_text())
+    for seed in range(25 if name == "project.json" else 6):
+        folder = shutil.copytree(sound, tmp_path / str(seed)) / "images"
+        (folder / PROJECT / name).write_text(damaged_json(content, seed))
+        if user.open(folder).manager.workspace:
+            assert user.masks() == {"0.png": paint}
+            assert user.manager.close_folder()
+        else:
+            assert "Upgrade" in user.manager.activity.error
+        assert np.asarray(PIL.Image.open(folder / PROJECT / "labels/0.png")).tolist() == paint

@@ -26,7 +26,7 @@ def shuffled_by_content(images: Sequence[Image], seed: int, job: Job) -> list[Im
         if not image.is_file:
             return digest(seed, image.key)
         if image.path not in sampled:
-            sampled[image.path] = _sampled_hash(image.path)
+            sampled[image.path] = sampled_hash(image.path)
         return digest(seed, sampled[image.path], image.plane)
 
     def full_digest(image: Image) -> str:
@@ -40,7 +40,8 @@ def shuffled_by_content(images: Sequence[Image], seed: int, job: Job) -> list[Im
     return [image for tie in ties for image in (sorted(tie, key=full_digest) if tie[1:] else tie)]
 
 
-def _sampled_hash(path: Path) -> str:
+def sampled_hash(path: Path) -> str:
+    """A hash of a file's size and of a few parts of it."""
     hasher = hashlib.sha256()
     with suppress(OSError), path.open("rb", buffering=0) as file:
         size = path.stat().st_size

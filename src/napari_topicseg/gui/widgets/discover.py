@@ -77,7 +77,9 @@ class DiscoverView(QWidget):
         overview = column(running, self.bar, room, self.advanced)
         self._overview, self.page = boxed(overview), TopicPage(stage)
         self.setLayout(column(self._overview, self.page))
-        Watcher(self, self._refresh, topics.changed, *(each.changed for each in activities))
+        Watcher(
+            self, self._refresh, topics.changed, topics.activity.changed, workspace.exporter.changed
+        )
         self._refresh()
 
     def _set_count(self, count: int) -> None:
@@ -100,6 +102,5 @@ class DiscoverView(QWidget):
         self.gallery.set_count(len(topics.rankings))
         self.gallery.setHidden(not found)
         self._advice.setText("Click a topic to open it." if found else "")
-        exporting = "An export is under way." if self._workspace.exporter.of_topics.busy else ""
-        self.export.needs(exporting if found else "Run Discover first.")
+        self.export.needs(self._workspace.exporter.needs if found else "Run Discover first.")
         self._introduction.setHidden(found)

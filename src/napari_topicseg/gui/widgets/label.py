@@ -91,7 +91,7 @@ class LabelView(QWidget):
             results.activity,
             workspace.prediction,
             workspace.paint,
-            workspace.exporter.of_masks,
+            workspace.exporter,
         )
         Watcher(self, self._refresh, *(part.changed for part in parts))
         self._refresh()
@@ -111,9 +111,8 @@ class LabelView(QWidget):
     def _needs_current_model(self) -> str:
         """In live mode the screen is ahead of the model, which would write something else."""
         behind = "The newest paint is not learned yet. Wait, or press Train."
-        if self._workspace.exporter.of_masks.busy:  # Another would cut it short.
-            return "An export is under way."
-        return self._needs_model() or (behind if self._workspace.learning.behind else "")
+        waiting = behind if self._workspace.learning.behind else ""
+        return self._workspace.exporter.needs or self._needs_model() or waiting
 
     def _refresh(self) -> None:
         workspace, learning = self._workspace, self._workspace.learning

@@ -81,6 +81,7 @@ class ScoreView(QWidget):
         layout.setStretch(2, 1)
         self.setLayout(layout)
         Watcher(self, self._refresh, scores.changed, truth.changed, workspace.learning.changed)
+        Watcher(self, self._enable_export, workspace.exporter.changed)
         Watcher(self, self._show_classes, workspace.image_score.changed)
         self._refresh()
 
@@ -101,10 +102,14 @@ class ScoreView(QWidget):
         self.tabs.setHidden(not has_truth)
         self._details.setHidden(not has_truth)
         self._invitation.setHidden(has_truth)
-        self.export.needs("" if scores.report else "Train first, in the Label widget.")
+        self._enable_export()
         self.matrix.plot(self._folder().names, self._folder().counts)
         self._show_classes()
         self._show_worst()
+
+    def _enable_export(self) -> None:
+        untrained = "" if self._workspace.scores.report else "Train first, in the Label widget."
+        self.export.needs(untrained or self._workspace.exporter.needs)
 
     def _against_truth(self) -> tuple[str, str]:
         report = self._workspace.scores.report

@@ -34,15 +34,17 @@ class Changes(NamedTuple):
 
 
 def find_changes(project: Project, images: Sequence[Image], job: Job) -> Changes:
-    """Only files with a new size or date are read, and only new content counts as a change."""
+    """Only files that are new or have a new size or date are read. New content is a change."""
     old, new = STAMPS.read(project), {}
     for index in job.steps("Checking the files", len(images)):
         image = images[index]
         with suppress(OSError, UnusableFile):
             status, known = image.path.stat(), old.get(image.name)
             outside = (status.st_size, status.st_mtime_ns)
-            same = known and known[:2] == outside
-            new[image.name] = known if known and same else Stamp(*outside, image.key)
+            # Files that swap names may well have one size and date.
+            same = known and known[:2] == outside and known.inode == status.st_ino
+            digest = known.digest if known and same else image.key
+            new[image.name] = Stamp(*outside, digest, status.st_ino)
     if new != old:
         with suppress(OSError, TopicsegError):
             STAMPS.write(project, new)

@@ -1,17 +1,24 @@
 """What `project.json` holds."""
 
-import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt
 
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import stays_inside
+from napari_topicseg.workspace.storage.json_files import read_json
 
 FORMAT = 1
+
+
+def _names_a_path(path: str) -> str:
+    if b"\0" in os.fsencode(path):
+        raise ValueError("a path holds a null character")
+    return path
 
 
 def _valid_classes(classes: tuple[LabelClass, ...]) -> tuple[LabelClass, ...]:
@@ -23,6 +30,7 @@ def _valid_classes(classes: tuple[LabelClass, ...]) -> tuple[LabelClass, ...]:
         raise ValueError(str(error)) from error
 
 
+Folder = Annotated[str, AfterValidator(_names_a_path)]
 InnerPath = Annotated[str, AfterValidator(stays_inside)]
 
 
@@ -50,31 +58,35 @@ class Mark(Record):
 
 
 class Manifest(Record):
-    """Folders are relative to the project, and paint files to its `labels` folder."""
+    """Folders are relative to the project, and paint files to its `labels` folder.
+
+    `contents` has the digest of each painted image, by which its paint follows it.
+    """
 
     format: int = FORMAT
-    images: str = ".."
+    images: Folder = ".."
     include: tuple[str, ...] = ()
-    truth: str | None = None
+    truth: Folder | None = None
     meanings: dict[str, dict[str, str | None]] = Field(default_factory=dict)
     classes: Annotated[tuple[LabelClass, ...], AfterValidator(_valid_classes)] = ()
     paint: dict[str, InnerPath] = Field(default_factory=dict)
+    contents: dict[str, str] = Field(default_factory=dict)
     current: str | None = None
     live: bool = True
     train_settings: dict[str, Any] = Field(default_factory=dict)
     discover_settings: dict[str, Any] = Field(default_factory=dict)
     training: Training | None = None
     marks: tuple[Mark, ...] = ()
-    topic: int | None = None
+    topic: NonNegativeInt | None = None
     topic_names: dict[int, str] = Field(default_factory=dict)
 
 
 def read_manifest(path: Path) -> Manifest:
     """Raises ValueError if the file is damaged, and TopicsegError if its format is newer."""
-    content = json.loads(path.read_text(encoding="utf-8-sig"))
+    content = read_json(path)
     version = content.get("format") if isinstance(content, dict) else None
-    if not isinstance(version, int):
-        raise ValueError("it has no format number")
+    if not isinstance(version, int) or not (version > FORMAT or "images" in content):
+        raise ValueError("it is not a project's manifest")
     if version > FORMAT:
         raise TopicsegError(
             f"{path} is a project of format {version}, and this release reads formats up to "

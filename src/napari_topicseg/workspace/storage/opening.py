@@ -1,5 +1,6 @@
 """The slow part of opening a folder, which runs in the background."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,10 +14,11 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
-from napari_topicseg.workspace.storage.paint_files import assign_files, read_paint
+from napari_topicseg.workspace.storage.paint_files import assign_files, locate_paint, read_paint
 from napari_topicseg.workspace.storage.project import DEFAULT_NAME, MANIFEST, Project, is_project
 from napari_topicseg.workspace.storage.recent import read_recent, remember
 from napari_topicseg.workspace.storage.records import RESULTS, Result
+from napari_topicseg.workspace.storage.renames import follow_renames
 from napari_topicseg.workspace.storage.runs import Runs
 
 # A folder that is still being listed after this many images shows its first meanwhile.
@@ -74,11 +76,13 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
     left_out = {name: (reason, name in job.left_out) for name, reason in reasons.items()}
     manifest = project.open().model_copy(update={"images": project.relative(request.folder)})
     try:
-        files = assign_files(project, manifest.paint, images)
+        manifest = manifest.model_copy(update={"paint": locate_paint(project, manifest.paint)})
+        manifest = follow_renames(project, manifest, images, job)
+        files = assign_files(project, manifest, images)
         sheets = read_paint(project, files, images, job)
         stored = RESULTS.read(project).items()
         results = {
-            name: each for name, each in stored if (project.segmentation / each.file).exists()
+            name: each for name, each in stored if os.path.lexists(project.segmentation / each.file)
         }
         job.check()
     except BaseException:

@@ -1,45 +1,66 @@
 """Finding and reading a project's paint."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath, PureWindowsPath
 
 from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.folders.output_names import mask_names
+from napari_topicseg.collection.images.files import file_image
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.storage.manifest import Manifest
 from napari_topicseg.workspace.storage.project import Project
 from napari_topicseg.workspace.storage.runs import Runs
 
 KEPT = "The file is kept, and moves to the project's kept folder if you paint that image again."
 
 
-def assign_files(
-    project: Project, recorded: Mapping[str, str], images: Sequence[Image]
-) -> dict[str, str]:
+def locate_paint(project: Project, recorded: Mapping[str, str]) -> dict[str, str]:
+    """The recorded files that exist, or their spare places if a move was cut short."""
+    places = ((name, each) for name, file in recorded.items() for each in (file, _spare(name)))
+    return {name: file for name, file in places if os.path.lexists(project.labels / file)}
+
+
+def assign_files(project: Project, manifest: Manifest, images: Sequence[Image]) -> dict[str, str]:
     """The paint file of every image, and of every missing image that has one.
 
-    The usual name changes when a file with the same stem comes or goes. The paint then follows
-    its own image, and is never taken for the newcomer's.
+    Each file moves to its image's usual name, and none stays under another image's. It goes by way
+    of a spare name, and the manifest is written before each step, so a kill confuses no two.
     """
     usual = {name: str(path) for name, path in mask_names(images).items()}
-    files = {name: file for name, file in recorded.items() if (project.labels / file).exists()}
-    for name in files.keys() & usual.keys():
-        old, new = project.labels / files[name], project.labels / usual[name]
-        if not new.exists():
-            with suppress(OSError, TopicsegError):
-                project.writable(old).rename(project.writable(new))
-                files[name] = usual[name]
-    taken = {fold(file) for file in files.values()}
+    wanted, files = set(map(fold, usual.values())), dict(manifest.paint)
+
+    def move(places: Mapping[str, str]) -> None:
+        with suppress(OSError, TopicsegError):
+            if places:
+                project.write_manifest(manifest.model_copy(update={"paint": files}))
+            for name, place in places.items():
+                old, new = project.labels / files[name], project.labels / place
+                with suppress(OSError, TopicsegError):
+                    if not os.path.lexists(new):
+                        project.writable(new).parent.mkdir(parents=True, exist_ok=True)
+                        project.writable(old).rename(new)
+                        files[name] = place
+
+    stray = [name for name, file in files.items() if file != usual.get(name)]
+    move({name: _spare(name) for name in stray if name in usual or fold(files[name]) in wanted})
+    move({name: usual[name] for name in stray if name in usual})
+    taken = set(map(fold, files.values()))
     for name, file in usual.items():
         if name not in files:
-            spare = name
-            while fold(file) in taken:
-                file = spare = f"{spare}.png"
-            files[name] = file
-            taken.add(fold(file))
+            files[name] = _spare(name) if fold(file) in taken else file
+            taken.add(fold(files[name]))
     return files
+
+
+def _spare(name: str) -> str:
+    """A file name that is this image's alone, and that no image is paired with."""
+    return f"{PureWindowsPath(name).stem[:40].lstrip('.')}.aside-{digest(name)[:8]}.png"
 
 
 def read_paint(
@@ -51,23 +72,21 @@ def read_paint(
     def read(name: str) -> Runs | None:
         path = project.labels / files[name]
         try:
-            paint = Runs.of(read_index_png(path))
+            if _fits(file_image(path, PurePosixPath(path.name)).shape(), by_name.get(name)):
+                return Runs.of(read_index_png(path))
+            reason = "the image has changed size"
         except UnusableFile as error:
             reason = error.reason
-        else:
-            if _fits(paint, by_name.get(name)):
-                return paint
-            reason = "the image has changed size"
         project.protect(path)
         project.warnings.append(f"The paint of {name} can't be used: {reason}. {KEPT}")
         return None
 
-    present = [name for name, file in files.items() if (project.labels / file).exists()]
+    present = [name for name, file in files.items() if os.path.lexists(project.labels / file)]
     found = job.map("Reading the paint", read, present, local=True)
     return {name: paint for name, paint in found if paint and paint.counts}
 
 
-def _fits(paint: Runs, image: Image | None) -> bool:
+def _fits(shape: tuple[int, int], image: Image | None) -> bool:
     with suppress(UnusableFile):
-        return image is None or image.shape() == paint.shape
+        return image is None or image.shape() == shape
     return True

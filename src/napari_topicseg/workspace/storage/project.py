@@ -12,12 +12,15 @@ from napari_topicseg.collection.masks.legend import Legend, read_legend, write_l
 from napari_topicseg.collection.masks.writing import write_mask
 from napari_topicseg.errors import Cancelled, TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
+from napari_topicseg.workspace.storage.json_files import read_json, write_json
 from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
 from napari_topicseg.workspace.storage.runs import Runs
 
 DEFAULT_NAME = "topicseg-project"
 MANIFEST = "project.json"
 LOCK = ".lock"
+MARK = "topicseg-project.txt"
+_MARK_TEXT = "This folder is a project of napari-topicseg, which may replace the files in it.\n"
 
 
 class NeedsAnotherPlace(TopicsegError):
@@ -38,10 +41,11 @@ class Project:
         self._lock = FileLock(folder / LOCK, timeout=0, thread_local=False)
 
     def open(self) -> Manifest:
-        """Take the lock and read the manifest. A newer format is refused before any write."""
+        """Take the lock and read the manifest. Nothing is written in a folder that is refused."""
         self.peek()
         try:
-            self.labels.mkdir(parents=True, exist_ok=True)
+            self._claim()
+            self.labels.mkdir(exist_ok=True)
             self._lock.acquire()
             for folder in (self.folder, self.labels):
                 with atomic_write(folder / ".probe", durable=False) as probe:
@@ -97,8 +101,7 @@ class Project:
         return path
 
     def write_manifest(self, manifest: Manifest) -> None:
-        with atomic_write(self.writable(self.folder / MANIFEST)) as file:
-            file.write(manifest.model_dump_json(indent=1).encode())
+        write_json(self.writable(self.folder / MANIFEST), manifest.model_dump(), durable=True)
 
     def write_classes(self, legend: Legend) -> None:
         write_legend(self.writable(self.labels / "classes.txt"), legend)
@@ -117,6 +120,17 @@ class Project:
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
 
+    def _claim(self) -> None:
+        names = [path.name for path in self.folder.iterdir()] if self.folder.exists() else []
+        if not all(name.startswith(".") for name in names) and not _is_ours(self.folder):
+            raise TopicsegError(
+                f"{self.folder} holds other files, and is not a project. Choose a new or empty "
+                "folder for the project."
+            )
+        if MARK not in names:
+            with atomic_write(self.folder / MARK) as mark:
+                mark.write(_MARK_TEXT.encode())
+
     def _rebuilt(self) -> Manifest:
         if (self.folder / MANIFEST).exists():
             self.protect(self.folder / MANIFEST)
@@ -130,7 +144,25 @@ class Project:
 
 
 def is_project(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file() and (folder / "labels").is_dir()
+    return (folder / MANIFEST).is_file() and (folder / "labels").is_dir() and _is_ours(folder)
+
+
+def _is_ours(folder: Path) -> bool:
+    """Others have a `labels` folder or a `project.json` too, so those names prove nothing."""
+    if folder.name == DEFAULT_NAME or (folder / MARK).is_file():
+        return True
+    # Release 0.1.0 left no mark, but either of these files tells by its content.
+    with suppress(OSError, ValueError):
+        match read_json(folder / MANIFEST):
+            case {"format": int(), "images": str(), "paint": dict()}:
+                return True
+    with suppress(OSError, ValueError):
+        match read_json(folder / "images.json"):
+            case dict(stamps) if stamps:
+                match next(iter(stamps.values())):
+                    case [int(), int(), str(digest)]:
+                        return len(digest) == 32
+    return False
 
 
 def place_in(chosen: Path, images: Path) -> Path:

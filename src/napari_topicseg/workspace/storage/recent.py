@@ -6,8 +6,8 @@ from pathlib import Path
 import platformdirs
 from pydantic import BaseModel, Field
 
-from napari_topicseg.runtime.atomic import atomic_write
 from napari_topicseg.runtime.device import Device, set_default_device
+from napari_topicseg.workspace.storage.json_files import read_json, write_json
 
 
 class Recent(BaseModel):
@@ -22,7 +22,7 @@ def recent_file() -> Path:
 
 def read_recent() -> Recent:
     try:
-        return Recent.model_validate_json(recent_file().read_bytes())
+        return Recent.model_validate(read_json(recent_file()))
     except (OSError, ValueError):
         return Recent()
 
@@ -41,5 +41,6 @@ def remember_device(device: str) -> None:
 
 def _update(**changes: object) -> None:
     recent = read_recent().model_copy(update=changes)
-    with suppress(OSError, ValueError), atomic_write(recent_file(), durable=False) as file:
-        file.write(recent.model_dump_json(indent=1).encode())
+    projects = {str(folder): place for folder, place in recent.projects.items()}
+    with suppress(OSError):
+        write_json(recent_file(), dict(recent) | {"projects": projects}, durable=False)

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
-from napari_topicseg.runtime.atomic import atomic_write
+from napari_topicseg.workspace.storage.json_files import read_json, write_json
 from napari_topicseg.workspace.storage.manifest import InnerPath, Record
 from napari_topicseg.workspace.storage.project import Project
 
 Entry = TypeVar("Entry")
+
+SKETCH_SIDE = 16
 
 
 class Stamp(NamedTuple):
@@ -18,6 +20,16 @@ class Stamp(NamedTuple):
     size: int
     modified: int
     digest: str
+    inode: int = 0
+
+
+class Appearance(Record):
+    """A painted image's file and picture, by its digest. `sketch` is a tiny RGB copy, in hex."""
+
+    size: int | None = None
+    version: tuple[int, ...] = ()
+    sample: str = ""
+    sketch: str = Field(default="", pattern=f"^([0-9a-f]{{{6 * SKETCH_SIDE**2}}})?$")
 
 
 class Result(Record):
@@ -37,14 +49,15 @@ class Records(Generic[Entry]):
 
     def read(self, project: Project) -> dict[str, Entry]:
         try:
-            return self._format.validate_json((project.folder / self._name).read_bytes())
+            return self._format.validate_python(read_json(project.folder / self._name))
         except (OSError, ValueError):
             return {}
 
     def write(self, project: Project, entries: Mapping[str, Entry]) -> None:
-        with atomic_write(project.writable(project.folder / self._name), durable=False) as file:
-            file.write(self._format.dump_json(dict(entries)))
+        content = self._format.dump_python(dict(entries))
+        write_json(project.writable(project.folder / self._name), content, durable=False)
 
 
 STAMPS = Records("images.json", dict[str, Stamp])
+APPEARANCES = Records("painted.json", dict[str, Appearance])
 RESULTS = Records("results.json", dict[str, Result])

@@ -9,6 +9,7 @@ from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.storage.manifest import Manifest
 from napari_topicseg.workspace.storage.project import Project
+from napari_topicseg.workspace.storage.records import APPEARANCES
 from napari_topicseg.workspace.storage.runs import Runs
 
 
@@ -34,6 +35,7 @@ def write_copy(
         new.write_classes(legend)
         for index in job.steps("Saving the paint", len(names)):
             new.write_paint(manifest.paint[names[index]], sheets[names[index]], legend)
+        APPEARANCES.write(new, APPEARANCES.read(old))
         for source, copy in ((old.model, new.model), (old.discovery, new.discovery)):
             with suppress(FileNotFoundError):
                 shutil.copyfile(source, copy)
