@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.vocabulary import nearest_word
 from napari_topicseg.runtime.kernel import kernel
 
@@ -23,8 +24,9 @@ class Codebook:
     centres: np.ndarray
 
     def encode(self, descriptors: np.ndarray) -> np.ndarray:
-        if not len(self.centres):
+        if descriptors.dtype.kind == "i" and not len(self.centres):
             return descriptors
+        _check_width(descriptors, self.centres.shape[1] if len(self.centres) else 0)
         return nearest_word(descriptors, self.centres).astype(np.int16)[:, None]
 
 
@@ -56,6 +58,7 @@ class Scaler:
 
     def relative_to(self, samples: np.ndarray) -> "Scaler":
         """The scaler for one image, from that image's own features."""
+        _check_width(samples, len(self.mean))
         spread = np.maximum(samples.std(axis=0), _BLANK_SHARE * self.spread)
         return Scaler(samples.mean(axis=0), spread, self.emphasis)
 
@@ -64,10 +67,17 @@ class Scaler:
         return UNIT * self.emphasis / self.spread
 
     def encode(self, descriptors: np.ndarray) -> np.ndarray:
+        _check_width(descriptors, len(self.mean))
         return _encode(descriptors, self.mean, self.gain)
 
 
 Coder = Codebook | Scaler
+
+
+def _check_width(descriptors: np.ndarray, width: int) -> None:
+    """A model file can't be checked for this until an image has been described."""
+    if descriptors.shape[1] != width:
+        raise TopicsegError("The model is damaged: its arrays do not fit its settings.")
 
 
 @kernel
