@@ -108,3 +108,12 @@ def test_it_agrees_with_the_reference_scorer(shared, tmp_path, name):
     figures = score(tmp_path, data / "masks", job, exclude=data / "strokes/0").as_dict()
     assert {key: figures[key] for key in expected} == pytest.approx(expected, abs=1e-12)
     assert not job.skipped
+
+
+def test_numbered_objects_are_scored_as_one_class(scored):
+    numbered = [n * inside for n in range(1, 7) for inside in (0, 1, 1)]
+    scores, _ = scored({"truth/a.png": [0, 255, 255] * 6, "out/a.png": numbered})
+    assert scores.total.mean_iou == 1
+    meanings = {"0": "ground", "objects": "cell"}
+    scores, _ = scored({"truth/a.png": [n and 7 - n for n in numbered]}, meanings=meanings)
+    assert (scores.total.mean_iou, set(scores.total.names)) == (1, {"ground", "cell"})

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from napari_topicseg.collection.masks.finding import StoredMask, find_masks
 from napari_topicseg.collection.masks.masks import check_same_size, nothing_paired
+from napari_topicseg.collection.masks.meanings import guess_encoding
 from napari_topicseg.collection.masks.pairing import as_prediction, pair
 from napari_topicseg.collection.masks.reader import AmbiguousMasks, MaskReader, Meanings, settle
 from napari_topicseg.collection.masks.survey import survey_masks
@@ -75,8 +77,8 @@ def score(
     survey = survey_masks(predicted, guesses, job)
     # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
     alike = not survey.listed and any(v.stored in (0, "#000000") for v in survey.areas)
-    drawn = true_reader.encoding == "shapes"
-    same = {text: n for text, n in true_reader.meanings.items() if not drawn or text.isdecimal()}
+    key = "#[0-9a-f]{6}|transparent" if guess_encoding(survey) == "colours" else "-?[0-9]+|objects"
+    same = {text: name for text, name in true_reader.meanings.items() if re.fullmatch(key, text)}
     reader = settle(survey, "predicted", same if alike else None)
     notes = _check_classes(true_reader, reader, confirmed=bool(meanings))
     tasks = list(zip(truths, guesses, strict=True))

@@ -16,6 +16,10 @@ from napari_topicseg.collection.masks.legend import (
 from napari_topicseg.errors import TopicsegError
 
 LISTS = {
+    "_classes.csv": (
+        "Pixel Value, Class\n0, background\n1, été",
+        {0: "background", 1: "été", 255: None},
+    ),
     "classes.txt": ("ciel d'été\ngrass", {0: None, 1: "ciel d'été", 2: "grass"}),
     "class_names.txt": ("_background_\nété", {0: "background", 1: "été", 255: None}),
     "labels.txt": ("__ignore__\n_background_\nété", {0: "background", 1: "été", 255: None}),
@@ -45,6 +49,7 @@ def test_lists_as_editors_save_them(save, name, start, newline, end):
         ('"0";"a";\n"1";"b";\n;;\n', {0: "a", 1: "b"}),
         ('1,pipe 12"\n2,"a, ""b"""\n', {0: None, 1: 'pipe 12"', 2: 'a, "b"'}),
         ("1,a\n3,10um\n", {0: None, 1: "a", 3: "10um"}),
+        ("1.0,a\xa0b\n5.0,c\n", {0: None, 1: "a b", 5: "c"}),
         ("0. a\n1. b\n", {0: "a", 1: "b"}),
         ("0 - a\n1 - b\n", {0: "a", 1: "b"}),
         ("a: 0\nb: 255\n", {0: "a", 255: "b"}),
@@ -81,6 +86,18 @@ def test_line_k_names_value_k_whatever_it_looks_like(save, names):
     assert class_list_text(dict(enumerate(names, 1))) == text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'sep=;\nTitle;\n\nPixel Value;Class;\n1;"a, b";\n;;\n',
+        'Class,Pixel Value\n"a,\nb",1.0\n',
+        "pixel value\tclass\n1\ta, b",
+    ],
+)
+def test_roboflows_table_as_spreadsheets_save_it(save, text):
+    assert read_class_list(save("_classes.csv", text)).names == {0: None, 1: "a, b", 255: None}
+
+
 PIECES = st.sampled_from([*'012#,;:="a ', ". ", " - ", ": ", "void", "ignore"])
 NAMES = st.lists(PIECES, max_size=5).map(lambda pieces: " ".join("".join(pieces).split()))
 
@@ -111,6 +128,10 @@ def test_the_nearest_list_within_two_folders_counts(tmp_path, save):
         ("classes.txt", b"x\n" * 256, "limit of 255"),
         ("classes.txt", b"id,name\n1,a\n2,b\n", "'id,name' in .* may not be a class"),
         ("classes.txt", b"Title\n,\n0,a\n1,b\nTotal,2\n", "'Title' in"),
+        ("classes.txt", b"NaN,a\n2,b\n5,c\n", "'NaN,a' in"),
+        ("classes.txt", b"1,a\n1,b\n", "'1,b' in"),
+        ("_classes.csv", b"filename, cat\na.jpg, 1\n", "needs the columns"),
+        ("_classes.csv", b"Pixel Value, Class\n1, a\n1, b\n", "Line 3"),
         ("labelmap.txt", b"a:0,0,0::\nb\n", "Line 2"),
         ("labelmap.txt", b"a:0,0,0::\nb:1,2::\n", "Line 2"),
         ("labelmap.txt", b"a:1,2,3::\nb:1,2,3::\n", "repeats"),

@@ -293,7 +293,7 @@ def test_masks_and_legends_survive_a_round_trip(tmp_path_factory, classes, purpo
     folder = tmp_path_factory.mktemp("masks")
     write_legend(folder / "classes.txt", legend)
     if tiff:
-        write_mask_tiff(folder / "a.tif", [mask], legend, None)
+        write_mask_tiff(folder / "a.tif", [mask], legend, array_image("a", mask))
     else:
         write_mask(folder / "a.png", mask, legend, durable=False)
         np.testing.assert_array_equal(read_index_png(folder / "a.png"), mask)

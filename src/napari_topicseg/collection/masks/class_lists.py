@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise, product
+from itertools import product
 from pathlib import Path
 
 from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES
@@ -14,11 +14,10 @@ from napari_topicseg.errors import TopicsegError
 IGNORED_LABEL = "__ignore__"
 
 _NAMES_OF_NOTHING = {"ignore", "ignored", "unlabelled", "unlabeled"}
-_NUMBERED_LINE = re.compile(r'("?)([0-9]+)\1\s*([:=,;\t]|[.)-]\s| )\s*(\S.*)')
+_VALUE_FIRST = re.compile(r'("?)(\d+)(?:\.0(?=[,;\t]))?\1\s*([:=,;\t]|[.)-]\s| )\s*(\S.*)')
+_VALUE_LAST = re.compile(r"(.*?\S)\s*[:=,;\t]\s*(\d+)")
 # Ratios, ranges and chemicals: `1:2 mix`, `10 - 20 µm`, `5,6-diol`, `mix 1:2`.
-_PAIR_FIRST = re.compile(r"[0-9]+([:,]| - )[0-9].*")
-_PAIR_LAST = re.compile(r".*[0-9][:,][0-9]+")
-_NUMBER_LAST_LINE = re.compile(r"(.*?\S)\s*[:=,;\t]\s*([0-9]+)")
+_PAIR_FIRST, _PAIR_LAST = re.compile(r"\d+([:,]| - )\d.*"), re.compile(r".*\d[:,]\d+")
 _LABELMAP_LINE = re.compile(r"([^:]+?)\s*:\s*(?:(\d+)\s*,\s*(\d+)\s*,\s*(\d+))?\s*(?::[^:]*){0,2}")
 
 
@@ -37,49 +36,45 @@ class ClassList:
 
 def find_class_list(folder: Path, subfolders: Iterable[Path] = ()) -> ClassList | None:
     """The list nearest to the masks in `subfolders`, looking up to two folders above `folder`."""
-    depth = len(folder.absolute().parts) - folder.is_file()
-    paths = {
-        _nearest(each, 2 + len(each.absolute().parts) - depth) for each in subfolders or [folder]
-    }
+    depth, paths = len(folder.absolute().parts) - folder.is_file(), set()
+    for each in map(Path.absolute, subfolders or [folder]):
+        above, each = 2 + len(each.parts) - depth, each.resolve() if ".." in each.parts else each
+        found = (a / b for a, b in product((each, *each.parents[:above]), CLASS_LIST_NAMES))
+        paths.add(next(filter(_is_class_list, found), None))
     lists = [read_class_list(path) for path in sorted(filter(None, paths))]
     for other in (each for each in lists if each.names != lists[0].names):
         raise TopicsegError(f"{lists[0].source} and {other.source} differ. Keep one class list.")
     return lists[0] if lists else None
 
 
-def _nearest(folder: Path, above: int) -> Path | None:
-    folder = folder.resolve() if ".." in folder.parts else folder.absolute()
-    paths = (each / name for each in (folder, *folder.parents[:above]) for name in CLASS_LIST_NAMES)
-    return next((path for path in paths if path.is_file() and _is_class_list(path)), None)
-
-
 def read_class_list(path: Path) -> ClassList:
     """The file's name says which kind it is. Any other name is read as `classes.txt` is."""
-    lines = _read_lines(path)
+    lines, source = _read_lines(path), str(path)
     if path.name == "labelmap.txt":
         listed = _labelmap(path, lines)
     elif path.name == "_classes.csv":
-        listed = ClassList(str(path), {0: None, 255: None} | _table(path, lines))
+        listed = ClassList(source, {0: None, 255: None} | _table(path, lines))
     elif path.name in ("class_names.txt", "labels.txt"):
-        names = [line for line in lines if line and line != IGNORED_LABEL]
-        listed = ClassList(str(path), {255: None} | dict(enumerate(map(plain_name, names))))
+        names = [plain_name(line) for line in lines if line and line != IGNORED_LABEL]
+        listed = ClassList(source, {255: None} | dict(enumerate(names)))
     elif numbered := _numbered(lines):
-        listed = ClassList(str(path), {0: None} | numbered)
+        listed = ClassList(source, {0: None} | numbered)
     elif stray := _stray_line(lines):
-        raise not_a_class(stray, str(path))
+        raise not_a_class(stray, source)
     else:
         by_line = {n: line for n, line in enumerate(lines, 1) if line}
-        listed = ClassList(str(path), {0: None} | by_line, by_line=True, heading=_heading(lines))
-    for value in () if listed.by_line else listed.names.keys() & {0, 255}:
-        if (listed.names[value] or "").strip("_").lower() in _NAMES_OF_NOTHING:
-            listed.names[value] = None
+        listed = ClassList(source, {0: None} | by_line, by_line=True, heading=_heading(lines))
+    for value, name in listed.names.items():
+        special = value in (0, 255) and not listed.by_line
+        ignored = not name or (special and name.strip("_").lower() in _NAMES_OF_NOTHING)
+        listed.names[value] = None if ignored else " ".join(str(name).split())
     if max(listed.names) > MOST_CLASSES or sum(map(bool, listed.names.values())) > MOST_CLASSES:
         raise TopicsegError(f"{path} goes past the limit of {MOST_CLASSES} classes.")
     return listed
 
 
 def class_list_text(names: dict[int, str]) -> str:
-    """A `classes.txt` that reads back as these names, even if they look numbered: `1:1 mix`."""
+    """A `classes.txt` that reads back as these names, even if they look numbered: `1: mix`."""
     lines = [names.get(value, "") for value in range(1, max(names, default=0) + 1)]
     if _numbered(lines) or _stray_line(lines) or _heading(lines):
         lines = [line and f"{value}: {line}" for value, line in enumerate(lines, 1)]
@@ -89,8 +84,8 @@ def class_list_text(names: dict[int, str]) -> str:
 def not_a_class(line: str, source: str) -> TopicsegError:
     """The error for a heading or a note, which would shift every name below it."""
     return TopicsegError(
-        f"{line!r} in {source} may not be a class. Remove that line, or give every line its "
-        "value, as in '1: grass'."
+        f"{line!r} in {source} may not be a class. Remove that line, or give every line a value "
+        "of its own, as in '1: grass'."
     )
 
 
@@ -101,68 +96,40 @@ def plain_name(label: str) -> str:
 
 def _read_lines(path: Path) -> list[str]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise TopicsegError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        if "\0" not in (text := path.read_text(encoding="utf-8-sig")):
+            return [line.strip() for line in text.split("\n")]
+    except UnicodeDecodeError:
+        pass
     except OSError as error:
         raise TopicsegError(f"{path} can't be read ({error.strerror}).") from error
-    if "\0" in text:
-        raise TopicsegError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return [line.strip() for line in text.split("\n")]
+    raise TopicsegError(f"{path} is not UTF-8 text. Save it as UTF-8.")
 
 
 def _is_class_list(path: Path) -> bool:
     """Many programs write a `labels.txt`, and only LabelMe's says where its numbers start."""
-    if path.name != "labels.txt":
-        return True
-    with path.open("rb") as file:
-        return b"_background_" in file.read(64)
-
-
-def _table(path: Path, lines: list[str]) -> dict[int, str]:
-    """Roboflow's columns `Pixel Value` and `Class`, with whichever separator their heading has."""
-    for separator, start in product(",;\t", range(min(len(lines), 20))):
-        rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-        heading = [cell.strip().lower() for cell in next(rows)]
-        if {"pixel value", "class"} <= set(heading):
-            break
-    else:
-        raise TopicsegError(f"{path} needs the columns 'Pixel Value' and 'Class'.")
-    names: dict[int, str] = {}
-    for row in (row for row in rows if "".join(row).strip()):
-        cells = dict(zip(heading, map(str.strip, row), strict=False))
-        value, name = cells.get("pixel value", ""), cells.get("class")
-        if not (value.isdecimal() and name) or names.setdefault(int(value), name) != name:
-            raise TopicsegError(
-                f"Line {start + rows.line_num} of {path} is {lines[start + rows.line_num - 1]!r}, "
-                "and should have a new value and its class, as in '1, cat'."
-            )
-    return names
+    return path.is_file() and (
+        path.name != "labels.txt" or b"_background_" in path.read_bytes()[:64]
+    )
 
 
 def _numbered(lines: list[str]) -> dict[int, str]:
     """Names by value if every line gives its own, as in `2: grass`. Otherwise nothing."""
     lines = [line for line in lines if line.strip(",;")]
-    matches = [_NUMBERED_LINE.fullmatch(line) for line in lines]
-    names = {int(match[2]): _name_in(match) for match in matches if match}
-    # `10 µm`, `2. stage` and `5,6-diol` are names, but a list with `0 background` is numbered.
-    if len(names) == len(lines) and (0 in names or _are_clearly_numbered(lines)):
+    matches = list(filter(None, map(_VALUE_FIRST.fullmatch, lines)))
+    names = {int(match[2]): _name_in(match) for match in matches}
+    # `10 µm` and `2. stage` are names, but a list with `0 background` is numbered.
+    clear = all(match[3] in ":=,;\t" for match in matches) and _clear_lines(lines)
+    if len(names) == len(lines) and (0 in names or clear):
         return names
     # Likewise `dose: 2` is a name, but not beside `background: 0`.
-    matches = [_NUMBER_LAST_LINE.fullmatch(line) for line in lines]
-    names = {int(match[2]): match[1] for match in matches if match}
-    whole = len(set(names.values())) == len(lines) > 1 and not _all_like(_PAIR_LAST, lines)
+    names = {int(match[2]): match[1] for match in map(_VALUE_LAST.fullmatch, lines) if match}
+    whole = len(set(names.values())) == len(lines) > 1 and not all(map(_PAIR_LAST.fullmatch, lines))
     return names if whole and 0 in names else {}
 
 
-def _are_clearly_numbered(lines: Sequence[str]) -> bool:
-    matches = map(_NUMBERED_LINE.fullmatch, lines)
-    marked = all(match and match[3] in ":=,;\t" for match in matches)
-    return marked and not _all_like(_PAIR_FIRST, lines)
-
-
-def _all_like(pattern: re.Pattern[str], lines: Sequence[str]) -> bool:
-    return all(map(pattern.fullmatch, lines))
+def _clear_lines(lines: list[str]) -> list[str]:
+    matches = filter(None, map(_VALUE_FIRST.fullmatch, lines))
+    return [m[0] for m in matches if m[3] in ":=,;\t" and not _PAIR_FIRST.fullmatch(m[0])]
 
 
 def _name_in(match: re.Match[str]) -> str:
@@ -174,12 +141,10 @@ def _name_in(match: re.Match[str]) -> str:
 
 
 def _stray_line(lines: list[str]) -> str | None:
-    """A line with no value in a list that clearly counts, as in `1,grass` and then `2,sky`."""
-    lines = [line for line in lines if line]
-    for two in filter(_are_clearly_numbered, pairwise(lines)):
-        if [*_numbered([*two])] in ([0, 1], [1, 2]):
-            return next((line for line in lines if not _NUMBERED_LINE.fullmatch(line)), None)
-    return None
+    """What keeps a list with several lines like `1,grass` from being numbered."""
+    clear = _clear_lines(lines)
+    others = (line for line in lines if line and line not in clear)
+    return next(others, clear[-1]) if len(clear) > 1 else None
 
 
 def _heading(lines: list[str]) -> str | None:
@@ -187,28 +152,51 @@ def _heading(lines: list[str]) -> str | None:
     first, *rest = [line for line in lines if line] or [""]
     if re.match(r"# +[^\d ]", first) and not any(line.startswith("#") for line in rest):
         return first
-    matches = map(_NUMBERED_LINE.fullmatch, rest)
-    values = [int(match[2]) for match in matches if match] or [*_numbered(rest)]
+    values = [int(m[2]) for m in map(_VALUE_FIRST.fullmatch, rest) if m] or [*_numbered(rest)]
     counting = len(values) == len(rest) and values[:2] in ([0, 1], [1, 2])
-    return first if counting and not _all_like(_PAIR_FIRST, rest) else None
+    return first if counting and not all(map(_PAIR_FIRST.fullmatch, rest)) else None
+
+
+def _table(path: Path, lines: list[str]) -> dict[int, str]:
+    """Roboflow's columns `Pixel Value` and `Class`, with whichever separator their heading has."""
+    for start, separator in product(range(min(len(lines), 20)), ",;\t"):
+        rows = csv.reader(
+            (f"{x}\n" for x in lines[start:]), delimiter=separator, skipinitialspace=True
+        )
+        if {"pixel value", "class"} <= set(
+            heading := [cell.strip().lower() for cell in next(rows)]
+        ):
+            break
+    else:
+        raise TopicsegError(f"{path} needs the columns 'Pixel Value' and 'Class'.")
+    names: dict[int, str] = {}
+    for row in (row for row in rows if "".join(row).strip()):
+        cells = dict(zip(heading, map(str.strip, row), strict=False))
+        value, name = cells.get("pixel value", "").removesuffix(".0"), cells.get("class")
+        if not (value.isdecimal() and name) or names.setdefault(int(value), name) != name:
+            raise _bad_line(path, lines, start + rows.line_num, "'1, cat', with a new value")
+    return names
 
 
 def _labelmap(path: Path, lines: list[str]) -> ClassList:
     """Lines of `label:red,green,blue:parts:actions`, for values from 0 up."""
-    names: dict[int, str | None] = {}
-    colours: dict[int, tuple[int, int, int]] = {}
+    listed = ClassList(str(path), {})
     for number, line in enumerate(lines, 1):
         if not line or line.startswith("#"):
             continue
         match = _LABELMAP_LINE.fullmatch(line)
         if not match or any(int(part or 0) > 255 for part in match.groups()[1:]):
-            raise TopicsegError(
-                f"Line {number} of {path} is {line!r}, and should be like 'grass:0,128,0::'."
-            )
+            raise _bad_line(path, lines, number, "'grass:0,128,0::'")
         if match[2]:
-            colour = int(match[2]), int(match[3]), int(match[4])
-            if colour in colours.values():
+            if (colour := (int(match[2]), int(match[3]), int(match[4]))) in listed.colours.values():
                 raise TopicsegError(f"Line {number} of {path} repeats another class's colour.")
-            colours[len(names)] = colour
-        names[len(names)] = match[1]
-    return ClassList(str(path), {255: None} | names, colours)
+            listed.colours[len(listed.names)] = colour
+        listed.names[len(listed.names)] = match[1]
+    listed.names.setdefault(255, None)
+    return listed
+
+
+def _bad_line(path: Path, lines: list[str], number: int, like: str) -> TopicsegError:
+    return TopicsegError(
+        f"Line {number} of {path} is {lines[number - 1]!r}, and should be like {like}."
+    )

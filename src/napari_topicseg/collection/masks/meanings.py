@@ -65,7 +65,8 @@ def guess_classes(survey: MaskSurvey, encoding: Encoding, purpose: Purpose) -> G
     counted: Counter = Counter()
     for value, area in survey.areas.items():
         counted[key_of(value, encoding)] += area
-    areas = dict(sorted(counted.items(), key=lambda item: (isinstance(item[0], str), item[0])))
+    order = sorted(counted, key=lambda key: (key != TRANSPARENT, isinstance(key, str), key))
+    areas: dict = {key: counted[key] for key in order}
     if encoding == "objects":
         guess = _guess_objects(survey)
     elif encoding == "colours":
@@ -76,9 +77,19 @@ def guess_classes(survey: MaskSurvey, encoding: Encoding, purpose: Purpose) -> G
         return _guess_shapes(areas, survey.listed, purpose)
     else:
         guess = _guess_listed_numbers(areas, survey.listed, purpose, is_our_paint(survey))
+    named = list(survey.listed.names.values() if survey.listed else ())
+    # A heading makes the list one longer than the masks need.
+    if (
+        survey.listed
+        and survey.listed.heading
+        and encoding != "objects"
+        and not is_our_paint(survey)
+    ):
+        used = set(filter(None, guess.names.values())) & set(named)
+        if named[-1] not in used and (used or encoding == "numbers"):
+            raise not_a_class(survey.listed.heading, survey.listed.source)
     if purpose == "predicted":
         return Guess(guess.names)
-    named = set(survey.listed.names.values() if survey.listed else ())
     edges = areas.keys() - {key_of(value, encoding) for value in survey.solid}
     edges = {key for key in edges if guess.names[key] not in named}
     if len(edges) > _MOST_EDGE_VALUES and 5 * sum(areas[key] for key in edges) < counted.total():
@@ -132,8 +143,6 @@ def _guess_numbers(areas: Mapping, purpose: Purpose, from_ilastik: bool) -> Gues
 def _guess_listed_numbers(areas: Mapping, listed: ClassList, purpose: Purpose, ours: bool) -> Guess:
     """Masks that are `ours` are known to be numbered from 1."""
     names, lacks = listed.names, f"{listed.source} names no value"
-    if listed.heading and not ours and max(names) not in areas:
-        raise not_a_class(listed.heading, listed.source)
     guess = Guess({n: names.get(n, default_name(n) if n > 0 else None) for n in areas})
     classes = {value: name for value, name in sorted(names.items()) if name}
     unlisted = [number for number in areas if number not in names]
@@ -209,8 +218,6 @@ def _listed_colours(areas: Mapping, listed: ClassList) -> dict[str, str | None]:
     for colour in (default_colour, voc_colour):
         known = {colour_text(colour(v)) if v else _BLACK: n for v, n in listed.names.items()}
         if known.keys() >= areas.keys():
-            if listed.heading and [*known][-1] not in areas:
-                raise not_a_class(listed.heading, listed.source)
             return known
     return {} if listed.names.get(0) else {_BLACK: None}
 

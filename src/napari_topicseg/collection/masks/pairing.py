@@ -34,6 +34,15 @@ class Place(NamedTuple):
     """The subfolder of a COCO file, from which `relative` may count."""
 
 
+# Two files are in the same folder if a rule gives them equal keys. The strictest comes first.
+_FOLDER_RULES: tuple[Callable[[Place], Hashable], ...] = (
+    lambda place: place.folder or object(),
+    lambda place: fold(str(place.base / place.relative.parent)),
+    lambda place: telling_folders(place.base / place.relative),
+    lambda place: telling_folders(place.relative),
+)
+
+
 def image_place(image: Image) -> Place:
     """The place of an image, to be paired with those of masks."""
     relative, plane = place_of(image)
@@ -75,14 +84,8 @@ def pair(owners: Sequence[Place], masks: Sequence[Place]) -> tuple[dict[int, int
     A COCO file goes with the images beside it. Otherwise subfolders must mirror each other, and
     only if none do may a flat folder serve a nested one.
     """
-    edges = (
-        _edges(owners, masks, lambda place: place.folder or object())
-        or _edges(owners, masks, lambda place: fold(str(place.base / place.relative.parent)))
-        or _edges(owners, masks, lambda place: telling_folders(place.base / place.relative))
-        or _edges(owners, masks, lambda place: fold(str(place.relative.parent)))
-        or _edges(owners, masks, lambda place: telling_folders(place.relative))
-        or _flat_edges(owners, masks)
-    )
+    found_by_rule = (_edges(owners, masks, rule) for rule in _FOLDER_RULES)
+    edges = next(filter(None, found_by_rule), None) or _flat_edges(owners, masks)
     best_of_mask: dict[int, _Rank] = {}
     for _, mask, rank in edges:
         best_of_mask[mask] = min(rank, best_of_mask.get(mask, rank))

@@ -82,7 +82,7 @@ def settle(survey: MaskSurvey, purpose: Purpose, meanings: Meanings | None = Non
     guess = guess_classes(survey, encoding, purpose)
     if len(guess.names) > MOST_CLASSES + 1:
         raise _too_many(survey)
-    names, doubts = dict(guess.names), dict(guess.doubts)
+    names, doubts = guess.names, guess.doubts
     for key in names:
         if (asked := _key(_text(key), encoding)) in answers:
             names[key] = answers[asked]
@@ -115,8 +115,10 @@ def _number_classes(
     listed = survey.listed.names if survey.listed else {}
     colours = {v: c for v, c in (survey.listed.colours if survey.listed else {}).items() if any(c)}
     classes = {value: name for value, name in listed.items() if value and name}
-    if encoding in ("colours", "objects") and set(classes.values()).isdisjoint(names.values()):
-        classes = {}
+    if encoding in ("colours", "objects") and not any(
+        n in names.values() for n in listed.values() if n
+    ):
+        classes, colours = {}, {}
     values = {key: 0 for key, name in names.items() if name is None}
     renumbered = set()
     for renumbering in (False, True):

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.collection.masks.annotations import Drawing
-from napari_topicseg.collection.masks.class_lists import ClassList, find_class_list
+from napari_topicseg.collection.masks.class_lists import IGNORED_LABEL, ClassList, find_class_list
 from napari_topicseg.collection.masks.data_sets import MSRC, known_data_set
 from napari_topicseg.collection.masks.decoding import DecodedMask, PixelValue
 from napari_topicseg.collection.masks.finding import StoredMask
@@ -54,17 +54,16 @@ def survey_masks(folder: Path, masks: Sequence[StoredMask], job: Job) -> MaskSur
     """Read all of `masks`, which were found in `folder`. Damaged ones go to `job.skipped`."""
     drawings = [mask.source for mask in masks if isinstance(mask.source, Drawing)]
     listed = find_class_list(folder, {mask.path.parent for mask in masks})
-    survey = MaskSurvey(folder, [mask.path.stem for mask in masks], bool(drawings))
+    survey = MaskSurvey(folder, [mask.path.stem for mask in masks], bool(drawings), listed)
     for _, decoded in job.map("Reading masks", StoredMask.decode, masks, local=True):
         survey.add(decoded)
+    known = known_data_set(survey.stems)
     if drawings:
-        listed = _with_categories(listed or ClassList("the annotations", {}), drawings)
+        survey.listed = _with_categories(listed or ClassList("the annotations", {}), drawings)
     # MSRC's colours speak for themselves, whatever list lies above them.
-    elif (known := known_data_set([m.path for m in masks])) is MSRC and survey.in_colour:
-        listed = known
-    else:
-        listed = listed or known
-    return replace(survey, listed=listed)
+    elif not listed or (known is MSRC and survey.in_colour):
+        survey.listed = known
+    return survey
 
 
 def _with_categories(listed: ClassList, drawings: Sequence[Drawing]) -> ClassList:
@@ -73,6 +72,10 @@ def _with_categories(listed: ClassList, drawings: Sequence[Drawing]) -> ClassLis
     for categories in {id(each.categories): each.categories for each in drawings}.values():
         for value, name in categories.items():
             fits = 0 < value <= MOST_CLASSES or (value, name_key(name)) == (0, "background")
-            if fits and name_key(name) not in map(name_key, names.values()):
+            if (
+                fits
+                and name != IGNORED_LABEL
+                and name_key(name) not in map(name_key, names.values())
+            ):
                 names.setdefault(value, name)
     return replace(listed, names=dict(names))
