@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import napari_topicseg as topicseg
 from napari_topicseg.cli.main import app
+from napari_topicseg.collection.images.dataset import Overrides
 
 
 def run(line, status=0):
@@ -188,7 +189,7 @@ def test_the_sample_can_be_copied_again_over_itself():
 def test_open_passes_its_folders_to_the_window(line, arguments, monkeypatch):
     monkeypatch.setitem(sys.modules, "napari_topicseg.gui.launch", window := Mock())
     run(line)
-    window.launch.assert_called_once_with(*arguments)
+    window.launch.assert_called_once_with(*arguments, Overrides())
 
 
 def test_what_is_left_out_is_named_and_only_images_change_the_status():

@@ -48,16 +48,25 @@ def open_folder(
     project: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep paint and results here.")
     ] = None,
+    axes: o.Axes = None,
+    spacing: o.Spacing = None,
 ) -> None:
     """Open a folder in napari."""
-    _launch(folder, truth, project)
+    _launch(folder, truth, project, axes, spacing)
 
 
-def _launch(folder: Path | None, truth: Path | None, project: Path | None) -> None:
+def _launch(
+    folder: Path | None,
+    truth: Path | None,
+    project: Path | None,
+    axes: str | None = None,
+    spacing: str | None = None,
+) -> None:
     with plain_errors():
+        from napari_topicseg.collection.images.dataset import Overrides
         from napari_topicseg.gui.launch import launch
 
-        launch(folder, truth, project)
+        launch(folder, truth, project, Overrides.parse(axes, spacing))
 
 
 @app.command()

@@ -8,6 +8,7 @@ from typing import Any
 import napari
 from qtpy.QtCore import Qt, QTimer
 
+from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.gui.controller import Controller, controller_for
 
 PLUGIN = "napari-topicseg"
@@ -16,12 +17,17 @@ STRIP_HEIGHT = 156
 SWITCH_SECONDS = 0.0005
 
 
-def launch(folder: Path | None, truth: Path | None = None, project: Path | None = None) -> None:
+def launch(
+    folder: Path | None,
+    truth: Path | None = None,
+    project: Path | None = None,
+    overrides: Overrides = AS_STATED,
+) -> None:
     """Open a window, and return when it closes. With no folder: the last one, or the sample."""
     viewer = napari.Viewer(title="TopicSeg", show=False)
     controller = lay_out(viewer)
     if folder:
-        controller.manager.open(folder, truth, project)
+        controller.manager.open(folder, truth, project, overrides)
     else:
         controller.manager.open_last()
     get_ready(controller)

@@ -10,7 +10,8 @@ from psygnal import Signal
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.folders.naming import fold
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
+from napari_topicseg.collection.images.dataset import Overrides
+from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, overruled
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import save_model
@@ -75,10 +76,12 @@ class Exporter:
         self._start(self.of_masks, "the results", place, write)
 
     def apply_elsewhere(self, folder: Path, out: Path, products: Sequence[str]) -> None:
-        model = self._model()
+        """The project's axes hold there too. Its spacing does not, since it may be another."""
+        model, overrides = self._model(), Overrides(self._context.saver.manifest.axes)
 
         def write(to: Path, job: Job) -> None:
-            export(model, list_images(folder, job), to, job, products=products)
+            images = overruled(list_images(folder, job), overrides, job)
+            export(model, images, to, job, products=products)
 
         place = partial(self._folder, out, f"{folder.name}-results")
         self._start(self.of_masks, "the results", place, write)

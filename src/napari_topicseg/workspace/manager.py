@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from psygnal import Signal
 
+from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.collection.sample import copy_sample
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.device import set_default_device
@@ -70,8 +71,15 @@ class WorkspaceManager:
             time.sleep(0.002)
             self.pump()
 
-    def open(self, folder: Path, truth: Path | None = None, project: Path | None = None) -> None:
-        self._open(lambda: Request(folder, truth, project))
+    def open(
+        self,
+        folder: Path,
+        truth: Path | None = None,
+        project: Path | None = None,
+        overrides: Overrides = AS_STATED,
+    ) -> None:
+        """The project keeps `overrides` for the next time."""
+        self._open(lambda: Request(folder, truth, project, overrides=overrides))
 
     def open_sample(self) -> None:
         """With its ground truth and, the first time, its starter strokes."""

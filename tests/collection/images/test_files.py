@@ -108,7 +108,6 @@ def test_a_truncated_file_is_named(save, planes, photo, name, kept):
 
 
 @pytest.mark.parametrize("side", [15_000, 100_000])
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_too_many_pixels_are_refused_from_the_header(save, planes, side):
     path = save("a.png")
     data = bytearray(path.read_bytes())
@@ -119,7 +118,15 @@ def test_too_many_pixels_are_refused_from_the_header(save, planes, side):
         planes(path)[0].pixels()
 
 
-def test_the_digest_follows_the_content_and_not_the_name(save, planes, photo):
+def test_pillows_own_size_limit_is_neither_changed_nor_applied(save, planes, photo, monkeypatch):
+    path = save("a.png", photo)
+    planes(path)[0].pixels()
+    assert PIL.Image.MAX_IMAGE_PIXELS < 100e6
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 10)
+    np.testing.assert_array_equal(as_bytes(planes(path)[0]), photo)
+
+
+def test_the_key_follows_the_content_and_not_the_name(save, planes, photo):
     (first,), (second,) = planes(save("a.bmp", photo)), planes(save("b.bmp", photo))
     assert first.key == second.key == pickle.loads(pickle.dumps(first)).key
     save("a.bmp", photo[::-1])

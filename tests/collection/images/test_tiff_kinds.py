@@ -167,6 +167,12 @@ def test_calibrations_and_their_units(save, description, expected):
     path = save("a.tif", GREY[0], description=description, metadata=None, resolution=(4, 2))
     assert topicseg.open_images(path)[0].spacing == (expected and pytest.approx((*expected, "µm")))
     assert topicseg.open_images(path, spacing="9,8,7")[0].spacing == (9, 8, 7, "µm")
+    assert topicseg.open_images(path, spacing="8,7")[0].spacing == (
+        expected and expected[0],
+        8,
+        7,
+        "µm",
+    )
 
 
 def test_channels_have_the_names_that_the_file_gives(save):

@@ -114,7 +114,10 @@ class Dataset:
         axes, shape = overrides.axes, self.levels[0].shape
         if overrides.labels and self.writer == "array" and self.axes.endswith("SYX"):
             axes = self.axes.replace("Z", "T").replace("S", "Z")
-        changed = replace(self, spacing=overrides.spacing or self.spacing)
+        given, own = overrides.spacing, self.spacing
+        if given and own and not given.z:
+            given = Spacing.of((own.z, own.unit), (given.y, given.unit), (given.x, given.unit))
+        changed = replace(self, spacing=given or own)
         if not axes or (len(shape) == 2 and len(axes) > 2):
             return changed
         if len(axes) != len(shape):

@@ -112,7 +112,8 @@ def _interpreted(dataset: Dataset, tiff: Any, page: Any) -> Dataset:
     """Add what a page's tags say that its numbers mean."""
     kind, by_tifffile = page.photometric, page.software == "tifffile.py"
     alpha = bool(page.extrasamples) and page.extrasamples[-1] in _OPACITY
-    if alpha and by_tifffile and kind == PHOTOMETRIC.RGB and page.extrasamples == (_OPACITY[1],):
+    unasked = dataset.writer == "array" or (by_tifffile and page.dtype != np.uint8)
+    if unasked and kind == PHOTOMETRIC.RGB and page.extrasamples == (EXTRASAMPLE.UNASSALPHA,):
         corner = dataset.read((), np.s_[:1, :1024, :1024], 0)
         alpha = guesses.guess_opacity(corner[..., -1])
     channels = dataset.extent("CS") - alpha

@@ -67,6 +67,8 @@ class Manifest(Record):
     images: Folder = ".."
     include: tuple[str, ...] = ()
     truth: Folder | None = None
+    axes: str | None = None
+    spacing: tuple[float, ...] | None = None
     meanings: dict[str, dict[str, str | None]] = Field(default_factory=dict)
     classes: Annotated[tuple[LabelClass, ...], AfterValidator(_valid_classes)] = ()
     paint: dict[str, InnerPath] = Field(default_factory=dict)

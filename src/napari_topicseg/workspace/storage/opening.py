@@ -9,7 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_topicseg.collection.folders.listing import iter_images
+from napari_topicseg.collection.images.brightness import with_limits
+from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.collection.images.files import overruled
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
@@ -32,17 +35,20 @@ class Request(NamedTuple):
     truth: Path | None = None
     project: Path | None = None
     starter: Path | None = None
+    overrides: Overrides = AS_STATED
 
     def resolved(self) -> "Request":
         """With absolute paths and the project's place. A project stands for its images."""
-        folder, truth, project, starter = (path and path.expanduser().resolve() for path in self)
+        folder, truth, project, starter = (
+            path and path.expanduser().resolve() for path in self[:4]
+        )
         assert folder
         if is_project(folder) and not project:
             project, images = folder, Manifest().images
             with suppress(ValueError):
                 images = read_manifest(project / MANIFEST).images
             folder = (project / images).resolve()
-        return Request(folder, truth, project or _project_of(folder), starter)
+        return Request(folder, truth, project or _project_of(folder), starter, self.overrides)
 
 
 class Opened(NamedTuple):
@@ -72,9 +78,14 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         if len(images) == GLIMPSE_AFTER:
             with suppress(UnusableFile):
                 glimpse(to_rgb(images[0].pixels()))
+    kept = Overrides.parse(saved.axes, saved.spacing) if saved else AS_STATED
+    said = Overrides(request.overrides.axes or kept.axes, request.overrides.spacing or kept.spacing)
+    images = with_limits(overruled(images, said, job), job)
     reasons = job.skipped | job.left_out
     left_out = {name: (reason, name in job.left_out) for name, reason in reasons.items()}
-    manifest = project.open().model_copy(update={"images": project.relative(request.folder)})
+    spacing = said.spacing and tuple(filter(None, said.spacing[:3]))
+    stated = {"images": project.relative(request.folder), "axes": said.axes, "spacing": spacing}
+    manifest = project.open().model_copy(update=stated)
     try:
         manifest = manifest.model_copy(update={"paint": locate_paint(project, manifest.paint)})
         manifest = follow_renames(project, manifest, images, job)
