@@ -238,6 +238,14 @@ def test_the_longest_names_and_those_in_other_encodings_are_exported(tmp_path, p
     assert {"x" * 250 + "1.png", "s" * 251 + ".tif"} <= written.keys()
 
 
+def test_a_file_that_is_named_like_a_stacks_plane_stops_nothing(tmp_path, put, run):
+    stack = np.stack([PICTURE] * 2)
+    tifffile.imwrite(tmp_path / "images/s.tif", stack, imagej=True, metadata={"axes": "TYX"})
+    put("images/s.plane0001.jpg")
+    assert not run()
+    assert {"s.tif", "s.plane0001.jpg.png"} <= files_in(tmp_path / "out").keys()
+
+
 def test_a_mask_that_has_no_place_is_named_and_the_rest_are_written(tmp_path, put, run):
     put("images/day1/b.png")
     put("images/day2/c.png")

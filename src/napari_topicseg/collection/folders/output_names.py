@@ -26,11 +26,14 @@ def place_of(image: Image) -> tuple[PurePosixPath, int | None]:
 
 def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
     """For each file, the path that its results add their endings to. No two are the same."""
+    images = list(images)
     stems = {
         path: path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path
         for path, _ in map(place_of, images)
     }
     uses = Counter(fold(str(each)) for path, stem in stems.items() for each in {path, stem})
+    planes = (image for image in images if plane_ending(image))
+    uses.update({fold(f"{stems[place_of(each)[0]]}{plane_ending(each)}") for each in planes})
     return {path: stem if uses[fold(str(stem))] == 1 else path for path, stem in stems.items()}
 
 
