@@ -1,3 +1,4 @@
+import base64
 import json
 
 import numpy as np
@@ -174,3 +175,24 @@ def test_a_shape_that_cannot_be_drawn_is_not_left_out_in_silence(save, classes_i
     save("masks/a.json", text)
     with pytest.raises(UnusableFile, match=message):
         classes_in("labels", 6)
+
+
+def test_every_kind_of_labelme_shape_has_its_area(tmp_path, save, job):
+    png = base64.b64encode(save("patch.png", np.eye(9, dtype=np.uint8)).read_bytes()).decode()
+    shapes = {
+        "rectangle": ([[40, 30], [10, 10]], 31 * 21),
+        "circle": ([[80, 30], [80, 50]], np.pi * 20.5**2),
+        "polygon": ([[10, 60], [70, 60], [10, 120]], 61 * 62 / 2),
+        "line": ([[100, 70], [180, 70]], 81 * 10),
+        "linestrip": ([[100, 100], [180, 100], [180, 180]], 160 * 10),
+        "point": ([[20, 170]], np.pi * 5.5**2),
+        "mask": ([[60, 160], [68, 168]], 9),
+    }
+    listed = [
+        {"label": k, "shape_type": k, "points": p, "mask": png} for k, (p, _) in shapes.items()
+    ]
+    save("masks/a.json", json.dumps({"imageWidth": 200, "imageHeight": 200, "shapes": listed}))
+    image = array_image("a.jpg", np.zeros((200, 200)))
+    masks = open_masks(tmp_path / "masks", [image], job, purpose="labels")
+    areas = {each.name: (masks.read(image) == each.value).sum() for each in masks.legend}
+    assert areas == pytest.approx({kind: area for kind, (_, area) in shapes.items()}, rel=0.05)

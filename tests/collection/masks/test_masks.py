@@ -376,3 +376,32 @@ def test_a_stack_of_labels_is_never_taken_for_colours(tmp_path, save, job, plane
     np.testing.assert_array_equal([masks.read(image) for image in images], stack)
     with pytest.raises(TopicsegError, match="--axes ZYX"):
         open_masks(tmp_path / "masks", [array_image("s", stack[0])], job, purpose="labels")
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "values", "expected"),
+    [
+        (
+            "Images/1_9_s.bmp",
+            "GroundTruth/1_9_s_GT.bmp",
+            [(128, 64, 128), (192, 64, 0)],
+            "road boat",
+        ),
+        ("1_9_s.bmp", "1_9_s_GT.bmp", [(0, 192, 0), (64, 64, 0)], "chair body"),
+        (
+            "JPEGImages/2007_000129.jpg",
+            "SegmentationClass/2007_000129.png",
+            [0, 2],
+            "background bicycle",
+        ),
+        ("2007_000129.jpg", "2007_000129.png", [15, 20], "person tvmonitor"),
+    ],
+)
+def test_public_data_sets_open_from_their_roots(tmp_path, save, job, image, mask, values, expected):
+    save(image, row(9, 99))
+    save(mask, row(*values))
+    save("SegmentationObject/2007_000129.png", row(1, 1))
+    (found,) = list_images(tmp_path, job, exclude=[tmp_path])
+    masks = open_masks(tmp_path, [found], job, purpose="truth")
+    assert [masks.legend[value].name for value in masks.read(found)[0]] == expected.split()
+    assert not job.skipped and not job.left_out and not masks.unpaired

@@ -38,6 +38,8 @@ class LeftOutDialog(QDialog):
         self.setWindowTitle("Files that are left out")
         self.list = QListWidget()
         self.list.setWordWrap(True)
+        # napari's themes draw an empty box in the list's own colour.
+        self.list.setStyleSheet("QListView::indicator:unchecked { border: 1px solid #888; }")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for name in workspace.saver.manifest.include:
             self._add(name, "included by you").setCheckState(Qt.CheckState.Checked)
