@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from napari_topicseg.collection.folders.naming import companions, is_mask_folder
+from napari_topicseg.collection.folders.naming import companions, is_mask_folder, suffix_of
 from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, planes_of
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
@@ -49,7 +49,7 @@ class ImageFilter:
         masks = next((f for f in folders if is_mask_folder(f.name) and not self._wants(f)), None)
         kinds, chosen = companions(names), []
         for name in names:
-            readable = PurePosixPath(name).suffix.lower() in IMAGE_SUFFIXES
+            readable = suffix_of(name) in IMAGE_SUFFIXES
             if not (readable or _OTHER_FORMATS.fullmatch(name)):
                 continue
             kind = "folder" if masks else kinds.get(name)

@@ -50,6 +50,12 @@ def without_image_suffix(stem: str) -> str:
     return _IMAGE_WORD.sub("", stem)
 
 
+def suffix_of(name: str) -> str:
+    """A file's extension in lower case. A folder may have 100,000 files, and `Path` is slow."""
+    stem, _, extension = name.rpartition(".")
+    return f".{extension.lower()}" if stem else ""
+
+
 def known_as(name: str) -> set[str]:
     """What a mask beside this image file may put ahead of its suffix, folded."""
     stem = name.rpartition(".")[0]
@@ -58,9 +64,10 @@ def known_as(name: str) -> set[str]:
 
 def companions(names: Sequence[str]) -> dict[str, Literal["mask", "by-product"]]:
     """The files of one folder whose names say that they were made from an image."""
-    files = [file for file in map(PurePosixPath, names) if file.suffix.lower() in IMAGE_SUFFIXES]
-    owners = {each for file in files for each in known_as(file.name)}
-    photos = {file.stem for file in files if file.suffix.lower() in JPEG_SUFFIXES}
+    owners = {
+        each for name in names if suffix_of(name) in IMAGE_SUFFIXES for each in known_as(name)
+    }
+    photos = {name.rpartition(".")[0] for name in names if suffix_of(name) in JPEG_SUFFIXES}
 
     def beside_owner(stem: str, suffix: re.Pattern[str]) -> bool:
         owner = suffix.sub("", stem)
@@ -69,7 +76,7 @@ def companions(names: Sequence[str]) -> dict[str, Literal["mask", "by-product"]]
     kinds: dict[str, Literal["mask", "by-product"]] = {}
     for name in names:
         stem = name.rpartition(".")[0]
-        from_voc = name.lower().endswith(".png") and stem in photos and VOC_STEM.fullmatch(stem)
+        from_voc = stem in photos and suffix_of(name) == ".png" and VOC_STEM.fullmatch(stem)
         if _BY_PRODUCT_STEM.fullmatch(stem) or beside_owner(stem, _BY_PRODUCT_SUFFIX):
             kinds[name] = "by-product"
         elif from_voc or ILASTIK_STEM.fullmatch(stem) or beside_owner(stem, _MASK_SUFFIX):
