@@ -11,9 +11,9 @@ from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.view import View
-from napari_topicseg.ldmrf.examples import patch_labels
 from napari_topicseg.ldmrf.fitting import Paint
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.painted import patch_labels
 from napari_topicseg.ldmrf.prediction import label_sites, predict
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.train import Trainer
@@ -87,7 +87,7 @@ class Splits:
             STEP,
             1,
         ) and not model.settings.follow_edges
-        if same_lattice and sites and sites.block.core == sites.block.outer:
+        if same_lattice and sites and sites.cells.core == sites.cells.outer:
             return label_sites(model, sites)
         labels = predict(model, View(extractor, image)).labels
         grid = Grid(labels.shape, STEP)

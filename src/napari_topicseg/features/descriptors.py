@@ -17,6 +17,7 @@ from napari_topicseg.features.deep import describe_tokens, describe_unit_tokens
 from napari_topicseg.features.detail import describe_detail, describe_pixels, scale_weights
 from napari_topicseg.features.grid import Described
 from napari_topicseg.features.location import describe_location
+from napari_topicseg.features.position import describe_position, describe_position_at
 from napari_topicseg.features.regions import describe_regions
 from napari_topicseg.features.sift import describe_root_sift, describe_sift
 from napari_topicseg.features.view import View
@@ -27,12 +28,14 @@ class Descriptor:
     """One way to describe an image without labels.
 
     `describe` gives sites × features, or a list of such groups. `describe_pixels` is for features
-    that are finer than the sites, and `describe_points` for those with places of their own.
+    that are finer than the sites, and takes axes × points indices of the view's pixels.
+    `describe_points` is for features with places of their own.
 
     In LDMRF, a descriptor with `words` is quantised to that many, and classes are multinomials over
     them; integers are words already. Any other feeds a network of `hidden` units, which is trained
     with `noise` added to its input. `relative` features are measured against their own image's mean
-    and spread. `group_weights` gives each group's weight, from the images' size.
+    and spread. `group_weights` gives each group's weight, from the images' size. One that is
+    `for_volumes` is tried on every volume, whatever the settings' modalities.
 
     In discovery, `share` is the descriptor's weight when the vocabulary is shared out. With a
     `spread`, nearby words count as synonyms when segments are ranked.
@@ -40,12 +43,13 @@ class Descriptor:
 
     title: str
     describe: Callable[[View], np.ndarray | list[np.ndarray]] | None = None
-    describe_pixels: Callable[[View, np.ndarray, np.ndarray], np.ndarray] | None = None
+    describe_pixels: Callable[[View, np.ndarray], np.ndarray] | None = None
     describe_points: Callable[[View], Described] | None = None
     words: int = 0
     hidden: int = 0
     noise: float = 0
     relative: bool = False
+    for_volumes: bool = False
     group_weights: Callable[[float], np.ndarray | float] = lambda side: 1.0
     share: int = 2
     spread: float = 0
@@ -85,6 +89,14 @@ DESCRIPTORS = {
     "context": Descriptor("texture and surroundings", describe_context, hidden=64, noise=1),
     "detail": _detail("fine detail", relative=False),
     "contrast": _detail("fine detail relative to each image", relative=True),
+    "position": Descriptor(
+        "place and direction",
+        describe_position,
+        describe_position_at,
+        hidden=32,
+        noise=0.3,
+        for_volumes=True,
+    ),
     # These features also tell of the scene, so one thing has other words in other company.
     "dinov2": Descriptor(
         "DINOv2 features",

@@ -42,16 +42,15 @@ class Pyramid:
         )
 
 
-def describe_pixels(view: View, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+def describe_pixels(view: View, points: np.ndarray) -> np.ndarray:
     """The features of some of a view's pixels."""
-    return view.of_pixels(perceptual, Pyramid).at(y, x)
+    return view.of_pixels(perceptual, Pyramid).at(*points)
 
 
 def describe_detail(view: View) -> list[np.ndarray]:
     """The features of the pixel at each site, scale by scale."""
-    y, x = np.meshgrid(*view.grid.centres, indexing="ij")
     ends = np.cumsum(view.of_pixels(perceptual, Pyramid).widths)
-    return np.split(describe_pixels(view, y.ravel(), x.ravel()), ends[:-1], axis=1)
+    return np.split(describe_pixels(view, view.grid.points), ends[:-1], axis=1)
 
 
 def scale_weights(side: float) -> np.ndarray:

@@ -33,20 +33,20 @@ class FeatureExtractor(Sampling):
         return coder
 
     def site_codes(self, view: View, name: str) -> np.ndarray:
-        """Rows × columns × features, for all the sites."""
+        """The codes of all the sites, with the lattice's axes and then features."""
         codes = self.coder(view, name).encode(np.hstack(DESCRIPTORS[name].groups(view)))
         return codes.reshape(*view.grid.counts, -1)
 
-    def codes_at(self, view: View, name: str, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """Points × features, for the pixels in these rows and columns of the view."""
+    def codes_at(self, view: View, name: str, points: np.ndarray) -> np.ndarray:
+        """Points × features, for the view's pixels at these axes × points indices."""
         descriptor = DESCRIPTORS[name]
         if descriptor.describe_pixels:
-            return self.coder(view, name).encode(descriptor.describe_pixels(view, y, x))
-        codes = self.site_codes(view, name)
+            return self.coder(view, name).encode(descriptor.describe_pixels(view, points))
+        codes, steps = self.site_codes(view, name), np.array(view.grid.steps)[:, None]
         if descriptor.words:
-            return codes[y // self.step, x // self.step]
-        y, x = (((pixel + 0.5) / self.step).astype(np.float32) for pixel in (y, x))
-        return interpolate(codes.astype(np.float32), y, x).astype(np.int16)
+            return codes[tuple(points // steps)]
+        places = ((points + 0.5) / steps).astype(np.float32)
+        return interpolate(codes.astype(np.float32), *places).astype(np.int16)
 
 
 def _relative_scaler(whole: View, name: str, scaler: Scaler) -> Scaler:

@@ -37,6 +37,11 @@ class Grid:
         return per_axis(self.step, self.spacing or (1,) * len(self.shape))
 
     @property
+    def distances(self) -> tuple[float, ...]:
+        """How far apart the sites are along each axis. Empty if `spacing` is."""
+        return tuple(size * step for size, step in zip(self.spacing, self.steps, strict=False))
+
+    @property
     def counts(self) -> tuple[int, ...]:
         """The sites along each axis."""
         return tuple(
@@ -55,6 +60,11 @@ class Grid:
             for length, step in zip(self.shape, self.steps, strict=True)
         )
 
+    @property
+    def points(self) -> np.ndarray:
+        """Axes × sites: the pixel of every site."""
+        return np.stack(np.meshgrid(*self.centres, indexing="ij")).reshape(len(self.shape), -1)
+
 
 class Described(NamedTuple):
     """Points × axes places, in shares of the image's sides, and a descriptor for each point."""
@@ -65,23 +75,35 @@ class Described(NamedTuple):
     @classmethod
     def on(cls, grid: Grid, descriptors: np.ndarray) -> "Described":
         """For descriptors at the sites of a grid that covers the image."""
-        centres = np.stack(np.meshgrid(*grid.centres, indexing="ij"), axis=-1)
-        places = (centres.reshape(grid.size, -1) + 0.5) / grid.shape
+        places = (grid.points.T + 0.5) / grid.shape
         return cls(places, descriptors.reshape(grid.size, -1))
 
 
+def interpolate(cells: np.ndarray, *points: np.ndarray) -> np.ndarray:
+    """Read a plane or a volume of values linearly at points, given along each axis.
+
+    Channels are last. The first cell is centred on 0.5.
+    """
+    if len(points) == 2:
+        return _interpolate(cells[None], np.zeros_like(points[0]), *points)
+    return _interpolate(cells, *points)
+
+
 @kernel
-def interpolate(cells: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Read rows × columns × C values linearly at points. Cell (0, 0) is centred on (0.5, 0.5)."""
-    rows, columns, width = cells.shape
+def _interpolate(cells: np.ndarray, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    planes, rows, columns, width = cells.shape
     values = np.empty((len(y), width), np.float32)
     for n in range(len(y)):
+        deep = min(max(z[n] - 0.5, 0), planes - 1)
         down, across = min(max(y[n] - 0.5, 0), rows - 1), min(max(x[n] - 0.5, 0), columns - 1)
-        top, left = int(down), int(across)
+        front, top, left = int(deep), int(down), int(across)
         bottom, right = min(top + 1, rows - 1), min(left + 1, columns - 1)
-        v, u = np.float32(down - top), np.float32(across - left)
-        for c in range(width):
-            upper = cells[top, left, c] + u * (cells[top, right, c] - cells[top, left, c])
-            lower = cells[bottom, left, c] + u * (cells[bottom, right, c] - cells[bottom, left, c])
-            values[n, c] = upper + v * (lower - upper)
+        w, v, u = np.float32(deep - front), np.float32(down - top), np.float32(across - left)
+        for p in range(front, front + 1 + (w > 0)):
+            for c in range(width):
+                a, b = cells[p, top, left, c], cells[p, bottom, left, c]
+                upper = a + u * (cells[p, top, right, c] - a)
+                lower = b + u * (cells[p, bottom, right, c] - b)
+                value = upper + v * (lower - upper)
+                values[n, c] = value if p == front else values[n, c] + w * (value - values[n, c])
     return values

@@ -1,6 +1,6 @@
 """One block of one image, read when it is needed, with what is derived from it."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -29,6 +29,9 @@ class Sampling:
 
     They are reduced `reduction` times or, if `longest` is set, until no side is longer than that.
     With `channels` at 0, each image keeps its own, and is read whole.
+
+    With a `depth`, volumes are described in 3D, and it is the distance between their planes in
+    pixels, for those that don't state it. At 0, a volume is taken plane by plane.
     """
 
     channels: int
@@ -38,6 +41,11 @@ class Sampling:
     backbone: str
     location_cells: int = 1
     longest: int = 0
+    depth: float = 0
+
+    def taken(self, images: Iterable[Image]) -> list[Image]:
+        """What is described as one: the volumes, or each of their planes."""
+        return [part for image in images for part in ([image] if self.depth else image.z_planes())]
 
 
 class View:
@@ -101,6 +109,22 @@ class View:
     def parts(self) -> Iterator["View"]:
         """The views of all the `blocks`, made one by one so that only one need be in memory."""
         return map(self.part, self.blocks)
+
+    def parts_at(self, pixels: np.ndarray) -> Iterator[tuple["View", np.ndarray, np.ndarray]]:
+        """The parts that hold any of these axes × points pixels of the full-size image.
+
+        With each come the numbers of its points, and their indices in its own `pixels`.
+        """
+        points = pixels // np.array(self.cell(1))[:, None]
+        for block in self.blocks:
+            starts, stops = np.array([(s.start, s.stop) for s in block.core]).T[..., None]
+            inside = np.flatnonzero(((points >= starts) & (points < stops)).all(axis=0))
+            if len(inside):
+                yield self.part(block), inside, points[:, inside] - np.array(block.origin)[:, None]
+
+    def cell(self, step: int) -> tuple[int, ...]:
+        """The full-size pixels, along each axis, of a cell of `step` at the working size."""
+        return (step * self.sampling.reduction,) * 2
 
     @property
     def pixels(self) -> np.ndarray:

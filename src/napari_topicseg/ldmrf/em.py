@@ -36,7 +36,7 @@ class Document:
     def free_sites(self) -> np.ndarray:
         """The flat indices of the sites whose classes are to be inferred."""
         if self.classes is None:
-            return np.arange(self.sites.colours[..., 0].size)
+            return np.arange(self.sites.size)
         return np.flatnonzero((self.classes < 0) & (not self.complete))
 
 
@@ -52,13 +52,14 @@ class Parameters:
     settings: TrainSettings
     smoothing: float = 1
 
-    def field(self, colours: np.ndarray, strength: float) -> Field:
+    def field(self, colours: np.ndarray, strength: float, spacing: Sequence[float] = ()) -> Field:
         settings = self.settings
         coupling, appearance = settings.coupling * strength, settings.edge_appearance
-        return Field.over(colours, settings.neighbours, coupling, appearance, settings.follow_edges)
+        neighbours, edges = settings.neighbours, settings.follow_edges
+        return Field.over(colours, neighbours, coupling, appearance, edges, spacing)
 
     def site_field(self, sites: Sites) -> Field:
-        return self.field(sites.colours, self.smoothing)
+        return self.field(sites.colours, self.smoothing, sites.spacing)
 
     def infer(self, document: Document) -> Posterior:
         """The E-step for one document."""
@@ -97,9 +98,9 @@ def _expect_one(
     free = document.free_sites()
     if most is not None and most < len(free):
         free = np.random.default_rng(seed).choice(free, most, replace=False)
-    y, x = np.divmod(free, beliefs.shape[2])
-    codes = {name: document.sites.codes[name][y, x] for name in parameters.evidence.weights}
-    return Samples(codes, beliefs[y, :, x]), gamma
+    rows, columns = np.divmod(free, beliefs.shape[2])
+    codes = {name: document.sites.rows(name)[free] for name in parameters.evidence.weights}
+    return Samples(codes, beliefs[rows, :, columns]), gamma
 
 
 def run_em(

@@ -5,72 +5,79 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_topicseg.collection.masks.lazy import LazyMask
 from napari_topicseg.features.blocks import Block
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.extractor import Codes, FeatureExtractor
-from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.view import View
+from napari_topicseg.ldmrf.painted import painted_patches, painted_pixels
 from napari_topicseg.ldmrf.samples import Samples
-from napari_topicseg.runtime.kernel import kernel
 
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """One block's sites: rows × columns × features codes, and their colours for the field."""
+    """One block's sites, with their colours for the field. Both have the lattice's axes first.
 
-    block: Block
+    `cells` places the block among the sites of the whole image, whose name is `image`. `spacing`
+    is the distance between sites along each axis, and is empty if they are all alike.
+    """
+
+    cells: Block
     codes: Codes
     colours: np.ndarray
+    spacing: tuple[float, ...] = ()
+    image: str = ""
 
     @classmethod
     def of(cls, extractor: FeatureExtractor, view: View, names: Sequence[str]) -> "Sites":
-        codes = {name: extractor.site_codes(view, name) for name in names}
-        return cls(view.block, codes, view.colours(extractor.step))
+        codes, grid = {name: extractor.site_codes(view, name) for name in names}, view.grid
+        cells = view.block.cells(grid.steps)
+        return cls(cells, codes, view.colours(grid.step), grid.distances, view.image.name)
+
+    @property
+    def size(self) -> int:
+        return self.colours[..., 0].size
+
+    def rows(self, name: str) -> np.ndarray:
+        """Sites × features, in the order of the sites' flat indices."""
+        return self.codes[name].reshape(self.size, -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """Points of an image's paint, in reading order, with their codes and mask values.
+    """Points of an image's paint, block by block in reading order, with codes and mask values.
 
-    `patches` holds the mask value of each site of the whole image, or 0.
+    `patches` holds the mask value of each site of the whole image, or 0. `pixels` is axes × points,
+    and places them in the image at full size.
     """
 
     codes: Codes
     values: np.ndarray
     patches: np.ndarray
+    pixels: np.ndarray
 
     @classmethod
     def of(
         cls,
         extractor: FeatureExtractor,
         view: View,
-        mask: np.ndarray,
+        mask: LazyMask,
         most: int,
         rng: np.random.Generator,
     ) -> "Example":
         """Words are learned from every labelled patch; networks from `most` pixels of a class."""
-        spacing = extractor.step * extractor.reduction
+        cell = view.cell(view.grid.step)
         if all(DESCRIPTORS[name].words for name in extractor.coders):
-            patches = patch_labels(mask, spacing, 2 * spacing)
-            _give_every_class_a_patch(patches, mask, spacing)
-            rows, columns = np.nonzero(patches)
-            y, x, values = rows * extractor.step, columns * extractor.step, patches[rows, columns]
+            pixels, values, patches = painted_patches(mask, cell)
         else:
-            patches = patch_labels(mask, spacing, spacing)
-            y, x = np.divmod(_draw_pixels(mask, most, rng), mask.shape[1])
-            y, x, values = y // extractor.reduction, x // extractor.reduction, mask[y, x]
-        parts, kept = [], []
-        for part in view.parts():
-            (down, across), (top, left) = part.block.core, part.block.origin
-            inside = (y >= down.start) & (y < down.stop) & (x >= across.start) & (x < across.stop)
-            if inside.any():
-                at = (y[inside] - top, x[inside] - left)
-                parts.append(
-                    {name: extractor.codes_at(part, name, *at) for name in extractor.coders}
-                )
-                kept.append(values[inside])
+            pixels, values, patches = painted_pixels(mask, cell, most, rng)
+        parts, order = [], []
+        for part, inside, points in view.parts_at(pixels):
+            parts.append({n: extractor.codes_at(part, n, points) for n in extractor.coders})
+            order.append(inside)
         codes = {name: np.concatenate([part[name] for part in parts]) for name in extractor.coders}
-        return cls(codes, np.concatenate(kept), patches)
+        kept = np.concatenate(order)
+        return cls(codes, values[kept], patches, pixels[:, kept])
 
     def samples(self, values: Sequence[int], every: np.ndarray) -> Samples:
         """One in `every[value]` of each value's points, for a model whose classes have `values`."""
@@ -79,50 +86,15 @@ class Example:
         kept = number_in_class % every[self.values] == 0
         return Samples(self.codes, targets.astype(np.float32))[kept]
 
+    def slabs(self, count: int) -> list["Example"]:
+        """A volume's points in up to `count` runs of whole planes, with about as many in each."""
+        if len(self.pixels) < 3:
+            return [self]
+        _, plane, sizes = np.unique(self.pixels[0], return_inverse=True, return_counts=True)
+        slab = (count * (sizes.cumsum() - sizes / 2) // sizes.sum())[plane]
+        slab = plane if len(sizes) <= count else slab
+        return [self._only(slab == n) for n in np.unique(slab)]
 
-def patch_labels(
-    mask: np.ndarray, step: int, patch: int, *, void_votes: bool = False
-) -> np.ndarray:
-    """The commonest value in each site's patch. 0 wins only an empty one, unless `void_votes`."""
-    labels = np.zeros(Grid(mask.shape, step).counts, np.uint8)
-    _vote(np.array(mask, order="C"), step, (patch - step) // 2, 0 if void_votes else 1, labels)
-    return labels
-
-
-@kernel
-def _vote(mask: np.ndarray, step: int, reach: int, first: int, labels: np.ndarray) -> None:
-    votes = np.zeros(max(mask.max(), first) + 1, np.int64)
-    for row in range(labels.shape[0]):
-        for column in range(labels.shape[1]):
-            votes[:] = 0
-            left, right = max(0, column * step - reach), (column + 1) * step + reach
-            for line in mask[max(0, row * step - reach) : (row + 1) * step + reach]:
-                for value in line[left:right]:
-                    votes[value] += 1
-            winner = first + votes[first:].argmax()
-            labels[row, column] = winner if votes[winner] else 0
-
-
-def _give_every_class_a_patch(patches: np.ndarray, mask: np.ndarray, spacing: int) -> None:
-    """A thin stroke beside a broad one is outvoted everywhere, yet its class must be learned."""
-    for value in np.setdiff1d(painted_values(mask), patches):
-        y, x = (pixels // spacing for pixels in np.nonzero(mask == value))
-        to_spare = np.bincount(patches.ravel())[patches[y, x]] > 1
-        y, x = (y[to_spare], x[to_spare]) if to_spare.any() else (y, x)
-        patches[y[len(y) // 2], x[len(x) // 2]] = value
-
-
-def _draw_pixels(mask: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
-    """The flat indices of at most `most` pixels of each class, in order."""
-    drawn = []
-    for value in painted_values(mask):
-        pixels = np.flatnonzero(mask == value)
-        drawn.append(rng.choice(pixels, min(most, len(pixels)), replace=False))
-    return np.sort(np.concatenate(drawn))
-
-
-def painted_values(mask: np.ndarray) -> np.ndarray:
-    """The classes that a mask holds."""
-    present = np.zeros(256, bool)
-    present[mask[mask > 0]] = True
-    return np.flatnonzero(present)
+    def _only(self, chosen: np.ndarray) -> "Example":
+        codes = {name: each[chosen] for name, each in self.codes.items()}
+        return Example(codes, self.values[chosen], self.patches, self.pixels[:, chosen])

@@ -11,7 +11,6 @@ from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.extractor import FeatureExtractor
-from napari_topicseg.features.grid import Grid
 from napari_topicseg.ldmrf.em import FIRST_STEPS, Document, Parameters, run_em
 from napari_topicseg.ldmrf.evidence import Lesson
 from napari_topicseg.ldmrf.examples import Example, Sites
@@ -21,7 +20,7 @@ from napari_topicseg.ldmrf.proportions import discount_rare, evenly_varied, like
 from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.ldmrf.thinness import safe_smoothing
-from napari_topicseg.ldmrf.tuning import TOTAL_WEIGHT, Trial, softmax
+from napari_topicseg.ldmrf.tuning import FOLDS, TOTAL_WEIGHT, Trial, softmax
 from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 80
@@ -49,7 +48,10 @@ class Fit:
 
 
 class Paint:
-    """The examples from all painted images at one scale, by image name."""
+    """The examples from all painted images at one scale, by image name.
+
+    `groups` are held out in turn: the images, or the planes of a volume that is painted alone.
+    """
 
     def __init__(
         self,
@@ -71,15 +73,21 @@ class Paint:
         totals = sum(np.bincount(each.values, minlength=256) for each in examples.values())
         every = np.ones(256, int) if counted else -(-np.maximum(totals, 1) // _POINTS_PER_CLASS)
         self.images = [example.samples(values, every) for example in examples.values()]
-        self.samples = Samples.join(self.images)
+        self.samples, self.groups = Samples.join(self.images), self.images
+        if len(examples) == 1:
+            (only,) = examples.values()
+            self.groups = [slab.samples(values, every) for slab in only.slabs(FOLDS)]
+        # The survey adds to the settings' modalities for volumes.
+        added = [n for n in extractor.coders if DESCRIPTORS[n].for_volumes and extractor.depth]
+        self.modalities = tuple(dict.fromkeys([*settings.modalities, *added]))
 
     def tune(self, job: Job) -> Tuning:
-        trial = Trial.run(self.images, self.settings.modalities, self.settings.seed, job)
+        trial = Trial.run(self.groups, self.modalities, self.settings.seed, job)
         weights = trial.best_weights() if self.settings.tune else self.equal_weights()
         return Tuning(weights, trial.mean_iou(weights), trial.confusion(weights))
 
     def equal_weights(self) -> dict[str, float]:
-        names = self.settings.modalities
+        names = self.modalities
         return dict.fromkeys(names, TOTAL_WEIGHT / len(names) if self.settings.tune else 1.0)
 
     def fit(
@@ -87,7 +95,7 @@ class Paint:
     ) -> Fit:
         """Fit the paint, and run EM over `pool`. In `complete` masks, 0 is void."""
         job.report("Learning from the paint", 0, 1)
-        documents = [self._document(name, sites, complete) for name, sites in pool.items()]
+        documents = [self._document(sites, complete) for sites in pool.values()]
         trust, adapt, discount = self._trust(pool), self.settings.tune and bool(pool), None
         # The first fit decides how common each class is. EM then learns from all the paint.
         first = evenly_varied(self.images) if adapt and trust else self.samples
@@ -117,7 +125,7 @@ class Paint:
         """What one painted image teaches may be far off on the next, and EM would confirm it."""
         if not (self.settings.rounds and pool):
             return 0.0
-        unpainted = len(pool.keys() - self.examples.keys()) / len(pool)
+        unpainted = sum(sites.image not in self.examples for sites in pool.values()) / len(pool)
         trust = 1 - unpainted / len(self.images) if self.settings.tune else 1.0
         return trust if trust >= _LEAST_TRUST else 0.0
 
@@ -140,22 +148,21 @@ class Paint:
         discount = discount_rare(counts / counts.sum(), seen, confusion, 1 + alike)
         return replace(start, alpha=start.alpha + alike * counts, smoothing=smoothing), discount
 
-    def _document(self, name: str, sites: Sites, complete: bool) -> Document:
-        if name not in self.examples:
+    def _document(self, sites: Sites, complete: bool) -> Document:
+        if sites.image not in self.examples:
             return Document(sites)
-        cells = sites.block.cells(Grid(sites.block.shape, self.extractor.step).steps)
-        patches = self.examples[name].patches[cells.outer]
+        patches = self.examples[sites.image].patches[sites.cells.outer]
         return Document(sites, class_indices(patches, np.array(self.legend.values)), complete)
 
 
 def _probes(pool: Mapping[str, Sites]) -> list[Document]:
     """The first few of the pool, with no paint, for the trials that come before EM."""
-    sizes = np.cumsum([sites.colours[..., 0].size for sites in pool.values()])
+    sizes = np.cumsum([sites.size for sites in pool.values()])
     count = np.searchsorted(sizes, _PROBE_SITES) + 1
     return [Document(sites) for sites in islice(pool.values(), int(count))]
 
 
 def _posteriors(parameters: Parameters, sites: Sites) -> np.ndarray:
     """Points × classes for some of the sites, from their evidence alone."""
-    evidence = parameters.evidence({name: codes[::2, ::2] for name, codes in sites.codes.items()})
-    return softmax(evidence.reshape(-1, evidence.shape[2]), axis=1)
+    evidence = parameters.evidence({n: codes[..., ::2, ::2, :] for n, codes in sites.codes.items()})
+    return softmax(evidence.reshape(-1, evidence.shape[-1]), axis=1)

@@ -53,6 +53,8 @@ class Model:
         )
         size = "at full size" if reduction == 1 else f"{reduction} times smaller"
         lines = [f"Looks at images {size}.", f"Decides by {shares}."]
+        if self.extractor.depth:
+            lines.insert(1, f"Works in 3D, on planes {self.extractor.depth:.3g} pixels apart.")
         if self.settings.tune and self.parameters.smoothing < 0.5:
             lines.append("Smooths lightly, because some classes are thin or small.")
         if not self.trust:
@@ -78,6 +80,7 @@ class Model:
             self.extractor.reduction,
             self.parameters.smoothing,
             self.block_proportions,
+            self.extractor.depth,
         )
         weights = dict(self.parameters.evidence.weights)
         return digest(self.legend.values, self.settings, scale, weights, *self.arrays().values())
@@ -90,9 +93,12 @@ def make_extractor(
     reduction: int,
     coders: Mapping[str, Coder],
     backbone: str | None = None,
+    depth: float = 0,
 ) -> FeatureExtractor:
     """The extractor for these settings. With no `backbone`, theirs is pinned as it is now."""
     if backbone is None:
         backbone = pin(settings.backbone) if "dinov2" in settings.modalities else settings.backbone
     step, cells = settings.step, settings.location_cells
-    return FeatureExtractor(channels, limits, reduction, step, backbone, cells, coders=coders)
+    return FeatureExtractor(
+        channels, limits, reduction, step, backbone, cells, depth=depth, coders=coders
+    )

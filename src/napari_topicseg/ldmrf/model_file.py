@@ -30,6 +30,7 @@ def save_model(model: Model, path: Path) -> None:
         "channels": model.extractor.channels,
         **brightness_keys(model.extractor.limits),
         "reduction": model.extractor.reduction,
+        "depth": model.extractor.depth,
         "weights": dict(model.parameters.evidence.weights),
         "smoothing": model.parameters.smoothing,
         "trust": model.trust,
@@ -67,7 +68,13 @@ def _build(header: ModelHeader, members: Members) -> Model:
     return Model(
         Legend(classes, header.renumbered),
         make_extractor(
-            settings, header.channels, header.brightness, header.reduction, coders, backbone
+            settings,
+            header.channels,
+            header.brightness,
+            header.reduction,
+            coders,
+            backbone,
+            header.depth,
         ),
         Parameters(evidence, members.floats("alpha", count, above=0), settings, header.smoothing),
         header.trust,

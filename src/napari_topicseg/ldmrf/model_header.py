@@ -35,6 +35,7 @@ class ModelHeader(BrightnessHeader):
     estimate: Share | None
     backbone: str | None = None
     block_proportions: bool = True
+    depth: int | float = Field(0, ge=0, le=1e6)
 
     @model_validator(mode="after")
     def _classes_are_in_order(self) -> Self:

@@ -10,9 +10,10 @@ from napari_topicseg.features.blocks import Block
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import SWEEPS, Document
-from napari_topicseg.ldmrf.examples import Sites, patch_labels
+from napari_topicseg.ldmrf.examples import Sites
 from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.painted import patch_labels
 from napari_topicseg.ldmrf.refinement import fine_stride, refine
 from napari_topicseg.ldmrf.upsampling import Lattice
 

@@ -77,7 +77,7 @@ def _evidence(model: Model, view: View, coarse: np.ndarray, band: Block) -> np.n
         for name, coder in coders.items():
             if describe := DESCRIPTORS[name].describe_pixels:
                 if describe not in described:
-                    described[describe] = describe(view, *(centres[:, part] - 0.5))
+                    described[describe] = describe(view, centres[:, part] - 0.5)
                 total[part] += evidence.of(name, coder.encode(described[describe]))
     return total.reshape(*band.shape, -1)
 

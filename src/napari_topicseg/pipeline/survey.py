@@ -23,6 +23,10 @@ from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.seeds import image_rng
 
+# Reduced images keep at least this many pixels across.
+_SMALLEST_SIDE = 300
+# The usual scale is the finest at which a plane has at most this many pixels.
+_EASY_PIXELS = 1.6e6
 _FEWEST_PER_WORD = 10
 _SCALER_SAMPLES = 6000
 # How many images, and how many pixels, are read for scalers and for vocabularies.
@@ -53,6 +57,13 @@ class Survey:
         self.limits = limits_of([look.range for look in looks.values()])
         if self.channels == GREY and self._any_colour(self._images[len(looks) :], job):
             self.channels = COLOUR
+
+    def reductions(self) -> list[int]:
+        """The scales that are worth trying, with the usual one first."""
+        height, width = self.usual_shape
+        possible = [2**n for n in range(7) if n == 0 or max(height, width) >> n >= _SMALLEST_SIDE]
+        easy = next((r for r in possible if height * width <= _EASY_PIXELS * r * r), possible[-1])
+        return [easy, *(reduction for reduction in possible if reduction != easy)]
 
     def extractor(self, reduction: int, job: Job) -> FeatureExtractor:
         """Learn each modality's vocabulary or scaler at this scale."""

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.masks.masks import Masks, check_same_size
+from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
+from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.features.dinov2 import prepare_backbone
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.features.view import View
@@ -18,17 +19,12 @@ from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import Segmentation, predict
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.survey import Survey
-from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.threads import single_threaded
 
 Kept = TypeVar("Kept")
 
-# Reduced images keep at least this many pixels across.
-_SMALLEST_SIDE = 300
-# The scale that is taken unless held-out paint shows another to be better is the finest at which
-# an image has at most this many pixels. Each halving or doubling away must gain `_SCALE_MARGIN`.
-_EASY_PIXELS = 1.6e6
+# Each halving or doubling away from the usual scale must gain this much on held-out paint.
 _SCALE_MARGIN = 0.05
 _PIXELS_PER_CLASS = 1500
 
@@ -113,8 +109,8 @@ class Trainer:
         views: dict[str, View] | None = None,
     ) -> Paint:
         """The examples in `labels`. Only images whose paint has changed are described again."""
-        painted = [image for image in self.images if image in labels]
-        keys = job.map(None, lambda i: _paint_key(i, labels), painted, local=True)
+        painted = [image for image in extractor.taken(self.images) if has_mask(labels, image)]
+        keys = job.map(None, partial(_paint_key, extractor, labels), painted, local=True)
         current = dict(sorted(((i, key) for i, key in keys if key), key=lambda pair: pair[1]))
         known = {image: self._examples.get((extractor.reduction, image.name)) for image in current}
         found = {i: kept[1] for i, kept in known.items() if kept and kept[0] == current[i]}
@@ -138,10 +134,7 @@ class Trainer:
         """The scales to try, with the one to beat first."""
         if self.settings.reduction or not self.settings.tune:
             return [self.settings.reduction or 1]
-        height, width = self._survey(job).usual_shape
-        possible = [2**n for n in range(7) if n == 0 or max(height, width) >> n >= _SMALLEST_SIDE]
-        easy = next((r for r in possible if height * width <= _EASY_PIXELS * r * r), possible[-1])
-        return [easy, *(reduction for reduction in possible if reduction != easy)]
+        return self._survey(job).reductions()
 
     def _once(self, key: object, compute: Callable[[], Kept], job: Job) -> Kept:
         """Compute a thing on first use. A thread that waits for another can still be cancelled."""
@@ -151,19 +144,18 @@ class Trainer:
             return kept
 
 
-def _paint_key(image: Image, labels: Masks) -> str | None:
+def _paint_key(extractor: FeatureExtractor, labels: Masks, image: Image) -> str | None:
     """Changes with the image or its paint, and is None if the paint is blank.
 
     It also orders the examples. Those with the same classes are adjacent, so folds share them out.
     """
-    mask = labels.read(image)
-    check_same_size(f"The mask of {image.name}", mask.shape, image.name, image.shape())
-    classes = np.unique(mask[mask > 0]).tolist()
-    return f"{classes}{digest(mask)}{image.key}" if classes else None
+    classes, content = LazyMask(labels, image, volume=bool(extractor.depth)).summary()
+    return f"{classes}{content}{image.key}" if classes else None
 
 
 def _example_of(
     extractor: FeatureExtractor, labels: Masks, seed: int, views: dict[str, View], image: Image
 ) -> Example:
     view = views.get(image.name) or View(extractor, image)
-    return Example.of(extractor, view, labels.read(image), _PIXELS_PER_CLASS, view.rng(seed))
+    mask = LazyMask(labels, image, volume=bool(extractor.depth))
+    return Example.of(extractor, view, mask, _PIXELS_PER_CLASS, view.rng(seed))

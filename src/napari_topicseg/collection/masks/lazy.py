@@ -1,0 +1,65 @@
+"""One image's mask, a plane's or a volume's, read in parts."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.masks import Masks, check_same_size
+from napari_topicseg.runtime.cache import digest
+
+_CHUNK_SIDE = 8192
+
+
+def has_mask(masks: Masks, image: Image) -> bool:
+    """Whether any of the image's planes has a mask."""
+    return any(plane in masks for plane in image.z_planes())
+
+
+class LazyMask:
+    """Indexed by a slice for each axis, it gives uint8, with 0 in the planes that have no mask.
+
+    It is Y×X, or with `volume` Z×Y×X. It is for one thread at a time.
+    """
+
+    def __init__(self, masks: Masks, image: Image, *, volume: bool) -> None:
+        self._masks, self._planes = masks, image.z_planes()
+        self.shape: tuple[int, ...] = image.levels[0][0 if volume else 1 :]
+        self._last: tuple[Image, np.ndarray] | None = None
+
+    def __getitem__(self, region: tuple[slice, ...]) -> np.ndarray:
+        if len(self.shape) == 2:
+            return self._read(self._planes[0], region)
+        depth, *within = region
+        return np.stack([self._read(plane, tuple(within)) for plane in self._planes[depth]])
+
+    def chunks(self, cell: Sequence[int]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
+        """The origin and values of each part that has labels. Parts are made of whole cells."""
+        sides = [min(length, _CHUNK_SIDE) for length in self.shape[-2:]]
+        sides = [_CHUNK_SIDE**2 // 4 // prod(sides), *sides][-len(self.shape) :]
+        sides = [max(1, -(-side // unit)) * unit for side, unit in zip(sides, cell, strict=True)]
+        starts = (range(0, end, side) for end, side in zip(self.shape, sides, strict=True))
+        for origin in product(*starts):
+            values = self[tuple(slice(a, a + n) for a, n in zip(origin, sides, strict=True))]
+            if values.any():
+                yield origin, values
+
+    def summary(self) -> tuple[list[int], str]:
+        """The classes that it holds, and a hash of its content."""
+        classes: set[int] = set()
+        content = ""
+        for origin, values in self.chunks((1,) * len(self.shape)):
+            classes.update(np.unique(values[values > 0]).tolist())
+            content = digest(content, origin, values) if any(origin) else digest(values)
+        return sorted(classes), content
+
+    def _read(self, plane: Image, region: tuple[slice, ...]) -> np.ndarray:
+        if plane not in self._masks:
+            return np.broadcast_to(np.uint8(0), self.shape[-2:])[region]
+        if self._last is None or self._last[0] != plane:
+            mask = self._masks.read(plane)
+            check_same_size(f"The mask of {plane.name}", mask.shape, plane.name, plane.shape())
+            self._last = plane, mask
+        return self._last[1][region]
