@@ -4,8 +4,10 @@ import tifffile
 from skimage.draw import disk
 
 import napari_topicseg as topicseg
+from napari_topicseg.collection.images.brightness import Limits
 from napari_topicseg.discovery.result import load_discovery, save_discovery
 from napari_topicseg.discovery.vocabulary import load_vocabulary
+from napari_topicseg.features.channels import conform, perceptual
 from napari_topicseg.pipeline import survey
 
 
@@ -101,3 +103,9 @@ def test_discoveries_and_vocabularies_keep_their_limits(tmp_path):
     assert load_vocabulary(words, found.settings.words).limits == limits
     later = topicseg.discover([a * 2 for a in images], vocabulary=str(words), **options)
     assert later.vocabulary.limits == limits
+
+
+def test_colours_beyond_the_limits_still_differ():
+    image = topicseg.as_image(np.array([[[255] * 3, [1600] * 3, [6100] * 3]] * 2), axes="YXC")
+    lightness = perceptual(conform(image, 3, Limits()))[0, :, 0]
+    assert np.diff(lightness).min() > 0.04

@@ -57,6 +57,9 @@ def perceptual(pixels: np.ndarray) -> np.ndarray:
         return pixels
     lab: np.ndarray = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)
     lab *= np.float32(0.01)
+    # OpenCV clips to 0 to 1, and what lies beyond the limits must still differ.
+    if pixels.min() < 0 or pixels.max() > 1:
+        lab += pixels - pixels.clip(0, 1)
     return lab
 
 

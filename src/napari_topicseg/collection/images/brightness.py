@@ -67,7 +67,8 @@ class Limits:
                 full = self.pictures or (not black and white in _FULL_SCALES)
                 low, high = _HEADROOM if black else 0, 1 if full else 1 - _HEADROOM
                 out = pixels[..., channel]
-                out[:] = share * (high - low) + low
+                np.multiply(share, high - low, out=out, casting="same_kind")
+                out += low
                 out[share > 1] = high + _compressed(share[share > 1])
                 out[share < 0] = low - _compressed(1 - share[share < 0])
         if gaps is not None:
@@ -161,7 +162,7 @@ def _measured(image: Image) -> Range | None:
         return None
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=16)
 def _saved_depth(image: Image, key: str) -> float | None:
     """The grey level of a picture that is among 8-bit ones, if it was saved on another scale."""
     values, gaps = _sample_of(image)

@@ -71,14 +71,14 @@ def _picture(image: Image, region: Region = WHOLE, level: int = 0) -> tuple[np.n
     return values, dataset.rgb or (unnamed and values.shape[2] == 3)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=16)
 def _has_opacity(image: Image, key: str) -> bool:
     channel = image.stored()[0, ::4, ::4, 3]
     full = np.iinfo(channel.dtype).max if channel.dtype.kind in "iu" else 1
     return bool(np.mean(channel == full) >= 0.25)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=16)
 def _own_levels(image: Image, key: str) -> Sequence[Levels]:
     """One for each channel, or only one for colour that is all grey. A stack's planes share."""
     stored, colour = _picture(image)

@@ -32,9 +32,6 @@ class Spacing(NamedTuple):
     x: float
     unit: str = "µm"
 
-    def __str__(self) -> str:
-        return " × ".join(f"{size:g}" for size in self[:3] if size) + f" {self.unit}"
-
     @classmethod
     def of(cls, z: Length | None, y: Length, x: Length) -> "Spacing | None":
         """What a file states, in the unit that y and x share, or else in µm. None if no length."""
