@@ -14,6 +14,7 @@ from napari_topicseg.features.dinov2_weights import pin
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.ldmrf.em import Parameters
 from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.runtime.archive import Arrays
 from napari_topicseg.runtime.cache import digest
 
@@ -24,7 +25,8 @@ class Model:
 
     `trust` is the weight that unpainted images were given, and `estimate` is the mean IoU on
     paint that was held out of training. With `block_proportions`, as in models of format 1, each
-    block of a large image has class proportions of its own.
+    block of a large image has class proportions of its own. `objects` has the classes that are
+    counted as objects, and plays no part in the masks.
     """
 
     legend: Legend
@@ -33,6 +35,7 @@ class Model:
     trust: float = 0
     estimate: float | None = None
     block_proportions: bool = False
+    objects: tuple[ObjectClass, ...] = ()
 
     @property
     def settings(self) -> TrainSettings:

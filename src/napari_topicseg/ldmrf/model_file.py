@@ -36,6 +36,7 @@ def save_model(model: Model, path: Path) -> None:
         "trust": model.trust,
         "estimate": model.estimate,
         "block_proportions": model.block_proportions,
+        "objects": [each.model_dump() for each in model.objects],
     }
     if "dinov2" in model.settings.modalities:
         header["backbone"] = model.extractor.backbone
@@ -80,6 +81,7 @@ def _build(header: ModelHeader, members: Members) -> Model:
         header.trust,
         header.estimate,
         header.block_proportions,
+        objects=header.objects,
     )
 
 

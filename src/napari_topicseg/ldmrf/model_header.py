@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from napari_topicseg.collection.images.brightness_header import BrightnessHeader
 from napari_topicseg.collection.limits import MOST_CHANNELS, MOST_CLASSES
 from napari_topicseg.ldmrf.settings import ModalityName, TrainSettings
+from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.runtime.archive import Schema
 
 Byte = Annotated[int, Field(ge=0, le=255)]
@@ -36,10 +37,13 @@ class ModelHeader(BrightnessHeader):
     backbone: str | None = None
     block_proportions: bool = True
     depth: int | float = Field(0, ge=0, le=1e6)
+    objects: tuple[ObjectClass, ...] = ()
 
     @model_validator(mode="after")
     def _classes_are_in_order(self) -> Self:
         values = [each.value for each in self.classes]
         if values != sorted(set(values)):
             raise ValueError("the classes are not in order of value")
+        if not {each.value for each in self.objects} <= set(values):
+            raise ValueError("a class of objects is not among the classes")
         return self
