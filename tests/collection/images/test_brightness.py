@@ -123,3 +123,24 @@ def test_any_numbers_give_pixels_in_range_and_in_order(values, dtype):
     assert result.dtype == np.float32
     assert ((result >= 0) & (result <= 1)).all()
     assert (np.diff(result[known][np.argsort(data[known])]) >= 0).all()
+
+
+@pytest.mark.parametrize("full", [4095, 65535])
+def test_a_deep_picture_among_8_bit_ones_runs_to_its_full_scale(photo, full):
+    deep = np.random.default_rng(0).integers(full // 4, full, (30, 30), np.uint16)
+    found, first, _ = pixels(deep, photo[..., 0], photo[..., 1])
+    np.testing.assert_allclose(found[..., 0], deep / full, atol=1e-6)
+    np.testing.assert_array_equal(first, photo[..., :1] / np.float32(255))
+
+
+def test_counts_that_happen_to_fit_a_byte_keep_their_scale_in_brighter_images():
+    (dim,) = topicseg.open_images([ground() // 3])
+    later = [topicseg.as_image(ground() * gain).pixels(dim.limits).mean() for gain in (5, 20)]
+    assert dim.pixels().mean() < 1 < later[0] < later[1]
+
+
+def test_one_image_at_a_far_higher_gain_leaves_the_others_their_contrast():
+    usual = [ground(n) * np.float32(1.5) for n in range(3)]
+    *found, odd = pixels(*usual, usual[0] * 100)
+    np.testing.assert_array_equal(found, pixels(*usual))
+    assert np.max(found) < odd.min() < odd.max() < 1

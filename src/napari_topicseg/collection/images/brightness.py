@@ -18,6 +18,7 @@ from napari_topicseg.runtime.job import Job
 
 # The share of 0 to 1 that is kept for the values beyond each limit.
 _HEADROOM = 0.25
+_MOST_GAIN = 16
 _FULL_SCALES = (1, 255, 4095, 65535)
 # Limits are measured on this many planes and values at most, and on this much of one plane.
 _MOST_PLANES, _MOST_VALUES, _MOST_SIDE = 1000, 200e6, 4096
@@ -88,12 +89,14 @@ class Range(NamedTuple):
     high: np.ndarray
     least: np.ndarray
     most: np.ndarray
+    level: float
+    """The median size of all its values."""
     rgb: bool
     grey_level: float | None
     is_bytes: bool = False
 
 
-_BYTES = Range(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0), False, 1, True)
+_BYTES = Range(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0), 0, False, 1, True)
 
 
 def measure_limits(images: Iterable[Image], job: Job) -> Limits:
@@ -164,21 +167,28 @@ def _measured(image: Image) -> Range | None:
 
 @functools.lru_cache(maxsize=16)
 def _saved_depth(image: Image, key: str) -> float | None:
-    """The grey level of a picture that is among 8-bit ones, if it was saved on another scale."""
+    """The grey level of a picture that is among 8-bit ones, if it was saved on another scale.
+
+    That is an exact multiple of bytes, floats up to 1, or values that are mostly far above 255.
+    """
     values, gaps = _sample_of(image)
     values = values if gaps is None else values[~gaps]
     if step := guess_grey_level(values):
         return None if step == 1 else step
     if values.dtype.kind == "f" and values.min() >= 0 and values.max() <= 1:
         return 1 / 255
-    return 257 if image.rgb and values.dtype == np.uint16 else None
+    if np.median(values) > 4 * 255:
+        return next((full / 255 for full in _FULL_SCALES if values.max() <= full), None)
+    return None
 
 
 def _range_of(values: np.ndarray, gaps: np.ndarray | None, rgb: bool) -> Range:
     """A value counts if 2×2 pixels reach it, or if there is nothing else."""
     if values.dtype == np.uint8:
         return _BYTES
-    step = guess_grey_level(values if gaps is None else values[~gaps])
+    known = values if gaps is None else values[~gaps]
+    step, some = guess_grey_level(known), known.flat[:: 1 + known.size // 10_000].astype(float)
+    level = float(np.median(np.abs(some))) if some.size else 0
     if gaps is not None and gaps.any():
         values = np.where(gaps, np.float32(np.nan), values)
     found = []
@@ -190,7 +200,7 @@ def _range_of(values: np.ndarray, gaps: np.ndarray | None, rgb: bool) -> Range:
             high = float(np.fmax.reduce(_of_squares(np.minimum, channel), None))
         found.append((low, high, least, most) if low < high else (least, most, least, most))
     lows, highs, minima, maxima = np.array(found).T
-    return Range(lows, highs, minima, maxima, rgb, step)
+    return Range(lows, highs, minima, maxima, level, rgb, step)
 
 
 def _of_squares(pick: np.ufunc, planes: np.ndarray) -> np.ndarray:
@@ -204,8 +214,11 @@ def limits_of(ranges: Sequence[Range]) -> Limits:
         return Limits()
     if all(each.grey_level for each in ranges):
         [(step, _)] = Counter(sorted(each.grey_level or 1 for each in ranges)).most_common(1)
-        return Limits(white=(255.0 * step,))
+        return Limits(white=(255.0 * step,), pictures=any(r.grey_level != 1 for r in ranges))
     ranges = [each for each in ranges if not each.is_bytes]
+    # One image at a far higher gain would leave all the others black.
+    usual = np.median([each.level for each in ranges])
+    ranges = [each for each in ranges if each.level <= _MOST_GAIN * usual or not usual]
     counts = Counter(len(each.low) for each in ranges)
     count = max(counts, key=lambda count: (counts[count], count))
     alike = [each for each in ranges if len(each.low) == count]
