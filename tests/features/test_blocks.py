@@ -2,7 +2,15 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_topicseg.features.blocks import ALIGNMENT, MARGIN, bands, split
+from napari_topicseg.features.blocks import (
+    ALIGNMENT,
+    MARGIN,
+    split,
+    split_volume,
+    spread,
+    tiles,
+    volume_margin,
+)
 from napari_topicseg.features.grid import Grid
 
 sides = st.integers(1, 2500)
@@ -47,7 +55,23 @@ def test_a_margin_is_about_as_long_on_every_axis():
     assert [o.stop - c.stop for c, o in zip(*block, strict=True)] == [20, 160, 160]
 
 
-def test_bands_are_cut_along_the_first_axis_alone():
-    found = bands((10, 4, 5), 4, 1)
+def test_tiles_have_the_given_sides():
+    found = tiles((10, 4, 5), (4, 4, 5), (1, 1, 1))
     check_cover(found, Grid((10, 4, 5), 1))
     assert [band.shape for band in found] == [(5, 4, 5), (6, 4, 5), (3, 4, 5)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(1, 200), st.integers(1, 300), st.floats(1, 40), st.sampled_from([4, 8, 16]))
+def test_the_blocks_of_a_volume_keep_to_their_size(depth, width, thickness, step):
+    shape, spacing = (depth, 150, width), (thickness, 1, 1)
+    blocks = split_volume(shape, 1e6, spacing, *volume_margin(step))
+    check_cover(blocks, Grid(shape, step, spacing))
+    assert max(np.prod(block.shape) for block in blocks) < 1.6e6
+
+
+def test_a_sample_of_blocks_reaches_every_quarter():
+    some = spread(split((16_000, 16_000), 1000), 16)
+    quarters = [(b.core[0].start // 8000, b.core[1].start // 8000) for b in some]
+    assert len(some) == 16
+    assert min(map(quarters.count, np.ndindex(2, 2))) >= 3

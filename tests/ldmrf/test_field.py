@@ -104,20 +104,22 @@ def test_reweighted_max_marginals_match_the_textbook(neighbours, sigma):
     np.testing.assert_allclose(found, textbook(phi, neighbours, sigma, 0.6, np.max), atol=1e-3)
 
 
-def exact_in_a_volume(phi, sigma, spacing):
+def exact_in_a_volume(phi, sigma, spacing, neighbours=4):
     """Marginals and max-marginals from all labellings, with couplings that fall with distance."""
     sites, flat = np.array(list(np.ndindex(phi.shape[:-1]))), phi.reshape(-1, phi.shape[-1])
     states = np.indices([flat.shape[1]] * len(flat), np.int8).reshape(len(flat), -1)
     logs = sum(np.log(flat[i])[states[i]] for i in range(len(flat))).astype(float)
     for i, j in combinations(range(len(sites)), 2):
-        if abs(apart := sites[j] - sites[i]).sum() == 1:
-            logs += sigma * min(spacing) / (apart @ spacing) * (states[i] == states[j])
+        apart = abs(sites[j] - sites[i])
+        if apart.sum() == 1 or (neighbours == 8 and apart.tolist() == [0, 1, 1]):
+            stretch = np.linalg.norm(apart * spacing) / np.linalg.norm(apart) / min(spacing)
+            logs += sigma / stretch * (states[i] == states[j])
     held = np.exp(logs)[:, None, None] * (states.T[..., None] == np.arange(flat.shape[1]))
     return [(t / t.sum(1, keepdims=True)).reshape(phi.shape) for t in (held.sum(0), held.max(0))]
 
 
-def volume(shape, sigma, spacing):
-    return Field.over(np.zeros((*shape, 1), np.float32), 8, sigma, 1, False, spacing)
+def volume(shape, sigma, spacing, neighbours=4):
+    return Field.over(np.zeros((*shape, 1), np.float32), neighbours, sigma, 1, False, spacing)
 
 
 @pytest.mark.parametrize("shape", [(6, 1, 1), (1, 6, 1), (1, 1, 6)])
@@ -131,12 +133,13 @@ def test_chains_along_any_axis_of_a_volume_are_exact(shape, spacing):
 
 @pytest.mark.parametrize("shape", [(2, 2, 2), (3, 3, 1), (2, 3, 2), (3, 2, 2)])
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (4, 1, 1), (1, 2, 2)])
-def test_tiny_volumes_come_close(shape, spacing):
+@pytest.mark.parametrize(("neighbours", "error"), [(4, 0.01), (8, 0.03)])
+def test_tiny_volumes_come_close(shape, spacing, neighbours, error):
     phi = likelihoods(shape)[..., :2]
-    exact, _ = exact_in_a_volume(phi, 0.5, spacing)
-    found = propagate(volume(shape, 0.5, spacing), phi, EVEN[:2]).reshape(phi.shape)
+    exact, _ = exact_in_a_volume(phi, 0.5, spacing, neighbours)
+    found = propagate(volume(shape, 0.5, spacing, neighbours), phi, EVEN[:2]).reshape(phi.shape)
     assert abs(phi / phi.sum(axis=-1, keepdims=True) - exact).max() > 0.04
-    np.testing.assert_allclose(found, exact, atol=0.01)
+    np.testing.assert_allclose(found, exact, atol=error)
 
 
 def test_planes_that_are_far_apart_are_labelled_alone():
@@ -155,10 +158,10 @@ def test_a_boundary_in_a_volume_settles_on_the_colour_edge(axis):
     np.testing.assert_array_equal(beliefs.argmax(axis=1).ravel(), colours.ravel())
 
 
-def test_a_band_of_a_volume_is_the_field_on_its_planes():
+def test_a_part_of_a_volume_is_the_field_on_its_sites():
     phi = likelihoods((2, 3, 4))
-    band = volume((5, 3, 4), 0.7, (2, 1, 1)).band(slice(1, 3))
-    alone = volume((2, 3, 4), 0.7, (2, 1, 1))
+    band = volume((5, 6, 7), 0.7, (2, 1, 1), 8).part(np.s_[1:3, 2:5, 1:5])
+    alone = volume((2, 3, 4), 0.7, (2, 1, 1), 8)
     np.testing.assert_allclose(propagate(band, phi), propagate(alone, phi), atol=1e-6)
 
 

@@ -49,4 +49,4 @@ def test_sites_are_described_once_if_their_evidence_fits(planted, planted_model,
     assert described.call_count == 1 + 2
     monkeypatch.setattr(prediction, "_KEPT_BYTES", 0)
     np.testing.assert_array_equal(predict(planted_model, pixels).probabilities, kept.probabilities)
-    assert described.call_count == 1 + 2 + 3
+    assert described.call_count == 1 + 2 + 4

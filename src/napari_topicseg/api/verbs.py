@@ -20,6 +20,7 @@ from napari_topicseg.api import inputs, outputs
 from napari_topicseg.api.inputs import Location, Source, Values, as_path, is_path, running
 from napari_topicseg.collection.folders.outputs import Output
 from napari_topicseg.collection.images.dataset import Overrides
+from napari_topicseg.collection.images.image import whole_volumes
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
 
@@ -157,16 +158,19 @@ def apply(
             if client is not None:
                 outputs.check_folder(as_path(out), job, images, labels, client=client)
             return write(loaded, found, as_path(out), job, labels=masks, products=products)
-        results = job.map("Segmenting", partial(_mask_of, Segmenter.of(loaded, masks)), found)
-        if not (named := found.join({image.name: mask for image, mask in results})):
+        task = partial(_masks_of, Segmenter.of(loaded, masks))
+        results = job.map("Segmenting", task, loaded.extractor.taken(whole_volumes(found)))
+        if not (named := found.join({n: mask for _, pages in results for n, mask in pages})):
             raise TopicsegError(f"Nothing was segmented. {job.why_nothing()}")
     if is_path(images) or isinstance(images, Mapping):
         return named
     return [named.get(name) for name in found.items]
 
 
-def _mask_of(segmenter: Any, image: Any) -> np.ndarray:
-    return segmenter(image).labels
+def _masks_of(segmenter: Any, image: "Image") -> list[tuple[str, np.ndarray]]:
+    """The name and the mask of each plane."""
+    pages = segmenter(image).labels.reshape(image.levels[0])
+    return [(plane.name, page) for plane, page in zip(image.z_planes(), pages, strict=True)]
 
 
 def score(

@@ -22,11 +22,12 @@ def shared_channels(counts: Iterable[int]) -> int:
     return max(served, key=lambda count: (served[count], count))
 
 
-def conform(image: Image, channels: int, limits: Brightness, region: Region = WHOLE) -> np.ndarray:
-    """Y×X×`channels` pixels of a region of a plane. Grey passes for colour, and nothing else."""
-    image.shape()
-    pixels = limits.pixels(image, region)[0]
-    found = pixels.shape[2]
+def conform(
+    image: Image, channels: int, limits: Brightness, region: Region = WHOLE, level: int = 0
+) -> np.ndarray:
+    """Z×Y×X×`channels` pixels of a region. Grey passes for colour, and nothing else."""
+    pixels = limits.pixels(image, region, level)
+    found = pixels.shape[-1]
     if found == channels:
         return pixels
     if is_grey(pixels):
@@ -34,10 +35,16 @@ def conform(image: Image, channels: int, limits: Brightness, region: Region = WH
     if found == channels:
         return pixels
     if (found, channels) == (GREY, COLOUR):
-        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+        return _converted(pixels, cv2.COLOR_GRAY2RGB)
     raise UnusableFile(
         image.name, f"it is {_kind(found)} image, where {_kind(channels)} one is expected"
     )
+
+
+def _converted(pixels: np.ndarray, conversion: int) -> np.ndarray:
+    """OpenCV's colour conversion, for any number of axes before the channels."""
+    rows = cv2.cvtColor(pixels.reshape(-1, *pixels.shape[-2:]), conversion)
+    return rows.reshape(*pixels.shape[:-1], -1)
 
 
 def _kind(channels: int) -> str:
@@ -45,17 +52,17 @@ def _kind(channels: int) -> str:
 
 
 def luminance(pixels: np.ndarray) -> np.ndarray:
-    """One brightness plane, H × W, in 0 to 1."""
-    if pixels.shape[2] == COLOUR:
-        return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    return pixels[..., 0] if pixels.shape[2] == GREY else pixels.mean(axis=2)
+    """Brightness in 0 to 1, with no channel axis."""
+    if pixels.shape[-1] == COLOUR:
+        return _converted(pixels, cv2.COLOR_RGB2GRAY)[..., 0]
+    return pixels[..., 0] if pixels.shape[-1] == GREY else pixels.mean(axis=-1)
 
 
 def perceptual(pixels: np.ndarray) -> np.ndarray:
     """Channels in which distance means visible difference: Lab / 100 for colour, else unchanged."""
-    if pixels.shape[2] != COLOUR:
+    if pixels.shape[-1] != COLOUR:
         return pixels
-    lab: np.ndarray = cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab)
+    lab = _converted(pixels, cv2.COLOR_RGB2Lab)
     lab *= np.float32(0.01)
     # OpenCV clips to 0 to 1, and what lies beyond the limits must still differ.
     if pixels.min() < 0 or pixels.max() > 1:

@@ -21,26 +21,35 @@ _BROAD_SHAPES = 20
 
 
 def describe_context(view: View) -> list[np.ndarray]:
-    """Groups of features at each site. Each group has the same weight, whatever its size."""
-    grid, grey, colours = view.grid, view.of_pixels(luminance), view.of_pixels(perceptual)
-    shapes, *larger_shapes = (_shapes(grey, grid, reduction) for reduction in (1, 2, 4))
-    energies = _energies(grey, grid)
-    mean = pool(colours, grid.step)
-    spread = np.sqrt(np.maximum(pool(colours * colours, grid.step) - mean * mean, 0))
-    colour = np.dstack([mean, np.log(spread + 0.004)])
-    y, x = view.places()
-    texture = np.dstack([shapes, energies])
+    """Groups of features at each site. Each group has the same weight, whatever its size.
+
+    In a volume, texture is that of a site's own plane, and colour and surroundings are 3D.
+    """
+    grid, colours = view.grid, view.of_pixels(perceptual)
+    layers = zip(*map(_texture, view.layers() if view.spacing else [view]), strict=True)
+    shapes, *larger_shapes, energies = (np.stack(g).reshape(*grid.counts, -1) for g in layers)
+    mean = pool(colours, grid.steps)
+    spread = np.sqrt(np.maximum(pool(colours * colours, grid.steps) - mean * mean, 0))
+    colour = np.concatenate([mean, np.log(spread + 0.004)], axis=-1)
+    y, x = view.places()[-2:]
+    texture = np.concatenate([shapes, energies], axis=-1)
+    broad = np.concatenate([abs(shapes[..., :_BROAD_SHAPES]), energies], axis=-1)
     groups = [
         shapes,
         *larger_shapes,
         energies,
         colour,
-        np.dstack([y, abs(x - 0.5)]),
-        blur(abs(texture[..., _SIGNED]), 2),
-        blur(np.dstack([texture, colour]), 3),
-        blur(np.dstack([abs(shapes[..., :_BROAD_SHAPES]), energies]), 7),
+        np.stack([y, abs(x - 0.5)], axis=-1),
+        blur(abs(texture[..., _SIGNED]), grid.scaled(2)),
+        blur(np.concatenate([texture, colour], axis=-1), grid.scaled(3)),
+        blur(broad, grid.scaled(7)),
     ]
     return [group.reshape(grid.size, -1) for group in groups]
+
+
+def _texture(plane: View) -> list[np.ndarray]:
+    grid, grey = plane.grid, plane.of_pixels(luminance)
+    return [*(_shapes(grey, grid, reduction) for reduction in (1, 2, 4)), _energies(grey, grid)]
 
 
 def _sift_basis() -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,8 @@ class Descriptor:
 
     `describe` gives sites × features, or a list of such groups. `describe_pixels` is for features
     that are finer than the sites, and takes axes × points indices of the view's pixels.
-    `describe_points` is for features with places of their own.
+    `describe_points` is for features with places of their own. A descriptor that is not
+    `volumetric` sees only planes: in a volume, those that the sites lie in.
 
     In LDMRF, a descriptor with `words` is quantised to that many, and classes are multinomials over
     them; integers are words already. Any other feeds a network of `hidden` units, which is trained
@@ -45,6 +46,7 @@ class Descriptor:
     describe: Callable[[View], np.ndarray | list[np.ndarray]] | None = None
     describe_pixels: Callable[[View, np.ndarray], np.ndarray] | None = None
     describe_points: Callable[[View], Described] | None = None
+    volumetric: bool = False
     words: int = 0
     hidden: int = 0
     noise: float = 0
@@ -58,6 +60,8 @@ class Descriptor:
         """Sites × features for each group of features. The view keeps them."""
         if self.describe is None:
             raise ValueError(f"{self.title} are not described at sites.")
+        if view.spacing and not self.volumetric:
+            return view.derived(_in_layers, self)
         found = view.derived(self.describe)
         return found if isinstance(found, list) else [found]
 
@@ -69,11 +73,17 @@ class Descriptor:
         return Described.on(view.grid, np.hstack(groups) if rest else first)
 
 
+def _in_layers(view: View, descriptor: Descriptor) -> list[np.ndarray]:
+    layers = [descriptor.groups(layer) for layer in view.layers()]
+    return [np.concatenate(group) for group in zip(*layers, strict=True)]
+
+
 def _detail(title: str, *, relative: bool) -> Descriptor:
     return Descriptor(
         title,
         describe_detail,
         describe_pixels,
+        volumetric=True,
         hidden=32,
         noise=0.4,
         relative=relative,
@@ -86,13 +96,16 @@ DESCRIPTORS = {
     "hue": Descriptor("hue", describe_hue, words=100),
     "opponent": Descriptor("colour edges", describe_opponent_angle, words=100),
     "location": Descriptor("place in the image", describe_location, words=400),
-    "context": Descriptor("texture and surroundings", describe_context, hidden=64, noise=1),
+    "context": Descriptor(
+        "texture and surroundings", describe_context, volumetric=True, hidden=64, noise=1
+    ),
     "detail": _detail("fine detail", relative=False),
     "contrast": _detail("fine detail relative to each image", relative=True),
     "position": Descriptor(
         "place and direction",
         describe_position,
         describe_position_at,
+        volumetric=True,
         hidden=32,
         noise=0.3,
         for_volumes=True,

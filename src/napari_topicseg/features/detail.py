@@ -4,12 +4,14 @@ No feature depends on direction, which suits micrographs. Each scale is computed
 resolution, and read at a pixel by interpolation.
 """
 
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
 from napari_topicseg.features.channels import COLOUR, luminance, perceptual
-from napari_topicseg.features.filters import blur, enlarge, pool
-from napari_topicseg.features.grid import interpolate
+from napari_topicseg.features.filters import blur, enlarge, neighbours, pool
+from napari_topicseg.features.grid import Grid, interpolate
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
@@ -18,38 +20,47 @@ _SHAPES, _ENERGIES = 4, 5
 
 
 class Pyramid:
-    """`levels` hold the first scale at full size, the second at half, and the rest at a quarter."""
+    """`levels` hold the first scale at full size, the second at half, and the rest at a quarter.
 
-    def __init__(self, channels: np.ndarray) -> None:
-        channels = blur(channels, 0.8)
-        features, energy = _responses(channels)
-        self.levels = [features]
-        for _ in SCALES[1:]:
-            channels, finer = blur(pool(channels, 2), 0.9), blur(energy, 1.2)
-            features, energy = _responses(channels, finer)
+    In a volume, planes are merged and blurred only as far as they are as close as a scale's pixels.
+    """
+
+    def __init__(self, view: View) -> None:
+        grids = [view.lattice(scale) for scale in SCALES]
+        channels = blur(view.of_pixels(perceptual), grids[0].scaled(0.8))
+        features, energy = _responses(channels, grids[0])
+        self.levels, self.steps = [features], [grid.steps for grid in grids[:3]]
+        factors = [tuple(np.floor_divide(b.steps, a.steps).tolist()) for a, b in pairwise(grids)]
+        for grid, factor in zip(grids[1:], factors, strict=True):
+            channels = blur(pool(channels, factor), grid.scaled(0.9))
+            finer = blur(pool(energy, (*factor[:-2], 1, 1)), grid.scaled(1.2))
+            features, energy = _responses(channels, grid, finer)
             self.levels.append(features)
-        self.widths = [level.shape[2] for level in self.levels]
+        self.widths = [level.shape[-1] for level in self.levels]
         while len(self.levels) > 3:
             coarsest, finer = self.levels.pop(), self.levels.pop()
-            self.levels.append(np.dstack([finer, enlarge(coarsest, 2, finer.shape[:2])]))
+            enlarged = enlarge(coarsest, factors.pop(), finer.shape[:-1])
+            self.levels.append(np.concatenate([finer, enlarged], axis=-1))
 
-    def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """The features of the pixels in these rows and columns: points × features."""
-        y, x = y + np.float32(0.5), x + np.float32(0.5)
-        y, x = y.astype(np.float32), x.astype(np.float32)
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """The features of the pixels at these axes × points indices: points × features."""
+        centres = (points + np.float32(0.5)).astype(np.float32)
         return np.hstack(
-            [interpolate(level, y / 2**n, x / 2**n) for n, level in enumerate(self.levels)]
+            [
+                interpolate(level, *(centres / np.array(steps, np.float32)[:, None]))
+                for level, steps in zip(self.levels, self.steps, strict=True)
+            ]
         )
 
 
 def describe_pixels(view: View, points: np.ndarray) -> np.ndarray:
     """The features of some of a view's pixels."""
-    return view.of_pixels(perceptual, Pyramid).at(*points)
+    return view.derived(Pyramid).at(points)
 
 
 def describe_detail(view: View) -> list[np.ndarray]:
     """The features of the pixel at each site, scale by scale."""
-    ends = np.cumsum(view.of_pixels(perceptual, Pyramid).widths)
+    ends = np.cumsum(view.derived(Pyramid).widths)
     return np.split(describe_pixels(view, view.grid.points), ends[:-1], axis=1)
 
 
@@ -64,25 +75,32 @@ def scale_weights(side: float) -> np.ndarray:
 
 
 def _responses(
-    channels: np.ndarray, finer: np.ndarray | None = None
+    channels: np.ndarray, grid: Grid, finer: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One scale's features, and its texture energy at half the size for the next scale.
+    """One scale's features, and its texture energy on planes of half the size for the next scale.
 
-    The features are each channel, the slope and curvature of brightness, and the strength and
-    coherence of the texture at finer scales.
+    The features are each channel, the slope and curvature of brightness within planes and, in a
+    volume, across them, and the strength and coherence of the texture at finer scales.
     """
-    lightness = channels[..., 0] if channels.shape[2] == COLOUR else luminance(channels)
-    padded = cv2.copyMakeBorder(np.ascontiguousarray(lightness), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-    height, width, count = channels.shape
-    features = np.empty((height, width, count + _SHAPES + (0 if finer is None else 3)), np.float32)
-    energy = np.zeros((-(-height // 2), -(-width // 2), _ENERGIES), np.float32)
-    _differentiate(padded, channels, features, energy)
+    *depth, height, width, count = channels.shape
+    lightness = channels[..., 0] if count == COLOUR else luminance(channels)
+    own = count + _SHAPES + 2 * len(depth)
+    features = np.empty((*depth, height, width, own + (0 if finer is None else 3)), np.float32)
+    energy = np.zeros((*depth, -(-height // 2), -(-width // 2), _ENERGIES), np.float32)
+    for z in np.ndindex(*depth):
+        plane = np.ascontiguousarray(lightness[z])
+        padded = cv2.copyMakeBorder(plane, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
+        _differentiate(padded, channels[z], features[z], energy[z])
+    if depth:
+        (before, after), closeness = neighbours(lightness, 0), grid.scaled(1)[0]
+        features[..., own - 2] = np.sqrt(abs(after - before) * (closeness / 2))
+        features[..., own - 1] = (before + after - 2 * lightness) * closeness**2
     if finer is None:
         return features, energy
     features[..., -3] = np.log(finer[..., 0] + 1e-3)
     features[..., -2] = np.log(finer[..., 1] + 3e-4)
     features[..., -1] = np.sqrt(finer[..., 2] ** 2 + finer[..., 3] ** 2) / (finer[..., 4] + 1e-7)
-    return features, (energy + pool(finer, 2)) / 2
+    return features, (energy + pool(finer, (1, 2, 2)[-len(depth) - 2 :])) / 2
 
 
 @kernel

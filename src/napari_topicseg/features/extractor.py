@@ -1,7 +1,7 @@
 """From a view to codes, the compact descriptors that LDMRF learns from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,24 +13,27 @@ from napari_topicseg.features.view import Sampling, View
 Codes = dict[str, np.ndarray]
 """For each modality, points × features of int16."""
 
-_BLOCKS_FOR_CONTRAST = 4
+_BLOCKS_FOR_CONTRAST, _FOR_CONTRAST_IF_STREAMED = 4, 8
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureExtractor(Sampling):
     """A sampling, and a coder for each modality. It is learned from images alone, with no labels.
 
-    Its methods take a `View(extractor, image)` of one block.
+    Its methods take a `View(extractor, image)` of one block. One that is `fitted` serves a single
+    image, for which its relative coders were fitted.
     """
 
     coders: Mapping[str, Coder] = field(default_factory=dict)
+    fitted: bool = False
+
+    def fitted_to(self, view: View) -> "FeatureExtractor":
+        """The extractor for the view's image alone, whose blocks then need nothing of the rest."""
+        return self if self.fitted else view.whole.derived(_fitted, self)
 
     def coder(self, view: View, name: str) -> Coder:
         """A modality's coder. That of a relative one is fitted to the view's image."""
-        coder = self.coders[name]
-        if DESCRIPTORS[name].relative and isinstance(coder, Scaler):
-            return view.whole.derived(_relative_scaler, name, coder)
-        return coder
+        return (self.fitted_to(view) if DESCRIPTORS[name].relative else self).coders[name]
 
     def site_codes(self, view: View, name: str) -> np.ndarray:
         """The codes of all the sites, with the lattice's axes and then features."""
@@ -49,7 +52,17 @@ class FeatureExtractor(Sampling):
         return interpolate(codes.astype(np.float32), *places).astype(np.int16)
 
 
-def _relative_scaler(whole: View, name: str, scaler: Scaler) -> Scaler:
-    blocks = whole.blocks
-    some = map(whole.part, blocks[:: -(-len(blocks) // _BLOCKS_FOR_CONTRAST)])
-    return scaler.relative_to(np.vstack([np.hstack(DESCRIPTORS[name].groups(v)) for v in some]))
+def _fitted(whole: View, extractor: FeatureExtractor) -> FeatureExtractor:
+    coders, blocks = dict(extractor.coders), whole.blocks
+    relative = {n: c for n, c in coders.items() if DESCRIPTORS[n].relative and type(c) is Scaler}
+    if whole.streamed:
+        blocks = whole.some_blocks(_FOR_CONTRAST_IF_STREAMED)
+    else:
+        blocks = blocks[:: -(-len(blocks) // _BLOCKS_FOR_CONTRAST)]
+    samples = [
+        [np.hstack(DESCRIPTORS[name].groups(part)) for name in relative]
+        for part in map(whole.part, blocks)
+    ]
+    for (name, scaler), found in zip(relative.items(), zip(*samples, strict=True), strict=True):
+        coders[name] = scaler.relative_to(np.vstack(found))
+    return replace(extractor, coders=coders, fitted=True)

@@ -67,9 +67,25 @@ def _separably(
     sizes = size if isinstance(size, tuple) else (size, size)
     if len(sizes) == 2:
         return in_plane(values, *sizes)
+    if set(sizes) == {neutral} and values.ndim > len(sizes):
+        return values
     values = np.stack([_separably(in_plane, each, sizes[1:], neutral) for each in values])
+    if sizes[0] == neutral:
+        return values
     rows = values.reshape(len(values), prod(values.shape[1:]))
     return in_plane(rows, sizes[0], neutral).reshape(-1, *values.shape[1:])
+
+
+def slope(values: np.ndarray, axis: int) -> np.ndarray:
+    """Central differences along one axis, with the edge values repeated."""
+    before, after = neighbours(values, axis)
+    return (after - before) / 2
+
+
+def neighbours(values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """The value before each one along an axis, and the one after it, or its own at an edge."""
+    places = np.arange(values.shape[axis])
+    return values.take(places - 1, axis, mode="clip"), values.take(places + 1, axis, mode="clip")
 
 
 def gradients(plane: np.ndarray, *, smooth: bool = True) -> tuple[np.ndarray, np.ndarray]:

@@ -41,6 +41,11 @@ class Grid:
         """How far apart the sites are along each axis. Empty if `spacing` is."""
         return tuple(size * step for size, step in zip(self.spacing, self.steps, strict=False))
 
+    def scaled(self, sites: float) -> tuple[float, ...]:
+        """A length of so many sites along a row, as a number of sites along each axis."""
+        distances = self.distances or (1,) * len(self.shape)
+        return tuple(sites * distances[-1] / distance for distance in distances)
+
     @property
     def counts(self) -> tuple[int, ...]:
         """The sites along each axis."""

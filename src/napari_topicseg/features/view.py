@@ -1,57 +1,50 @@
 """One block of one image, read when it is needed, with what is derived from it."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from math import prod
 from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
-from napari_topicseg.collection.images.image import Brightness, Image
-from napari_topicseg.features.blocks import Block, Region, bands, split
-from napari_topicseg.features.channels import COLOUR, conform, perceptual, shrink
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.limits import is_slide
+from napari_topicseg.features.blocks import (
+    ALIGNMENT,
+    MARGIN,
+    Block,
+    Region,
+    split,
+    split_volume,
+    spread,
+    volume_margin,
+)
+from napari_topicseg.features.channels import COLOUR, perceptual, shrink
 from napari_topicseg.features.dinov2 import tokens
 from napari_topicseg.features.filters import pool
 from napari_topicseg.features.grid import Grid
+from napari_topicseg.features.sampling import Sampling, stated_depth
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.seeds import image_rng
+
+__all__ = ["Sampling", "View"]
 
 Derived = TypeVar("Derived")
 
 BLOCK_SIDE = 1040
+BLOCK_VOXELS = 6_000_000
+# However much a slide is reduced, the core of a block covers no more than this at full size.
+_SLIDE_BLOCK_SIDE = 16_640
 _LARGE_PIXELS = 4_000_000
-_BAND_VALUES = 4_000_000
-
-
-@dataclass(frozen=True, eq=False)
-class Sampling:
-    """How images are brought to their working size, at which they have a site every `step` pixels.
-
-    They are reduced `reduction` times or, if `longest` is set, until no side is longer than that.
-    With `channels` at 0, each image keeps its own, and is read whole.
-
-    With a `depth`, volumes are described in 3D, and it is the distance between their planes in
-    pixels, for those that don't state it. At 0, a volume is taken plane by plane.
-    """
-
-    channels: int
-    limits: Brightness
-    reduction: int
-    step: int
-    backbone: str
-    location_cells: int = 1
-    longest: int = 0
-    depth: float = 0
-
-    def taken(self, images: Iterable[Image]) -> list[Image]:
-        """What is described as one: the volumes, or each of their planes."""
-        return [part for image in images for part in ([image] if self.depth else image.z_planes())]
+_SIDE_FOR_TOKENS = 4096
 
 
 class View:
     """A whole image at its working size, or one of its `parts`. It is for one thread at a time.
 
-    Nothing is read until it is asked for. All that is read or derived is kept as long as the view.
+    Its axes are Y and X, or Z, Y and X if the sampling has a `depth`. Nothing is read until it is
+    asked for. All that is read or derived is kept as long as the view.
     """
 
     def __init__(self, sampling: Sampling, image: Image) -> None:
@@ -75,28 +68,63 @@ class View:
     @property
     def image_shape(self) -> tuple[int, ...]:
         """The whole image's shape at full size."""
-        return self.whole.derived(_image_shape)
+        return self._reduced.shape
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """A voxel's size at the working size, in pixels along each axis. Empty for a plane."""
+        sizes = self._reduced.distances
+        return tuple(max(1.0, size / sizes[-1]) for size in sizes)
+
+    @property
+    def _reduced(self) -> Grid:
+        """The pixels of the working size, as cells of the full-size image."""
+        return self.whole.derived(_reduced)
+
+    def cell(self, step: int) -> tuple[int, ...]:
+        """The full-size pixels, along each axis, of a cell of `step` at the working size."""
+        pairs = zip(self.lattice(step).steps, self._reduced.steps, strict=True)
+        return tuple(cells * pixels for cells, pixels in pairs)
 
     @property
     def block(self) -> Block:
         """Where the view lies in the image, at the working size."""
         if self.sampling.longest:
             return Block.whole(self.pixels.shape[:-1])
-        return self._block or Block.whole(Grid(self.image_shape, self.sampling.reduction).counts)
+        return self._block or Block.whole(self._reduced.counts)
 
     @property
     def original_block(self) -> Block:
         """Where the view lies in the image, at full size."""
-        shape = self.image_shape
         if self._block is None:
-            return Block.whole(shape)
-        return self._block.pixels(Grid(shape, self.sampling.reduction).steps, shape)
+            return Block.whole(self.image_shape)
+        return self._block.pixels(self._reduced.steps, self.image_shape)
 
     @property
     def blocks(self) -> list[Block]:
         """The blocks that cover the image. They are smaller if it has many channels."""
-        side = BLOCK_SIDE * (COLOUR / max(COLOUR, self.sampling.channels)) ** 0.5
-        return split(self.whole.block.shape, round(side))
+        return self.whole.derived(_split, self.whole.block.shape)
+
+    @property
+    def streamed(self) -> bool:
+        """Whether the image is a slide or a large volume, of which nothing is held whole."""
+        return len(self.blocks) > 1 if self.spacing else is_slide(self.image_shape)
+
+    def blocks_around(self, region: Region) -> list[Block]:
+        """Blocks that cover a region at the working size and its margin, and little more."""
+        lengths = volume_margin(self.grid.step) if self.spacing else (ALIGNMENT, MARGIN)
+        units, margins = (self.lattice(length).steps for length in lengths)
+        axes = zip(region, units, margins, self.whole.block.shape, strict=True)
+        outer = tuple(
+            slice(max(0, span.start - margin) // unit * unit, min(span.stop + margin, end))
+            for span, unit, margin, end in axes
+        )
+        around = Block(region, outer)
+        return [block.moved(around.origin) for block in _split(self, around.shape)]
+
+    def some_blocks(self, count: int) -> list[Block]:
+        """Up to `count` of the `blocks`, spread over the image."""
+        return spread(self.blocks, count)
 
     def part(self, block: Block) -> "View":
         """The view of one of the `blocks`. An image of one block is its own part."""
@@ -122,24 +150,37 @@ class View:
             if len(inside):
                 yield self.part(block), inside, points[:, inside] - np.array(block.origin)[:, None]
 
-    def cell(self, step: int) -> tuple[int, ...]:
-        """The full-size pixels, along each axis, of a cell of `step` at the working size."""
-        return (step * self.sampling.reduction,) * 2
+    def layers(self) -> Iterator["View"]:
+        """For each layer of a volume's sites, a flat view of the plane that it lies in."""
+        flat, planes = replace(self.sampling, depth=0), self.image.z_planes()
+        thickness, block = self.cell(1)[0], Block(self.block.core[1:], self.block.outer[1:])
+        for z in self.grid.centres[0]:
+            middle = (self.block.origin[0] + z) * thickness + thickness // 2
+            layer = View(flat, planes[min(middle, len(planes) - 1)]).part(block)
+            layer._derived[_pixels, ()] = self.pixels[z]
+            yield layer
 
     @property
     def pixels(self) -> np.ndarray:
         """The block with its margin, at the working size: float32 in 0 to 1, channels last."""
-        return self.derived(_read)[0]
+        return self.derived(_pixels)
 
     @property
     def original(self) -> np.ndarray:
-        """The same at full size. If a large image is reduced, this is kept as bytes."""
-        return self.derived(_read)[1]
+        """The same at full size."""
+        return self.derived(_original)
 
-    def missing(self) -> np.ndarray | None:
-        """Where the core has no data, at full size. None if the image can't lack any."""
-        found = self.image.missing(_in_plane(self.original_block.core))
-        return None if found is None else found[0]
+    def guide(self, region: Region) -> np.ndarray:
+        """A region of `original`, to lead outlines by. A large image's is read anew, as bytes."""
+        if not self._read_reduced:
+            return self.original[region]
+        placed = Block(region, region).moved(self.original_block.origin).core
+        values = self.sampling.read(self.image, placed)
+        return cv2.convertScaleAbs(values.reshape(len(values), -1), alpha=255).reshape(values.shape)
+
+    @property
+    def _read_reduced(self) -> bool:
+        return self.sampling.reduction > 1 and prod(self.image_shape) > _LARGE_PIXELS
 
     def of_pixels(self, *steps: Callable[[Any], Any]) -> Any:
         """The pixels put through each step in turn. Each stage is kept."""
@@ -147,11 +188,15 @@ class View:
 
     def colours(self, step: int) -> np.ndarray:
         """The mean colour of each cell of `step` pixels."""
-        return pool(self.of_pixels(perceptual), step)
+        return pool(self.of_pixels(perceptual), self.lattice(step).steps)
+
+    def lattice(self, step: int) -> Grid:
+        """The view's cells of `step` pixels."""
+        return Grid(self.block.shape, step, self.spacing)
 
     @property
     def grid(self) -> Grid:
-        return Grid(self.block.shape, self.sampling.step)
+        return self.lattice(self.sampling.step)
 
     @property
     def patch(self) -> int:
@@ -165,66 +210,58 @@ class View:
         return tuple(np.meshgrid(*shares, indexing="ij"))
 
     def tokens(self) -> np.ndarray:
-        """The DINOv2 tokens of the whole image."""
+        """The DINOv2 tokens of the whole plane."""
         return self.whole.derived(_tokens)
 
     def rng(self, seed: int) -> np.random.Generator:
         """Random numbers that follow from the seed and the pixels of the image's first block."""
-        return image_rng(seed, self.part(self.blocks[0]).original)
+        first = self.part(self.blocks[0])
+        pixels = first.pixels if self._read_reduced else first.original
+        return image_rng(seed, pixels[len(pixels) // 2] if self.spacing else pixels)
 
 
-def _image_shape(view: View) -> tuple[int, ...]:
-    return view.image.shape()
+def _reduced(view: View) -> Grid:
+    image, sampling = view.image, view.sampling
+    if not sampling.depth:
+        return Grid(image.levels[0][1:], sampling.reduction)
+    return Grid(image.levels[0], sampling.reduction, (stated_depth(image) or sampling.depth, 1, 1))
+
+
+def _split(view: View, shape: tuple[int, ...]) -> list[Block]:
+    sampling = view.sampling
+    share = COLOUR / max(COLOUR, sampling.channels)
+    if view.spacing:
+        return split_volume(
+            shape, BLOCK_VOXELS * share, view.spacing, *volume_margin(view.grid.step)
+        )
+    side = round(BLOCK_SIDE * share**0.5)
+    if is_slide(view.image_shape):
+        side = min(side, _SLIDE_BLOCK_SIDE // sampling.reduction)
+    return split(shape, side)
 
 
 def _last_step(view: View, *steps: Callable[[Any], Any]) -> Any:
     return steps[-1](view.of_pixels(*steps[:-1]))
 
 
-def _read(view: View) -> tuple[np.ndarray, np.ndarray]:
-    """The view's pixels at the working size and at full size."""
-    sampling, block = view.sampling, view.original_block
-    if sampling.reduction > 1 and np.prod(view.image_shape) > _LARGE_PIXELS:
-        return _read_in_bands(view)
-    original = _read_region(view, block.outer)
+def _original(view: View) -> np.ndarray:
+    return view.sampling.read(view.image, view.original_block.outer)
+
+
+def _pixels(view: View) -> np.ndarray:
+    sampling = view.sampling
     if sampling.longest:
-        return shrink(original, sampling.longest), original
-    return pool(original, sampling.reduction), original
-
-
-def _read_in_bands(view: View) -> tuple[np.ndarray, np.ndarray]:
-    """A reduced block covers many pixels, which only guide the outlines and so can be bytes."""
-    block, reduction, channels = (
-        view.original_block,
-        view.sampling.reduction,
-        view.sampling.channels,
-    )
-    pixels = np.empty((*view.block.shape, channels), np.float32)
-    original = np.empty((*block.shape, channels), np.uint8)
-    rows = max(1, _BAND_VALUES // (original[0].size * reduction))
-    for band in bands(view.block.shape, rows, 0):
-        full = band.pixels((reduction,) * len(block.shape), block.shape)
-        values = _read_region(view, full.moved(block.origin).core)
-        pixels[band.core] = pool(values, reduction)
-        original[full.core] = np.atleast_3d(cv2.convertScaleAbs(values, alpha=255))
-    return pixels, original
-
-
-def _read_region(view: View, region: Region) -> np.ndarray:
-    image, sampling = view.image, view.sampling
-    if not sampling.channels:
-        return image.pixels(sampling.limits)[region]
-    return conform(image, sampling.channels, sampling.limits, _in_plane(region))
-
-
-def _in_plane(region: Region) -> tuple[slice, slice, slice]:
-    down, across = region
-    return slice(None), down, across
+        return shrink(view.original, sampling.longest)
+    if view._read_reduced:
+        return sampling.read_reduced(view.image, view.block.outer, view.cell(1))
+    return pool(view.original, view.cell(1))
 
 
 def _tokens(view: View) -> np.ndarray:
-    image, sampling = view.image, view.sampling
-    content = digest(image.key, sampling.limits)
-    small = np.prod(view.image_shape) <= _LARGE_PIXELS
-    pixels = view.original if small else _read_region(view, view.original_block.outer)
-    return tokens(content, pixels, sampling.backbone)
+    image, sampling, shape = view.image, view.sampling, view.image_shape
+    if is_slide(shape):
+        coarse = Grid(shape, 1 << (max(shape) // _SIDE_FOR_TOKENS).bit_length())
+        pixels = sampling.read_reduced(image, Block.whole(coarse.counts).core, coarse.steps)
+    else:
+        pixels = view.original if prod(shape) <= _LARGE_PIXELS else _original(view)
+    return tokens(digest(image.key, sampling.limits), pixels, sampling.backbone)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -19,11 +20,11 @@ _SETTLING_ROUNDS = 3
 def neighbour_offsets(axes: int, neighbours: int) -> np.ndarray:
     """Directions × axes, with each direction beside its opposite.
 
-    A plane has 4 or 8 `neighbours`. With more axes, a site has two along each: six in a volume.
+    A site has 4 or 8 `neighbours` in its plane, and two more along each further axis.
     """
     halves = np.eye(axes, dtype=np.int64)[::-1]
-    if (axes, neighbours) == (2, 8):
-        halves = np.vstack([halves, (1, 1), (1, -1)])
+    if neighbours == 8:
+        halves = np.vstack([halves, halves[1] + halves[0], halves[1] - halves[0]])
     return np.stack([halves, -halves], axis=1).reshape(-1, axes)
 
 
@@ -46,11 +47,11 @@ class Field:
     """A Potts field over a lattice of this `shape`, with two axes or more.
 
     The last axis is the columns, and all the others are flattened into rows, here and in potentials
-    and beliefs. `bonus` is exp(σ / µ) for each edge, which `sweep` takes with the `offsets`.
+    and beliefs. `steps` lead to the neighbours, and `bonus` is exp(σ / µ) for each edge.
     """
 
     shape: tuple[int, ...]
-    offsets: np.ndarray
+    steps: np.ndarray
     bonus: np.ndarray
     appearance: float
 
@@ -72,12 +73,7 @@ class Field:
         shape = colours.shape[:-1]
         rows, columns = prod(shape[:-1]), shape[-1]
         steps = neighbour_offsets(len(shape), neighbours)[: None if coupling else 0]
-        strides = np.array([prod(shape[axis:-1]) for axis in range(1, len(shape))])
-        offsets = np.column_stack([steps[:, :-1] @ strides, steps[:, -1]])
-        # The rows whose neighbour would be in another plane, or outside the lattice.
-        reached = np.indices(shape[:-1]).reshape(-1, rows).T[:, None] + steps[:, :-1]
-        cut = ((reached < 0) | (reached >= shape[:-1])).any(axis=2)
-        strength = np.ones((rows, len(steps), columns), np.float32)
+        offsets, cut = _flattened(shape, steps)
         if edges and coupling:
             planes = np.ascontiguousarray(colours.reshape(rows, columns, -1).transpose(2, 0, 1))
             contrast = _contrast(planes, offsets, cut)
@@ -85,17 +81,27 @@ class Field:
             strength = np.exp(np.maximum(contrast, -20, out=contrast), out=contrast)
             strength *= 1 - _ACROSS_EDGES
             strength += _ACROSS_EDGES
+        else:
+            strength = np.ones((rows, len(steps), columns), np.float32)
         sizes = np.divide(spacing, min(spacing)) if spacing else 1
         stretch = np.linalg.norm(steps * sizes, axis=1) / np.linalg.norm(steps, axis=1)
         strength *= (coupling / appearance / stretch).astype(np.float32)[:, None]
         strength[cut] = 0
-        return cls(shape, offsets, np.exp(strength, out=strength), float(appearance))
+        return cls(shape, steps, np.exp(strength, out=strength), float(appearance))
 
-    def band(self, span: slice) -> "Field":
-        """The field on a part of the first axis."""
-        rows = prod(self.shape[1:-1])
-        shape = (span.stop - span.start, *self.shape[1:])
-        return replace(self, shape=shape, bonus=self.bonus[span.start * rows : span.stop * rows])
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """The steps as `sweep` takes them."""
+        return _flattened(self.shape, self.steps)[0]
+
+    def part(self, region: tuple[slice, ...]) -> "Field":
+        """The field on a region of the lattice."""
+        shape = tuple(span.stop - span.start for span in region)
+        bonus = self.bonus.reshape(*self.shape[:-1], len(self.steps), self.shape[-1])
+        bonus = np.array(bonus[*region[:-1], :, region[-1]])
+        bonus = bonus.reshape(prod(shape[:-1]), len(self.steps), shape[-1])
+        bonus[_flattened(shape, self.steps)[1]] = 1
+        return replace(self, shape=shape, bonus=bonus)
 
     def infer(self, potential: np.ndarray, alpha: np.ndarray, sweeps: int) -> Posterior:
         """The E-step. θ settles without the field first, so that a poor start doesn't spread."""
@@ -122,6 +128,14 @@ class Field:
         for n in range(sweeps if self.bonus.size else 1):
             sweep(potential, prior, *edges, maximise, n % 2 == 1, messages, beliefs)
         return beliefs, messages
+
+
+def _flattened(shape: Sequence[int], steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The steps as (rows, columns), and rows × directions: where they lead off the lattice."""
+    strides = np.array([prod(shape[axis:-1]) for axis in range(1, len(shape))])
+    reached = np.indices(shape[:-1]).reshape(len(strides), -1).T[:, None] + steps[:, :-1]
+    cut = ((reached < 0) | (reached >= shape[:-1])).any(axis=2)
+    return np.column_stack([steps[:, :-1] @ strides, steps[:, -1]]), cut
 
 
 def potential_of(evidence: np.ndarray) -> np.ndarray:

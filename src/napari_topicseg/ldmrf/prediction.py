@@ -1,36 +1,30 @@
-"""From a model and an image to a class for each pixel."""
+"""From a model and an image to a class for each pixel, as a stream of pieces."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_topicseg.collection.images.brightness import Limits
-from napari_topicseg.features.blocks import Block
+from napari_topicseg.features.blocks import Block, overlap
+from napari_topicseg.features.coding import Coder
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import SWEEPS, Document
 from napari_topicseg.ldmrf.examples import Sites
 from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.ldmrf.painted import patch_labels
+from napari_topicseg.ldmrf.pieces import Mask, Piece, Target, painted_cells, pieces_of
 from napari_topicseg.ldmrf.refinement import fine_stride, refine
-from napari_topicseg.ldmrf.upsampling import Lattice
+from napari_topicseg.ldmrf.upsampling import Segmentation
+
+__all__ = ["Overview", "Segmentation", "class_indices", "label_sites", "predict", "predict_block"]
 
 # While an image's classes are counted, this many bytes of its blocks' evidence are kept for
 # labelling them. The blocks beyond that are described again.
 _KEPT_BYTES = 128 << 20
-
-
-class Segmentation(NamedTuple):
-    """`labels` is a mask. `uncertainty` runs from 0, for sure, to 255, for a tie.
-
-    `probabilities`, if asked for, is classes × H × W, from 0 to 255, in the legend's order.
-    """
-
-    labels: np.ndarray
-    uncertainty: np.ndarray
-    probabilities: np.ndarray | None = None
+_COUNTED_BLOCKS = 16
 
 
 class _SiteEvidence(NamedTuple):
@@ -41,12 +35,12 @@ class _SiteEvidence(NamedTuple):
     field: Field
 
     @classmethod
-    def of(cls, model: Model, view: View, paint: np.ndarray | None) -> "_SiteEvidence":
+    def of(cls, model: Model, view: View, paint: Mask | None) -> "_SiteEvidence":
         evidence = model.parameters.evidence
         sites = Sites.of(model.extractor, view, list(evidence.weights))
         parts = {name: evidence.of(name, codes) for name, codes in sites.codes.items()}
         potential = potential_of(np.add.reduce(list(parts.values())))
-        if (painted := _painted(model, view, paint, model.extractor.step)) is not None:
+        if (painted := _painted(model, view, paint, view.grid.step)) is not None:
             clamp(potential, painted)
         return cls(parts, potential, model.parameters.site_field(sites))
 
@@ -55,32 +49,101 @@ class _SiteEvidence(NamedTuple):
         return sum(a.nbytes for a in (*self.parts.values(), self.potential, self.field.bonus))
 
 
-def predict(
-    model: Model, view: View, paint: np.ndarray | None = None, *, probabilities: bool = False
-) -> Segmentation:
-    """Segment a whole image. Paint is clamped, so that it also sways the pixels around it.
+_Kept = dict[tuple[int, ...], _SiteEvidence]
 
-    Pixels with no data get no class, except from a model of format 1.
+
+class Overview(NamedTuple):
+    """All that one block needs to know of the rest of its image. It is small, and pickles.
+
+    `coders` are fitted to the image. `gamma` is the Dirichlet over its class proportions, or None
+    if each block has its own.
     """
-    values, shape = np.array(model.legend.values, np.uint8), view.image_shape
-    result = Segmentation(
-        np.empty(shape, np.uint8),
-        np.empty(shape, np.uint8),
-        np.empty((len(values), *shape), np.uint8) if probabilities else None,
-    )
-    for part, sites, posterior in _posteriors(model, view, paint):
-        for band, lattice in _lattices(model, part, sites, posterior, paint):
-            labels, *rest = lattice.to_pixels(part.original[band.outer], probabilities)
-            target = band.moved(part.original_block.origin).core
-            for whole, found in zip(result, (values[labels], *rest), strict=True):
+
+    coders: dict[str, Coder]
+    gamma: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls, model: Model, view: View, paint: Mask | None, kept: _Kept | None = None
+    ) -> "Overview":
+        """It reads a bounded number of blocks, however large the image is."""
+        coders = {n: model.extractor.coder(view, n) for n in model.parameters.evidence.weights}
+        if len(view.blocks) == 1 or model.block_proportions:
+            return cls(coders, None)
+        alpha, blocks = model.parameters.alpha, view.some_blocks(_COUNTED_BLOCKS)
+        counts, room = [], _KEPT_BYTES
+        for block in blocks:
+            part = view.part(block)
+            sites = _SiteEvidence.of(model, part, paint)
+            beliefs = sites.field.infer(sites.potential, alpha, SWEEPS).beliefs
+            *rows, columns = block.cells(part.grid.steps).inner
+            core = _unflattened(beliefs, sites.field.shape)[*rows, :, columns]
+            counts.append(np.moveaxis(core, -2, 0).reshape(len(alpha), -1).sum(1, dtype=float))
+            if kept is not None and (room := room - sites.nbytes) > 0:
+                kept[_corner(block)] = sites
+        if len(blocks) < len(view.blocks):
+            # The blocks that were not counted may hold any class (Laplace's rule of succession).
+            counts.append(np.full(len(alpha), np.mean(counts)))
+        # α is learned on single blocks, and must weigh as much against the counts as it did there.
+        return cls(coders, alpha + np.mean(counts, axis=0))
+
+
+def predict(
+    model: Model,
+    view: View,
+    paint: Mask | None = None,
+    *,
+    probabilities: bool = False,
+    target: Target | None = None,
+    overview: Overview | None = None,
+) -> Segmentation:
+    """Segment a whole image, or only the `target`, reading no more than that and its margin.
+
+    Paint is clamped, so that it also sways the pixels around it. Pixels with no data get no class,
+    except from a model of format 1. The `overview` is made here unless it is given.
+    """
+    kept: _Kept = {}
+    overview = overview or Overview.of(model, view, paint, kept)
+    wanted = target or Target.whole(view.image_shape)
+    shape = Block(wanted.region, wanted.region).shape
+    result = Segmentation.blank(shape, len(model.legend) if probabilities else 0)
+    blocks = view.blocks
+    if target:
+        region = Block(*[target.covered(view.image_shape)] * 2).cells(view.cell(1)).core
+        blocks = blocks if overview.gamma is None else view.blocks_around(region)
+        blocks = [Block(core, b.outer) for b in blocks if (core := overlap(b.core, region))]
+    for block in blocks:
+        sites = None if target else kept.pop(_corner(block), None)
+        for piece in predict_block(
+            model, view.part(block), overview, paint, probabilities, wanted, sites
+        ):
+            place = Block(piece.region, wanted.region).inner
+            for whole, part in zip(result.at(place), piece.found, strict=True):
                 if whole is not None:
-                    classes = (slice(None),) * (whole.ndim - len(shape))
-                    whole[classes + target] = found[classes + band.inner]
-    if paint is not None:
-        _paint_over(result, paint, values)
-    if isinstance(model.extractor.limits, Limits):
-        _clear_missing(result, view)
+                    whole[...] = part
     return result
+
+
+def predict_block(
+    model: Model,
+    view: View,
+    overview: Overview,
+    paint: Mask | None,
+    probabilities: bool,
+    target: Target | None = None,
+    sites: _SiteEvidence | None = None,
+) -> Iterator[Piece]:
+    """Pieces of bounded size that cover the core of one block, or what the `target` has of it."""
+    model = replace(model, extractor=replace(model.extractor, coders=overview.coders, fitted=True))
+    sites = sites or _SiteEvidence.of(model, view, paint)
+    if overview.gamma is None:
+        posterior = sites.field.infer(sites.potential, model.parameters.alpha, SWEEPS)
+    else:
+        posterior = sites.field.given(sites.potential, overview.gamma, SWEEPS)
+    target = target or Target.whole(view.image_shape)
+    for band, beliefs, step in _beliefs(model, view, sites, posterior, paint):
+        lattice = _unflattened(beliefs, band.shape)
+        yield from pieces_of(model, view, band, lattice, step, paint, probabilities, target)
 
 
 def label_sites(model: Model, sites: Sites) -> np.ndarray:
@@ -96,75 +159,32 @@ def class_indices(mask: np.ndarray, values: np.ndarray) -> np.ndarray:
     return table[mask]
 
 
-def _posteriors(
-    model: Model, view: View, paint: np.ndarray | None
-) -> Iterator[tuple[View, _SiteEvidence, Posterior]]:
-    """The E-step for each block, under the class proportions of the whole image."""
-    alpha, blocks = model.parameters.alpha, view.blocks
-    if len(blocks) == 1 or model.block_proportions:
-        for part in view.parts():
-            sites = _SiteEvidence.of(model, part, paint)
-            yield part, sites, sites.field.infer(sites.potential, alpha, SWEEPS)
-        return
-    counts, room = np.zeros(len(alpha)), _KEPT_BYTES
-    kept: dict[int, _SiteEvidence] = {}
-    # Counting goes backwards, so that labelling starts with the view that is still in memory.
-    for n in reversed(range(len(blocks))):
-        part = view.part(blocks[n])
-        sites = _SiteEvidence.of(model, part, paint)
-        beliefs = sites.field.infer(sites.potential, alpha, SWEEPS).beliefs
-        rows, columns = part.block.cells(part.grid.steps).inner
-        counts += beliefs[rows, :, columns].sum(axis=(0, 2), dtype=float)
-        if (room := room - sites.nbytes) > 0:
-            kept[n] = sites
-    # α is learned on single blocks, and must weigh as much against the counts as it did there.
-    gamma = alpha + counts / len(blocks)
-    for n, block in enumerate(blocks):
-        if n:
-            part = view.part(block)
-            sites = kept.pop(n) if n in kept else _SiteEvidence.of(model, part, paint)
-        yield part, sites, sites.field.given(sites.potential, gamma, SWEEPS)
-
-
-def _lattices(
-    model: Model, view: View, sites: _SiteEvidence, posterior: Posterior, paint: np.ndarray | None
-) -> Iterator[tuple[Block, Lattice]]:
-    """The beliefs in bands that cover a view's core, each placed in the view's `original`."""
-    extractor, follow_edges = model.extractor, model.settings.follow_edges
-    if follow_edges:
+def _beliefs(
+    model: Model, view: View, sites: _SiteEvidence, posterior: Posterior, paint: Mask | None
+) -> Iterator[tuple[Block, np.ndarray, int]]:
+    """Bands of cells that cover a view's core, with their beliefs and the cells' step."""
+    if model.settings.follow_edges:
         step = fine_stride(model.parameters)
         painted = _painted(model, view, paint, step)
-        found = refine(model, view, sites.parts, posterior, painted)
+        for band, beliefs in refine(model, view, sites.parts, posterior, painted):
+            yield band, beliefs, step
     else:
-        step, prior = extractor.step, class_prior(posterior.gamma)
-        cells = view.block.cells(view.grid.steps)
+        prior, cells = class_prior(posterior.gamma), view.block.cells(view.grid.steps)
         beliefs = sites.field.propagate(sites.potential, prior, 2 * SWEEPS, maximise=True)
-        found = iter([(Block(cells.inner, Block.whole(cells.shape).outer), beliefs)])
-    spacing, shape = step * extractor.reduction, view.original_block.shape
-    for band, beliefs in found:
-        yield band.pixels((spacing,) * len(shape), shape), Lattice(beliefs, spacing, follow_edges)
+        yield Block(cells.inner, Block.whole(cells.shape).outer), beliefs, view.grid.step
 
 
-def _painted(model: Model, view: View, paint: np.ndarray | None, step: int) -> np.ndarray | None:
+def _painted(model: Model, view: View, paint: Mask | None, step: int) -> np.ndarray | None:
     """The class index of each of a view's cells of `step` pixels, or -1."""
     if paint is None:
         return None
-    spacing = step * model.extractor.reduction
-    cells = patch_labels(paint[view.original_block.outer], spacing, spacing)
-    return class_indices(cells, np.array(model.legend.values))
+    return class_indices(painted_cells(view, paint, step), np.array(model.legend.values))
 
 
-def _clear_missing(result: Segmentation, view: View) -> None:
-    for part in view.parts():
-        if (missing := part.missing()) is not None:
-            down, across = part.original_block.core
-            for whole in (each for each in result if each is not None):
-                whole[..., down, across][..., missing] = 0
+def _unflattened(beliefs: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Beliefs whose rows are parted into the lattice's planes."""
+    return beliefs.reshape(*shape[:-1], beliefs.size // prod(shape), shape[-1])
 
 
-def _paint_over(result: Segmentation, paint: np.ndarray, values: np.ndarray) -> None:
-    painted = paint > 0
-    np.copyto(result.labels, paint, where=painted)
-    result.uncertainty[painted] = 0
-    if result.probabilities is not None:
-        result.probabilities[:, painted] = 255 * (values[:, None] == paint[painted])
+def _corner(block: Block) -> tuple[int, ...]:
+    return tuple(span.start for span in block.core)

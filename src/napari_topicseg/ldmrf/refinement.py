@@ -1,13 +1,12 @@
 """From the sites' posterior to beliefs on a lattice as fine as the pixels."""
 
 from collections.abc import Iterator, Mapping
-from math import prod
 
 import numpy as np
 
-from napari_topicseg.features.blocks import Block, bands
+from napari_topicseg.features.blocks import Block, Region, overlap, split_volume, tiles
 from napari_topicseg.features.descriptors import DESCRIPTORS
-from napari_topicseg.features.grid import Grid, interpolate
+from napari_topicseg.features.grid import Grid, interpolate, per_axis
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import Parameters
@@ -23,7 +22,7 @@ _NEIGHBOUR_WEIGHT = 0.3
 _PRIOR_IF_THIN, _PRIOR_IF_BROAD = 1.5, 0.8
 _POINTS_AT_ONCE = 4096
 # A band of rows has about this many points × classes, and sees `_OVERLAP` rows beyond itself.
-_BAND_SIZE, _OVERLAP = 1_500_000, 8
+_BAND_SIZE, _OVERLAP, _VOLUME_OVERLAP = 1_500_000, 8, 4
 # A class whose posterior is under this all over a band can't win anywhere, and is left out of it.
 _HOPELESS = 1e-3
 
@@ -49,29 +48,43 @@ def refine(
     weight = _PRIOR_IF_THIN + parameters.smoothing * (_PRIOR_IF_BROAD - _PRIOR_IF_THIN)
     log_prior = weight * np.log(class_prior(posterior.gamma))
     coarse = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
-    coarse = np.ascontiguousarray(coarse + log_prior)
+    coarse = np.ascontiguousarray(coarse + log_prior).reshape(*view.grid.counts, -1)
     for name, evidence in site_evidence.items():
         if not DESCRIPTORS[name].describe_pixels:
             coarse += evidence
-    field = parameters.field(view.colours(stride), _COUPLING)
-    core = view.block.cells(Grid(view.block.shape, stride).steps).inner
-    thickness = max(2 * _OVERLAP, _BAND_SIZE // (prod(field.shape[1:]) * len(log_prior)))
-    for band in bands(field.shape, thickness, _OVERLAP):
-        start, stop = max(band.core[0].start, core[0].start), min(band.core[0].stop, core[0].stop)
-        if start < stop:
-            potential = potential_of(_evidence(model, view, coarse, band))
-            if painted is not None:
-                clamp(potential, painted[band.outer])
-            beliefs = _propagate(field.band(band.outer[0]), potential)
-            yield Block((slice(start, stop), *core[1:]), band.outer), beliefs
+    lattice = view.lattice(stride)
+    field = parameters.field(view.colours(stride), _COUPLING, lattice.distances)
+    for band in _bands(lattice, view.block.cells(lattice.steps).inner, len(log_prior)):
+        potential = potential_of(_evidence(model, view, coarse, band))
+        if painted is not None:
+            clamp(potential, painted[band.outer])
+        yield band, _propagate(field.part(band.outer), potential)
+
+
+def _bands(lattice: Grid, core: Region, classes: int) -> Iterator[Block]:
+    """A plane is cut into runs of whole rows. A volume's core is cut into cubes."""
+    counts, points = lattice.counts, _BAND_SIZE // classes
+    if lattice.spacing:
+        margins = per_axis(_VOLUME_OVERLAP, lattice.distances)
+        axes = zip(core, margins, counts, strict=True)
+        around = Block(
+            core, tuple(slice(max(0, s.start - m), min(s.stop + m, n)) for s, m, n in axes)
+        )
+        cubes = split_volume(around.shape, 2 * points, lattice.distances, 1, _VOLUME_OVERLAP)
+        found = [cube.moved(around.origin) for cube in cubes]
+    else:
+        thickness = max(2 * _OVERLAP, points // counts[1])
+        found = tiles(counts, (thickness, counts[1]), (_OVERLAP, 0))
+    return (Block(part, band.outer) for band in found if (part := overlap(band.core, core)))
 
 
 def _evidence(model: Model, view: View, coarse: np.ndarray, band: Block) -> np.ndarray:
     evidence, extractor = model.parameters.evidence, model.extractor
-    stride = fine_stride(model.parameters)
+    steps = np.array(view.lattice(fine_stride(model.parameters)).steps, np.float32)[:, None]
     coders = {name: extractor.coder(view, name) for name in evidence.weights}
-    centres = np.mgrid[band.outer].reshape(2, -1).astype(np.float32) * stride + stride / 2
-    total = interpolate(coarse, *(centres / extractor.step))
+    centres = (np.indices(band.shape, np.float32).reshape(len(steps), -1) + np.float32(0.5)) * steps
+    centres += np.array(band.origin, np.float32)[:, None] * steps
+    total = interpolate(coarse, *(centres / np.array(view.grid.steps, np.float32)[:, None]))
     for start in range(0, len(total), _POINTS_AT_ONCE):
         part, described = slice(start, start + _POINTS_AT_ONCE), {}
         for name, coder in coders.items():

@@ -8,41 +8,74 @@ from napari_topicseg.features.filters import pool
 from napari_topicseg.runtime.kernel import kernel
 
 
+class Segmentation(NamedTuple):
+    """`labels` is a mask. `uncertainty` runs from 0, for sure, to 255, for a tie.
+
+    `probabilities`, if asked for, has classes first, in the legend's order, and runs to 255.
+    """
+
+    labels: np.ndarray
+    uncertainty: np.ndarray
+    probabilities: np.ndarray | None = None
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...], classes: int) -> "Segmentation":
+        """With no `classes`, it has no probabilities."""
+        shares = np.zeros((classes, *shape), np.uint8) if classes else None
+        return cls(np.zeros(shape, np.uint8), np.zeros(shape, np.uint8), shares)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: array for name, array in self._asdict().items() if array is not None}
+
+    def at(self, index: tuple[slice | np.ndarray | int, ...]) -> "Segmentation":
+        """The same index into the spatial axes of each array."""
+        shares = None if self.probabilities is None else self.probabilities[:, *index]
+        return Segmentation(self.labels[index], self.uncertainty[index], shares)
+
+
 class Lattice(NamedTuple):
-    """Rows × classes × columns beliefs, for cells of `spacing` pixels."""
+    """Beliefs for cells that are `cell` pixels long on each axis.
+
+    They are rows × classes × columns, with a volume's planes first. Labels are class indices.
+    """
 
     beliefs: np.ndarray
-    spacing: int
-    follow_edges: bool
+    cell: tuple[int, ...]
+
+    def cells(self, probabilities: bool) -> Segmentation:
+        """The decision for each cell."""
+        shape = *self.beliefs.shape[:-2], self.beliefs.shape[-1]
+        best, doubt = _decide(self.beliefs.reshape(-1, *self.beliefs.shape[-2:]))
+        shares = None
+        if probabilities:
+            shares = (np.moveaxis(self.beliefs, -2, 0) * 255 + 0.5).astype(np.uint8)
+        return Segmentation(best.reshape(shape), doubt.reshape(shape), shares)
 
     def to_pixels(
-        self, pixels: np.ndarray, probabilities: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each pixel's class index, its uncertainty and, if asked for, its probabilities.
+        self, shape: tuple[int, ...], guide: np.ndarray | None, probabilities: bool
+    ) -> Segmentation:
+        """A pixel takes its own cell's beliefs, unless there are pixels to `guide` the outlines.
 
-        A pixel takes its own cell's beliefs. Where classes meet, and if edges are followed, it
-        takes those of the cells around it that are near and of a like colour: joint bilateral
-        upsampling (Kopf and others, 2007).
+        Then, where classes meet, it takes those of the cells around it that are near and of a like
+        colour: joint bilateral upsampling (Kopf and others, 2007).
         """
-        spacing, classes = self.spacing, self.beliefs.shape[1]
-        best, doubt = _decide(self.beliefs)
-        labels, uncertainty = (_repeat(cells, spacing, pixels.shape) for cells in (best, doubt))
-        shares = np.zeros((classes, 0, 0), np.uint8)
-        if probabilities:
-            cells = (self.beliefs.transpose(1, 0, 2) * 255 + 0.5).astype(np.uint8)
-            shares = _repeat(cells, spacing, pixels.shape)
-        if self.follow_edges and spacing > 1:
-            if pixels.dtype == np.uint8:
-                pixels = np.divide(pixels, 255, dtype=np.float32, order="C")
-            pixels = np.ascontiguousarray(pixels)
-            colours = pool(pixels, spacing)
-            _refine(self.beliefs, best, colours, pixels, spacing, labels, uncertainty, shares)
-        return labels, uncertainty, shares
+        cells = self.cells(probabilities)
+        found = Segmentation(*(self._repeat(each, shape) for each in cells.arrays().values()))
+        if guide is not None:
+            if guide.dtype == np.uint8:
+                guide = np.divide(guide, 255, dtype=np.float32, order="C")
+            guide = np.ascontiguousarray(guide)
+            colours, lift = pool(guide, self.cell), (None,) * (3 - len(shape))
+            shares = np.zeros((0, *shape), np.uint8) if found[2] is None else found[2]
+            inputs = self.beliefs[lift], cells.labels[lift], colours[lift], guide[lift]
+            outputs = found.labels[lift], found.uncertainty[lift], shares[:, *lift]
+            _refine(*inputs, (1, *self.cell)[-3], self.cell[-1], *outputs)
+        return found
 
-
-def _repeat(cells: np.ndarray, spacing: int, shape: tuple[int, ...]) -> np.ndarray:
-    wide = np.repeat(cells, spacing, axis=-1)[..., : shape[1]]
-    return np.ascontiguousarray(np.repeat(wide, spacing, axis=-2)[..., : shape[0], :])
+    def _repeat(self, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        for axis in range(-1, -1 - len(shape), -1):
+            cells = np.repeat(cells, self.cell[axis], axis)
+        return np.ascontiguousarray(cells[tuple(map(slice, cells.shape[: -len(shape)] + shape))])
 
 
 @kernel
@@ -69,64 +102,71 @@ def _refine(
     best: np.ndarray,
     colours: np.ndarray,
     pixels: np.ndarray,
-    spacing: int,
+    depth: int,
+    side: int,
     labels: np.ndarray,
     uncertainty: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    rows, classes, columns = beliefs.shape
-    mixed = np.empty(classes, np.float32)
-    for row in range(rows):
+    """All have a first axis of planes. A cell that is one plane deep looks at no other plane."""
+    layers, rows, classes, columns = beliefs.shape
+    mixed, reach = np.empty(classes, np.float32), int(depth > 1)
+    for layer, row, column in np.ndindex(layers, rows, columns):
+        front, back = max(layer - reach, 0), min(layer + reach + 1, layers)
         top, bottom = max(row - 1, 0), min(row + 2, rows)
-        for column in range(columns):
-            left, right = max(column - 1, 0), min(column + 2, columns)
-            contrast = _contrast_with_others(best, colours, row, column, top, bottom, left, right)
-            if contrast < 0:
-                continue
-            # Colour counts by the contrast between the classes here, so it does nothing if flat.
-            sharpness = np.float32(4 / (contrast + 1e-3))
-            for y in range(row * spacing, min((row + 1) * spacing, len(pixels))):
-                for x in range(column * spacing, min((column + 1) * spacing, pixels.shape[1])):
+        left, right = max(column - 1, 0), min(column + 2, columns)
+        around = front, back, top, bottom, left, right
+        contrast = _contrast_with_others(best, colours, layer, row, column, around)
+        if contrast < 0:
+            continue
+        # Colour counts by the contrast between the classes here, so it does nothing if flat.
+        sharpness = np.float32(4 / (contrast + 1e-3))
+        for z in range(layer * depth, min((layer + 1) * depth, len(pixels))):
+            for y in range(row * side, min((row + 1) * side, pixels.shape[1])):
+                for x in range(column * side, min((column + 1) * side, pixels.shape[2])):
                     mixed[:] = 0
-                    for v in range(top, bottom):
-                        for u in range(left, right):
-                            apart = ((y + 0.5) / spacing - v - 0.5) ** 2
-                            apart += ((x + 0.5) / spacing - u - 0.5) ** 2
-                            unlike = np.float32(0)
-                            for c in range(pixels.shape[2]):
-                                unlike += (pixels[y, x, c] - colours[v, u, c]) ** 2
-                            weight = np.float32(1 + (apart + sharpness * unlike) / 4) ** -8
-                            for k in range(classes):
-                                mixed[k] += weight * beliefs[v, k, u]
-                    _store(mixed, y, x, labels, uncertainty, shares)
+                    for w in range(front, back):
+                        across = ((z + 0.5) / depth - w - 0.5) ** 2
+                        for v in range(top, bottom):
+                            for u in range(left, right):
+                                apart = across + ((y + 0.5) / side - v - 0.5) ** 2
+                                apart += ((x + 0.5) / side - u - 0.5) ** 2
+                                unlike = np.float32(0)
+                                for c in range(pixels.shape[3]):
+                                    unlike += (pixels[z, y, x, c] - colours[w, v, u, c]) ** 2
+                                weight = np.float32(1 + (apart + sharpness * unlike) / 4) ** -8
+                                for k in range(classes):
+                                    mixed[k] += weight * beliefs[w, v, k, u]
+                    _store(mixed, z, y, x, labels, uncertainty, shares)
 
 
 @kernel
 def _contrast_with_others(
     best: np.ndarray,
     colours: np.ndarray,
+    layer: int,
     row: int,
     column: int,
-    top: int,
-    bottom: int,
-    left: int,
-    right: int,
+    around: tuple[int, int, int, int, int, int],
 ) -> float:
     """The greatest squared colour difference from a neighbour of another class, or -1 if none."""
+    front, back, top, bottom, left, right = around
     contrast = -1.0
-    for v in range(top, bottom):
-        for u in range(left, right):
-            if best[v, u] != best[row, column]:
-                unlike = 0.0
-                for c in range(colours.shape[2]):
-                    unlike += (colours[v, u, c] - colours[row, column, c]) ** 2
-                contrast = max(contrast, unlike)
+    for w in range(front, back):
+        for v in range(top, bottom):
+            for u in range(left, right):
+                if best[w, v, u] != best[layer, row, column]:
+                    unlike = 0.0
+                    for c in range(colours.shape[3]):
+                        unlike += (colours[w, v, u, c] - colours[layer, row, column, c]) ** 2
+                    contrast = max(contrast, unlike)
     return contrast
 
 
 @kernel
 def _store(
     mixed: np.ndarray,
+    z: int,
     y: int,
     x: int,
     labels: np.ndarray,
@@ -138,8 +178,7 @@ def _store(
         total += mixed[k]
         second = max(second, min(first, mixed[k]))
         if mixed[k] > first:
-            first, labels[y, x] = mixed[k], k
-    uncertainty[y, x] = np.uint8(255 * (1 - (first - second) / total) + 0.5)
-    if shares.size:
-        for k in range(len(mixed)):
-            shares[k, y, x] = np.uint8(255 * (mixed[k] / total) + 0.5)
+            first, labels[z, y, x] = mixed[k], k
+    uncertainty[z, y, x] = np.uint8(255 * (1 - (first - second) / total) + 0.5)
+    for k in range(len(shares)):
+        shares[k, z, y, x] = np.uint8(255 * (mixed[k] / total) + 0.5)

@@ -1,22 +1,28 @@
-"""Segmenting one image with a trained model."""
+"""Segmenting one image, or a region of it, with a trained model."""
 
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from napari_topicseg.collection.images.dataset import WHOLE, Region
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import Masks
+from napari_topicseg.features.blocks import Block
 from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.ldmrf.prediction import Segmentation, predict
+from napari_topicseg.ldmrf.pieces import Mask, Target
+from napari_topicseg.ldmrf.prediction import Overview, Segmentation, predict
 from napari_topicseg.runtime.archive import Arrays
 from napari_topicseg.runtime.cache import cached
 from napari_topicseg.runtime.threads import single_threaded
 from napari_topicseg.scoring.matching import merge_legends
 
-__all__ = ["Segmentation", "Segmenter", "segment"]
+__all__ = ["Segmentation", "Segmenter", "result_key", "segment", "segment_region"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +40,15 @@ class Segmenter:
             model, labels, *merge_legends(model.legend, labels.legend if labels else Legend())
         )
 
+    def paint(self, image: Image, *, volume: bool) -> LazyMask | None:
+        """The image's labels in the values of `legend`, if it has any."""
+        if self.labels is None or not has_mask(self.labels, image):
+            return None
+        return LazyMask(self.labels, image, volume=volume, table=self.paint_values)
+
     def __call__(self, image: Image, *, probabilities: bool = False) -> Segmentation:
-        paint = None
-        if self.labels is not None and image in self.labels:
-            paint = self.paint_values[self.labels.read(image)]
+        lazy = self.paint(image, volume=len(image.z_planes()) > 1)
+        paint = None if lazy is None else lazy[Block.whole(lazy.shape).core]
         return segment(self.model, image, paint, probabilities=probabilities)
 
 
@@ -46,16 +57,75 @@ def segment(
 ) -> Segmentation:
     """Label every pixel, with `paint` on top. Raises `UnusableFile`.
 
-    Results are cached, so that a batch that was interrupted picks up where it stopped.
+    The paint and the result are Y×X for a plane, and Z×Y×X for a volume. A model that was trained
+    on planes takes a volume plane by plane. Results are cached, so that a batch that was
+    interrupted picks up where it stopped.
     """
+    planes = image.z_planes()
+    if len(planes) > 1 and not model.extractor.depth:
+        paints = [None] * len(planes) if paint is None else list(paint)
+        pairs = zip(planes, paints, strict=True)
+        return _stacked([segment(model, *pair, probabilities=probabilities) for pair in pairs])
 
     def compute() -> Arrays:
+        view = View(model.extractor, image)
+        shaped = None if paint is None else paint.reshape(view.image_shape)
         with single_threaded():
-            found = predict(model, View(model.extractor, image), paint, probabilities=probabilities)
-        return {name: array for name, array in found._asdict().items() if array is not None}
+            found = predict(model, view, shaped, probabilities=probabilities)
+        return (found.at((0,)) if view.spacing and len(planes) == 1 else found).arrays()
 
     if probabilities:
         return Segmentation(**compute())
+    return Segmentation(**cached("segmentation-3", (*result_key(model, image), paint), compute))
+
+
+def segment_region(
+    model: Model,
+    image: Image,
+    region: Region = WHOLE,
+    level: int = 0,
+    *,
+    labels: Masks | None = None,
+    probabilities: bool = False,
+) -> Segmentation:
+    """Segment slices along z, y and x of one `level` of an image. The result is Z×Y×X.
+
+    Only the region and its margin are read, at the model's working size. The first call for an
+    image also reads a few blocks from all over it. `labels` sway the result at any level, and lie
+    on top of it at the first. Values are those of `Segmenter.of(model, labels).legend`.
+    """
+    shape, segmenter = image.levels[level], Segmenter.of(model, labels)
+    spans = tuple(slice(*part.indices(n)[:2]) for part, n in zip(region, shape, strict=True))
+    if any(span.start >= span.stop for span in spans):
+        raise ValueError(f"The region {region} holds no pixel of {shape}.")
+
+    def found(part: Image, target: Target) -> Segmentation:
+        view = View(model.extractor, part)
+        paint: Mask | None = segmenter.paint(part, volume=bool(view.spacing))
+        with single_threaded():
+            overview = _overview(model, part, part.key) if len(view.blocks) > 1 else None
+            return predict(
+                model, view, paint, probabilities=probabilities, target=target, overview=overview
+            )
+
+    if model.extractor.depth:
+        return found(image, Target(spans, shape))
+    planes = image.z_planes()[spans[0]]
+    return _stacked([found(plane, Target(spans[1:], shape[1:])) for plane in planes])
+
+
+def result_key(model: Model, image: Image) -> tuple[object, ...]:
+    """All that an image's result depends on, but for its paint."""
     deep = "dinov2" in model.parameters.evidence.weights
-    key = model.digest, image.key, paint, deep and backbone_identity(model.extractor.backbone)
-    return Segmentation(**cached("segmentation-2", key, compute))
+    backbone = deep and backbone_identity(model.extractor.backbone)
+    return model.digest, image.key, View(model.extractor, image).spacing, backbone
+
+
+@functools.lru_cache(maxsize=8)
+def _overview(model: Model, image: Image, key: str) -> Overview:
+    return Overview.of(model, View(model.extractor, image), None)
+
+
+def _stacked(planes: Sequence[Segmentation]) -> Segmentation:
+    arrays = zip(*(plane.arrays().values() for plane in planes), strict=True)
+    return Segmentation(*(np.stack(each, axis=-3) for each in arrays))

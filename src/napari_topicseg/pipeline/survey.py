@@ -1,7 +1,9 @@
 """The part of training that needs no labels: channels, vocabularies, and a pool of sites."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,9 @@ from napari_topicseg.collection.folders.content_order import shuffled_by_content
 from napari_topicseg.collection.images.brightness import Range, limits_of, own_pixels
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.raster import is_grey
+from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.features.blocks import Block, spread, tiles
 from napari_topicseg.features.channels import COLOUR, GREY, shared_channels
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
 from napari_topicseg.features.descriptors import DESCRIPTORS
@@ -20,6 +24,7 @@ from napari_topicseg.features.vocabulary import SAMPLES_PER_WORD, learn_vocabula
 from napari_topicseg.ldmrf.examples import Sites
 from napari_topicseg.ldmrf.model import make_extractor
 from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.pipeline.depth import usual_depth
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.seeds import image_rng
 
@@ -32,6 +37,8 @@ _SCALER_SAMPLES = 6000
 # How many images, and how many pixels, are read for scalers and for vocabularies.
 _FOR_SCALERS, _FOR_WORDS = (24, 8e6), (240, 100e6)
 _POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
+# A slide or a large volume is known by a few windows of this size, and a few of its blocks.
+_WINDOW, _WINDOWS, _BLOCKS = (16, 512, 512), 16, 6
 
 
 class _Look(NamedTuple):
@@ -39,7 +46,7 @@ class _Look(NamedTuple):
 
     draw: float
     channels: int
-    range: Range
+    ranges: list[Range]
 
 
 class Survey:
@@ -48,13 +55,21 @@ class Survey:
     def __init__(self, images: Sequence[Image], settings: TrainSettings, job: Job) -> None:
         self.settings = settings
         self._images = shuffled_by_content(images, settings.seed, job)
+        self.depth = usual_depth(self._images, job)
+        if not self.depth and any(len(image.z_planes()) > 1 for image in images):
+            planes = [plane for image in images for plane in image.z_planes()]
+            self._images = shuffled_by_content(planes, settings.seed, job)
+        added = [name for name, each in DESCRIPTORS.items() if each.for_volumes and self.depth]
+        self.modalities = list(dict.fromkeys([*settings.modalities, *added * settings.tune]))
         looks = self._look(job)
         # By their pixels, so that arrays and files give the same samples.
         self._images.sort(key=lambda image: looks[image].draw if image in looks else 1)
-        shapes = sorted((image.shape() for image in self._first(*_FOR_SCALERS, job)), key=np.prod)
+        shapes = sorted(
+            (image.levels[0][1:] for image in self._first(*_FOR_SCALERS, job)), key=prod
+        )
         self.usual_shape = shapes[len(shapes) // 2]
         self.channels = shared_channels(look.channels for look in looks.values())
-        self.limits = limits_of([look.range for look in looks.values()])
+        self.limits = limits_of([each for look in looks.values() for each in look.ranges])
         if self.channels == GREY and self._any_colour(self._images[len(looks) :], job):
             self.channels = COLOUR
 
@@ -68,28 +83,35 @@ class Survey:
     def extractor(self, reduction: int, job: Job) -> FeatureExtractor:
         """Learn each modality's vocabulary or scaler at this scale."""
         settings = self.settings
-        most_words = max(DESCRIPTORS[name].words for name in settings.modalities)
+        most_words = max(DESCRIPTORS[name].words for name in self.modalities)
         sample = self._first(*(_FOR_WORDS if most_words else _FOR_SCALERS), job)
         count = -(-max(_SCALER_SAMPLES, SAMPLES_PER_WORD * most_words) // len(sample))
-        blank = make_extractor(settings, self.channels, self.limits, reduction, {})
-        draw = partial(_draw_descriptors, blank, settings, count)
+        blank = make_extractor(
+            settings, self.channels, self.limits, reduction, {}, depth=self.depth
+        )
+        draw = partial(_draw_descriptors, blank, self.modalities, settings.seed, count)
         drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
         side = min(self.usual_shape) / reduction
         coders: dict[str, Coder] = {
             name: _learn_coder(name, [each[name] for each in drawn], side, settings.seed, job)
-            for name in settings.modalities
+            for name in self.modalities
         }
-        return make_extractor(settings, self.channels, self.limits, reduction, coders)
+        return replace(blank, coders=coders)
 
     def pool(self, extractor: FeatureExtractor, job: Job) -> dict[str, Sites]:
-        """The sites of as many images as fit in a bounded pool, by name: one block of each."""
+        """The sites of as many images as fit in a bounded pool, by name.
+
+        That is one block of each, or several numbered ones of a slide or a large volume.
+        """
         width = sum(len(c.mean) if isinstance(c, Scaler) else 1 for c in extractor.coders.values())
         sites = min(_POOL_SITES, _POOL_BYTES / (2 * width))
-        pixels = min(_POOL_PIXELS, sites * (extractor.step * extractor.reduction) ** 2)
-        images = self._first(len(self._images), pixels, job)
-        describe = partial(_sites_of, extractor, self.settings.seed)
+        cell = prod(View(extractor, self._first(1, 0, job)[0]).cell(extractor.step))
+        images = self._first(len(self._images), min(_POOL_PIXELS, sites * cell), job)
+        describe = partial(_sites_of, extractor, self.settings.seed, -(-_BLOCKS // len(images)))
         return {
-            image.name: found for image, found in job.map("Describing images", describe, images)
+            image.name + (f" #{n}" if n else ""): block
+            for image, found in job.map("Describing images", describe, images)
+            for n, block in enumerate(found)
         }
 
     def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
@@ -100,7 +122,7 @@ class Survey:
             if len(chosen) == count or (pixels <= 0 and len(chosen) >= 3):
                 break
             try:
-                pixels -= np.prod(image.shape())
+                pixels -= prod(image.levels[0])
             except UnusableFile as error:
                 job.skipped[error.name] = error.reason
             else:
@@ -122,24 +144,42 @@ class Survey:
 
 
 def _look_at(seed: int, image: Image) -> _Look:
-    (pixels,), found = own_pixels(image)
-    pixels = pixels[..., :1] if is_grey(pixels) else pixels
-    return _Look(image_rng(seed, pixels).random(), pixels.shape[2], found)
+    shape = image.levels[0]
+    large = is_slide(shape) or (shape[0] > 1 and prod(shape) > prod(_WINDOW) * 4)
+    ranges: list[Range] = []
+    draw, channels = 0.0, GREY
+    for window in spread(tiles(shape, _WINDOW), _WINDOWS) if large else [Block.whole(shape)]:
+        z, y, x = window.core
+        pixels, found = own_pixels(image, region=(z, y, x))
+        pixels = pixels[..., :1] if is_grey(pixels) else pixels
+        draw = image_rng(seed, pixels[len(pixels) // 2]).random()
+        channels, ranges = max(channels, pixels.shape[-1]), [*ranges, found]
+    return _Look(draw, channels, ranges)
 
 
 def _is_colour(image: Image) -> bool:
-    return image.rgb and image.pixels().shape[2] == COLOUR
+    return image.rgb and _look_at(0, image).channels == COLOUR
+
+
+def _sampled(view: View, rng: np.random.Generator, count: int) -> Iterator[View]:
+    """One block of an image at random, or `count` from all over a slide or a large volume."""
+    blocks = (
+        view.some_blocks(count) if view.streamed else [view.blocks[rng.integers(len(view.blocks))]]
+    )
+    return map(view.part, blocks)
 
 
 def _draw_descriptors(
-    extractor: FeatureExtractor, settings: TrainSettings, count: int, image: Image
+    extractor: FeatureExtractor, names: Sequence[str], seed: int, count: int, image: Image
 ) -> dict[str, list[np.ndarray]]:
     view = View(extractor, image)
-    rng = view.rng(settings.seed)
-    part = view.part(view.blocks[rng.integers(len(view.blocks))])
-    sites = rng.permutation(part.grid.size)[:count]
+    rng, drawn = view.rng(seed), []
+    for part in _sampled(view, rng, _BLOCKS):
+        sites = rng.permutation(part.grid.size)[:count]
+        drawn.append({n: [g[sites] for g in DESCRIPTORS[n].groups(part)] for n in names})
     return {
-        name: [g[sites] for g in DESCRIPTORS[name].groups(part)] for name in settings.modalities
+        name: [np.vstack(group) for group in zip(*(each[name] for each in drawn), strict=True)]
+        for name in names
     }
 
 
@@ -157,7 +197,7 @@ def _learn_coder(
     return Codebook(learn_vocabulary(samples, modality.words, _FEWEST_PER_WORD, rng, job))
 
 
-def _sites_of(extractor: FeatureExtractor, seed: int, image: Image) -> Sites:
+def _sites_of(extractor: FeatureExtractor, seed: int, count: int, image: Image) -> list[Sites]:
     view = View(extractor, image)
-    part = view.part(view.blocks[view.rng(seed).integers(len(view.blocks))])
-    return Sites.of(extractor, part, list(extractor.coders))
+    parts = _sampled(view, view.rng(seed), count)
+    return [Sites.of(extractor, part, list(extractor.coders)) for part in parts]

@@ -137,10 +137,10 @@ def _shuffled(images: Sequence[Image]) -> Iterable[Image]:
     return (images[n] for n in np.random.default_rng(0).permutation(len(images)))
 
 
-def own_pixels(image: Image, level: int = 0) -> tuple[np.ndarray, Range]:
+def own_pixels(image: Image, level: int = 0, region: Region = WHOLE) -> tuple[np.ndarray, Range]:
     """Z×Y×X×C, for an image that is a collection by itself, and the range of its values."""
-    values = image.read(WHOLE, level)
-    gaps = image.gaps(values, WHOLE, level)
+    values = image.read(region, level)
+    gaps = image.gaps(values, region, level)
     found = _range_of(values, gaps, image.rgb)
     return limits_of([found]).scale(values, gaps), found
 

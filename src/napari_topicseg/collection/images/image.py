@@ -1,5 +1,6 @@
 """An image, wherever its pixels are kept."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -243,6 +244,13 @@ class Image:
     @property
     def _own(self) -> range:
         return self.numbers if self.z is None else self.numbers[self.z : self.z + 1]
+
+
+def whole_volumes(images: Sequence[Image]) -> list[Image]:
+    """The same images, with each volume in place of its planes if they are all among them."""
+    counts = Counter(image.volume for image in images)
+    whole = (i.volume if counts[i.volume] == len(i.numbers) else i for i in images)
+    return list(dict.fromkeys(whole))
 
 
 def images_in(source: Source, label: str) -> list[Image]:

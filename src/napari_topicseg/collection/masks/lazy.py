@@ -21,11 +21,14 @@ def has_mask(masks: Masks, image: Image) -> bool:
 class LazyMask:
     """Indexed by a slice for each axis, it gives uint8, with 0 in the planes that have no mask.
 
-    It is Y×X, or with `volume` Z×Y×X. It is for one thread at a time.
+    It is Y×X, or with `volume` Z×Y×X. A `table` gives other values in place of its own. It is for
+    one thread at a time.
     """
 
-    def __init__(self, masks: Masks, image: Image, *, volume: bool) -> None:
-        self._masks, self._planes = masks, image.z_planes()
+    def __init__(
+        self, masks: Masks, image: Image, *, volume: bool, table: np.ndarray | None = None
+    ) -> None:
+        self._masks, self._planes, self._table = masks, image.z_planes(), table
         self.shape: tuple[int, ...] = image.levels[0][0 if volume else 1 :]
         self._last: tuple[Image, np.ndarray] | None = None
 
@@ -62,4 +65,5 @@ class LazyMask:
             mask = self._masks.read(plane)
             check_same_size(f"The mask of {plane.name}", mask.shape, plane.name, plane.shape())
             self._last = plane, mask
-        return self._last[1][region]
+        values = self._last[1][region]
+        return values if self._table is None else self._table[values]
