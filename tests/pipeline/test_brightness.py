@@ -107,5 +107,5 @@ def test_discoveries_and_vocabularies_keep_their_limits(tmp_path):
 
 def test_colours_beyond_the_limits_still_differ():
     image = topicseg.as_image(np.array([[[255] * 3, [1600] * 3, [6100] * 3]] * 2), axes="YXC")
-    lightness = perceptual(conform(image, 3, Limits(pictures=False)))[0, :, 0]
+    lightness = perceptual(conform(image, 3, Limits(pictures=False)))[0, 0, :, 0]
     assert np.diff(lightness).min() > 0.04
