@@ -18,11 +18,16 @@ def model():
     return topicseg.train([topicseg.as_image(DATA, axes="ZYX")], [paint])
 
 
+@pytest.fixture(scope="module")
+def flat_model():
+    return topicseg.train([DATA[1], DATA[4]], [TRUTH[1], TRUTH[4]])
+
+
 def test_masks_have_the_axes_of_their_arrays(model):
-    series = topicseg.as_image(DATA.reshape(2, 3, 40, 48), axes="TZYX")
+    series = topicseg.as_image(np.stack([DATA] * 2), axes="TZYX")
     found = topicseg.apply(model, {"volume": topicseg.as_image(DATA), "series": series})
     assert topicseg.score([found["volume"]], [TRUTH]).total.mean_iou > 0.9
-    np.testing.assert_array_equal(found["series"], found["volume"].reshape(2, 3, 40, 48))
+    np.testing.assert_array_equal(found["series"], [found["volume"]] * 2)
     np.testing.assert_array_equal(topicseg.apply(model, [DATA], axes="ZYX"), [found["volume"]])
 
 
@@ -34,12 +39,12 @@ def test_a_mask_of_other_planes_is_refused(model):
 @pytest.mark.parametrize(
     ("axes", "shape"), [("ZYX", (6,)), ("TYX", (6,)), ("TZYX", (2, 3)), ("ZTYX", (3, 2))]
 )
-def test_an_exported_stack_keeps_its_axes_and_spacing(model, tmp_path, axes, shape):
+def test_an_exported_stack_keeps_its_axes_and_spacing(flat_model, tmp_path, axes, shape):
     sizes = {"PhysicalSizeZ": 30, "PhysicalSizeY": 20, "PhysicalSizeX": 0.25}
     path, stored = tmp_path / "images/a.ome.tif", DATA.reshape(*shape, 40, 48)
     path.parent.mkdir()
     tifffile.imwrite(path, stored, photometric="minisblack", metadata={"axes": axes} | sizes)
-    topicseg.apply(model, path, tmp_path / "out")
+    topicseg.apply(flat_model, path, tmp_path / "out")
     with tifffile.TiffFile(tmp_path / "out/a.ome.tif") as tiff:
         assert tiff.series[0].axes == axes
         assert np.mean(tiff.asarray() == TRUTH.reshape(stored.shape)) > 0.98

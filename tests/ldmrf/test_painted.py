@@ -41,7 +41,7 @@ def test_an_outvoted_class_does_not_take_the_only_patch_of_another():
 
 
 def test_pixels_are_drawn_evenly_from_the_chunks_of_a_volume(monkeypatch):
-    monkeypatch.setattr(lazy, "_CHUNK_SIDE", 16)
+    monkeypatch.setattr(lazy, "PART_SIDE", 16)
     mask = np.zeros((6, 40, 48), np.uint8)
     mask[1], mask[4, :, :16], mask[4, 20, 30:33] = 1, 1, 2
     (image,) = array_images("a", mask, Overrides("ZYX"))

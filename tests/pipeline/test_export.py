@@ -12,7 +12,9 @@ from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks, open_masks
 from napari_topicseg.errors import Cancelled, TopicsegError, UnusableFile
+from napari_topicseg.features.sampling import Sampling
 from napari_topicseg.pipeline import export as exporting
+from napari_topicseg.pipeline.products import PRODUCTS
 from napari_topicseg.pipeline.score import score
 from napari_topicseg.runtime.job import Job
 
@@ -29,6 +31,13 @@ def threshold(model, image, paint=None, *, probabilities=False):
     chances = np.stack([~bright, bright]) * np.uint8(255) if probabilities else None
     labels = labels if paint is None else np.where(paint, paint, labels)
     return SimpleNamespace(labels=labels, probabilities=chances)
+
+
+def stand_in(names, unusable, digest):
+    model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable, digest=digest)
+    model.extractor = Sampling(1, None, 1, 8, "")
+    model.parameters = SimpleNamespace(evidence=SimpleNamespace(weights={}))
+    return model
 
 
 @pytest.fixture
@@ -49,8 +58,7 @@ def run(tmp_path, monkeypatch, put):
         out="out", names=("dark", "=bright"), unusable=(), only=slice(None), model="", **options
     ):
         job = Job(workers=2)
-        model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable, digest=model)
-        model.extractor = SimpleNamespace(limits=None)
+        model = stand_in(names, unusable, model)
         images = list_images(tmp_path / "images", job)[only]
         exporting.export(model, images, tmp_path / out, job, **options)
         return job.skipped
@@ -79,7 +87,7 @@ def test_masks_show_in_colour_and_read_as_numbers(tmp_path, put, run):
 def test_every_product(tmp_path, put, run):
     calibration = {"resolution": (2, 4), "metadata": {"unit": "micron"}}
     tifffile.imwrite(tmp_path / "images/b.tif", PICTURE, imagej=True, **calibration)
-    run(products=exporting.PRODUCTS)
+    run(products=PRODUCTS)
     out = tmp_path / "out"
     with tifffile.TiffFile(out / "b.tif") as tiff:
         np.testing.assert_array_equal(tiff.asarray(), MASK)
@@ -92,8 +100,8 @@ def test_every_product(tmp_path, put, run):
         np.testing.assert_allclose(picture, expected, atol=1)
     with (out / "areas.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.reader(file))
-    assert rows[1] == ["a.png", "1", "dark", "7", "0.7", "1", "", ""]
-    assert rows[4] == ["b.tif", "2", "'=bright", "3", "0.3", "2", "0.375", "µm²"]
+    assert rows[1] == ["a.png", "1", "dark", "7", "0.7", "1", "", "", "", ""]
+    assert rows[4] == ["b.tif", "2", "'=bright", "3", "0.3", "2", "0.375", "µm²", "", ""]
     job = Job(workers=1)
     assert list(score(out, out, job).per_image) == ["a.png", "b.png"]
     assert not job.skipped
@@ -157,7 +165,7 @@ def test_a_cancelled_export_can_be_run_again(tmp_path, put, run):
         put(f"images/{name}.png")
     images = list_images(tmp_path / "images", Job())
     job = Job(workers=2, on_progress=lambda progress: progress.done == 1 and job.cancel())
-    model = SimpleNamespace(legend=Legend.of_values([1, 2]), unusable=(), digest="")
+    model = stand_in(["dark", "=bright"], (), "")
     with pytest.raises(Cancelled):
         exporting.export(model, images, tmp_path / "out", job)
     assert not (tmp_path / "out/g.png").exists()
@@ -206,9 +214,9 @@ def test_one_models_products_add_up_until_a_mask_changes(tmp_path, put, run):
 def test_another_model_leaves_nothing_of_the_first_even_if_it_is_stopped(tmp_path, put, run):
     for name in "bcd":
         put(f"images/{name}.png")
-    run(products=exporting.PRODUCTS)
+    run(products=PRODUCTS)
     job = Job(workers=1, on_progress=lambda now: now[:2] == ("Segmenting", 1) and job.cancel())
-    model = SimpleNamespace(legend=Legend.of_names(["sky", "cow"]), unusable=(), digest="another")
+    model = stand_in(["sky", "cow"], (), "another")
     with pytest.raises(Cancelled):
         exporting.export(model, list_images(tmp_path / "images", Job()), tmp_path / "out", job)
     assert {path.name for path in (tmp_path / "out").glob("[!.]*")} == {"classes.txt", "a.png"}
@@ -232,9 +240,9 @@ def test_the_longest_names_and_those_in_other_encodings_are_exported(tmp_path, p
         tmp_path / f"images/{'s' * 251}.tif", stack, imagej=True, metadata={"axes": "ZYX"}
     )
     for _ in range(2):
-        assert not run(products=exporting.PRODUCTS)
+        assert not run(products=PRODUCTS)
     written = files_in(tmp_path / "out")
-    assert len(written) == 5 * 4 + (1 + 2 * 2) + 2
+    assert len(written) == 5 * 5 + (1 + 2 + 2 + 1) + 2
     assert {"x" * 250 + "1.png", "s" * 251 + ".tif"} <= written.keys()
 
 

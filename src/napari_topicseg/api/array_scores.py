@@ -16,7 +16,10 @@ from napari_topicseg.scoring.confusion import compare
 def score_arrays(
     predicted: Any, truth: Any, exclude: Any, classes: Sequence[str], job: Job
 ) -> Scores:
-    """Values are compared as they are. Lists are in the order of `predicted`."""
+    """Values are compared as they are. Lists are in the order of `predicted`.
+
+    Of a volume, only the planes that have labels in `exclude` are left out.
+    """
     given = by_name(predicted, "masks")
     guesses, truths = mask_arrays(given), mask_arrays(truth, list(given))
     legend = legend_for(truths, classes)
@@ -29,14 +32,20 @@ def score_arrays(
     if strays := sorted(paint.keys() - given.keys() - truths.keys()):
         raise TopicsegError(f"There are labels for {strays[0]!r}, but no mask of that name.")
     per_image = {}
-    for name in (name for name in truths if name not in paint or not paint[name].any()):
+    for name, true in truths.items():
         job.check()
+        unpainted = np.ones(true.shape[:-2], bool)
+        if name in paint:
+            check_same_size(f"Mask {name}", paint[name].shape, "its true mask", true.shape)
+            unpainted = np.asarray(~paint[name].any(axis=(-2, -1)))
+        if not unpainted.any():
+            continue
         if name not in guesses:
             job.skipped[f"True mask {name}"] = "it has no prediction"
             continue
-        true, guess = truths[name], guesses[name]
+        guess = guesses[name]
         check_same_size(f"True mask {name}", true.shape, "its prediction", guess.shape)
-        per_image[name] = compare(_rows(true), legend, _rows(guess), legend)
+        per_image[name] = compare(_rows(true[unpainted]), legend, _rows(guess[unpainted]), legend)
     scores = Scores(per_image)
     if not scores.total.true_pixels.any():
         raise TopicsegError("No unpainted image has both a prediction and a true class.")

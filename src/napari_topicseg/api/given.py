@@ -57,9 +57,9 @@ class Given(list[Image]):
         if mask.shape[:-2] != stack:
             raise TopicsegError(
                 f"Mask {name} has the shape {mask.shape}, and its image needs "
-                f"{stack + planes[0].shape()}."
+                f"{stack + planes[0].levels[0][1:]}."
             )
-        check_same_size(f"Mask {name}", mask.shape[-2:], f"image {name}", planes[0].shape())
+        check_same_size(f"Mask {name}", mask.shape[-2:], f"image {name}", planes[0].levels[0][1:])
         pages = mask.reshape(-1, *mask.shape[-2:])
         return {plane.name: page for plane, page in zip(planes, pages, strict=True)}
 

@@ -105,7 +105,7 @@ def train(
             images, job, labels, include=include, overrides=Overrides.parse(axes, spacing)
         )
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
-        model = run(found, masks, chosen, job)
+        model = run(whole_volumes(found), masks, chosen, job)
         if out is not None:
             save_model(model, out)
         return model
@@ -134,8 +134,8 @@ def apply(
     from napari_topicseg.features.dinov2 import prepare_backbone
     from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.apply import Segmenter
-    from napari_topicseg.pipeline.export import checked_products
     from napari_topicseg.pipeline.export import export as write
+    from napari_topicseg.pipeline.products import checked_products
 
     products = checked_products(inputs.names_in(export))
     if out is None and products != {"masks"}:

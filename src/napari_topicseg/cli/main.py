@@ -155,7 +155,7 @@ def apply(
     export: Annotated[
         str,
         typer.Option(
-            metavar="LIST", help="Some of masks, tiff, overlays, probabilities and areas."
+            metavar="LIST", help="Some of masks, tiff, zarr, overlays, probabilities and areas."
         ),
     ] = "masks",
     values: o.Values = None,

@@ -108,6 +108,7 @@ DESCRIPTORS = {
         volumetric=True,
         hidden=32,
         noise=0.3,
+        relative=True,
         for_volumes=True,
     ),
     # These features also tell of the scene, so one thing has other words in other company.

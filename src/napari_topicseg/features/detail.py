@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_topicseg.features.channels import COLOUR, luminance, perceptual
 from napari_topicseg.features.filters import blur, enlarge, neighbours, pool
-from napari_topicseg.features.grid import Grid, interpolate
+from napari_topicseg.features.grid import interpolate
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
@@ -28,13 +28,13 @@ class Pyramid:
     def __init__(self, view: View) -> None:
         grids = [view.lattice(scale) for scale in SCALES]
         channels = blur(view.of_pixels(perceptual), grids[0].scaled(0.8))
-        features, energy = _responses(channels, grids[0])
+        features, energy = _responses(channels)
         self.levels, self.steps = [features], [grid.steps for grid in grids[:3]]
         factors = [tuple(np.floor_divide(b.steps, a.steps).tolist()) for a, b in pairwise(grids)]
         for grid, factor in zip(grids[1:], factors, strict=True):
             channels = blur(pool(channels, factor), grid.scaled(0.9))
             finer = blur(pool(energy, (*factor[:-2], 1, 1)), grid.scaled(1.2))
-            features, energy = _responses(channels, grid, finer)
+            features, energy = _responses(channels, finer)
             self.levels.append(features)
         self.widths = [level.shape[-1] for level in self.levels]
         while len(self.levels) > 3:
@@ -75,7 +75,7 @@ def scale_weights(side: float) -> np.ndarray:
 
 
 def _responses(
-    channels: np.ndarray, grid: Grid, finer: np.ndarray | None = None
+    channels: np.ndarray, finer: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """One scale's features, and its texture energy on planes of half the size for the next scale.
 
@@ -92,9 +92,9 @@ def _responses(
         padded = cv2.copyMakeBorder(plane, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
         _differentiate(padded, channels[z], features[z], energy[z])
     if depth:
-        (before, after), closeness = neighbours(lightness, 0), grid.scaled(1)[0]
-        features[..., own - 2] = np.sqrt(abs(after - before) * (closeness / 2))
-        features[..., own - 1] = (before + after - 2 * lightness) * closeness**2
+        before, after = neighbours(lightness, 0)
+        features[..., own - 2] = np.sqrt(abs(after - before) / 2)
+        features[..., own - 1] = before + after - 2 * lightness
     if finer is None:
         return features, energy
     features[..., -3] = np.log(finer[..., 0] + 1e-3)

@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_topicseg.features.channels import luminance
 from napari_topicseg.features.filters import blur, pool, slope
-from napari_topicseg.features.grid import Grid, interpolate
+from napari_topicseg.features.grid import interpolate
 from napari_topicseg.features.view import View
 
 SCALES = (2, 4, 8)
@@ -34,8 +34,8 @@ def _slopes(view: View) -> list[tuple[tuple[int, ...], np.ndarray]]:
     """For each scale, the size of its cells, and their brightness with its slope on each axis."""
     levels = []
     for scale in SCALES:
-        grid: Grid = view.lattice(scale)
+        grid = view.lattice(scale)
         grey = blur(pool(view.of_pixels(luminance), grid.steps), grid.scaled(0.6))
-        slopes = [slope(grey, axis) * each for axis, each in enumerate(grid.scaled(1))]
+        slopes = [slope(grey, axis) for axis in range(len(grid.shape))]
         levels.append((grid.steps, np.concatenate([grey, *slopes], axis=-1)))
     return levels

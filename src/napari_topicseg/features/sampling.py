@@ -11,6 +11,7 @@ from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.features.blocks import Region, tiles
 from napari_topicseg.features.channels import conform
 from napari_topicseg.features.filters import pool
+from napari_topicseg.features.grid import per_axis
 
 _VALUES_AT_ONCE = 4_000_000
 
@@ -34,6 +35,15 @@ class Sampling:
     location_cells: int = 1
     longest: int = 0
     depth: float = 0
+
+    @property
+    def site_step(self) -> int:
+        """`step`, or half of it in a volume whose cells would otherwise be several planes deep."""
+        return (
+            self.step // 2
+            if self.depth and per_axis(self.step, (self.depth, 1))[0] > 1
+            else self.step
+        )
 
     def taken(self, images: Iterable[Image]) -> list[Image]:
         """What is described as one: the volumes, or each of their planes."""

@@ -33,7 +33,7 @@ __all__ = ["Sampling", "View"]
 Derived = TypeVar("Derived")
 
 BLOCK_SIDE = 1040
-BLOCK_VOXELS = 6_000_000
+BLOCK_VOXELS, _BLOCK_SITES = 6_000_000, 120_000
 # However much a slide is reduced, the core of a block covers no more than this at full size.
 _SLIDE_BLOCK_SIDE = 16_640
 _LARGE_PIXELS = 4_000_000
@@ -152,7 +152,7 @@ class View:
 
     def layers(self) -> Iterator["View"]:
         """For each layer of a volume's sites, a flat view of the plane that it lies in."""
-        flat, planes = replace(self.sampling, depth=0), self.image.z_planes()
+        flat, planes = replace(self.sampling, depth=0, step=self.grid.step), self.image.z_planes()
         thickness, block = self.cell(1)[0], Block(self.block.core[1:], self.block.outer[1:])
         for z in self.grid.centres[0]:
             middle = (self.block.origin[0] + z) * thickness + thickness // 2
@@ -196,12 +196,12 @@ class View:
 
     @property
     def grid(self) -> Grid:
-        return self.lattice(self.sampling.step)
+        return self.lattice(self.sampling.site_step)
 
     @property
     def patch(self) -> int:
         """Patches overlap their neighbours by half."""
-        return 2 * self.sampling.step
+        return 2 * self.sampling.site_step
 
     def places(self) -> tuple[np.ndarray, ...]:
         """For each axis, how far along the whole image each site is, from 0 to 1."""

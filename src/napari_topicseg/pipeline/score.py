@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.finding import StoredMask, find_masks
 from napari_topicseg.collection.masks.masks import check_same_size, nothing_paired
 from napari_topicseg.collection.masks.meanings import guess_encoding
@@ -70,6 +71,7 @@ def score(
 ) -> Scores:
     """Score every prediction that has a true mask, and no mask in the labels folder `exclude`.
 
+    A volume is one image, of which only the planes that have labels are left out.
     `meanings` is about the true masks. One that has no prediction is noted in `job.skipped`.
     """
     guesses, truths = _paired(predicted, truth, exclude, job)
@@ -83,9 +85,10 @@ def score(
     notes = _check_classes(true_reader, reader, confirmed=bool(meanings))
     tasks = list(zip(truths, guesses, strict=True))
     task = functools.partial(_compare, true_reader, reader)
-    per_image = {
-        _image_name(guess): part for (_, guess), part in job.map("Scoring", task, tasks, local=True)
-    }
+    per_image: dict[str, Confusion] = {}
+    for (_, guess), part in job.map("Scoring", task, tasks, local=True):
+        name = _image_name(guess)
+        per_image[name] = per_image[name] + part if name in per_image else part
     scores = Scores(per_image, notes)
     if not scores.total.true_pixels.any():
         why = "The true masks hold no class." if per_image else job.why_nothing()
@@ -105,7 +108,7 @@ def _paired(
         job.skipped.update({truths[n].name: why for n, why in problems.items()})
         reasons = [f"{name}: {why}" for name, why in job.skipped.items()]
         raise nothing_paired(truth, truths, _image_name(guesses[0]), reasons)
-    painted = find_masks(exclude, job) if exclude else []
+    painted = _painted(exclude, job) if exclude else []
     painted_truths, painted_guesses = _among(truths, painted), _among(guesses, painted)
     for n, mask in enumerate(truths):
         if n not in pairs and n not in painted_truths:
@@ -116,6 +119,14 @@ def _paired(
     if not kept:
         raise TopicsegError(f"Every image has labels in {exclude}, so none is left to score.")
     return [guesses[g] for _, g in kept], [truths[t] for t, _ in kept]
+
+
+def _painted(labels: Path, job: Job) -> list[StoredMask]:
+    """The masks in a labels folder, less the blank planes of stacks."""
+    found = find_masks(labels, job)
+    pages = [mask for mask in found if mask.place.planes > 1]
+    blank = {page for page, empty in job.map(None, StoredMask.is_blank, pages, local=True) if empty}
+    return [mask for mask in found if mask.place.planes == 1 or mask not in blank]
 
 
 def _among(masks: Sequence[StoredMask], painted: Sequence[StoredMask]) -> set[int]:
@@ -147,16 +158,22 @@ def _compare(
     true_reader: MaskReader, reader: MaskReader, task: tuple[StoredMask, StoredMask]
 ) -> Confusion:
     true, guess = task
-    truth, predicted = true_reader.read(true), reader.read(guess)
-    check_same_size(true.name, truth.shape, guess.name, predicted.shape)
-    return compare(truth, true_reader.legend, predicted, reader.legend)
+    if shape := true.slide_shape:
+        check_same_size(true.name, shape, guess.name, guess.slide_shape or guess.decode().shape)
+    parts = []
+    for part in true.parts():
+        truth, predicted = true_reader.read(true, part), reader.read(guess, part)
+        check_same_size(true.name, truth.shape, guess.name, predicted.shape)
+        parts.append(compare(truth, true_reader.legend, predicted, reader.legend))
+    return sum(parts[1:], parts[0])
 
 
 def _image_name(mask: StoredMask) -> str:
-    place = mask.place
-    return (
-        f"{place.relative} [{(place.plane or 0) + 1}]" if place.planes > 1 else str(place.relative)
-    )
+    """The planes of a volume share one."""
+    place, source = mask.place, mask.source
+    if isinstance(source, Image) and place.planes > 1:
+        return str(place.relative) + source.volume.name.removeprefix(source.label)
+    return str(place.relative)
 
 
 def _class_rows(confusion: Confusion) -> list[tuple[str, float, float, int]]:

@@ -105,7 +105,7 @@ class Survey:
         """
         width = sum(len(c.mean) if isinstance(c, Scaler) else 1 for c in extractor.coders.values())
         sites = min(_POOL_SITES, _POOL_BYTES / (2 * width))
-        cell = prod(View(extractor, self._first(1, 0, job)[0]).cell(extractor.step))
+        cell = prod(View(extractor, self._first(1, 0, job)[0]).cell(extractor.site_step))
         images = self._first(len(self._images), min(_POOL_PIXELS, sites * cell), job)
         describe = partial(_sites_of, extractor, self.settings.seed, -(-_BLOCKS // len(images)))
         return {

@@ -12,7 +12,9 @@ from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import LabelClass, Legend, write_legend
 from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.collection.masks.reader import AmbiguousMasks
-from napari_topicseg.collection.masks.writing import read_index_png, write_mask, write_mask_tiff
+from napari_topicseg.collection.masks.sheets import ArraySheet
+from napari_topicseg.collection.masks.tiffs import Scene, write_mask_tiff
+from napari_topicseg.collection.masks.writing import read_index_png, write_mask
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 
@@ -293,7 +295,9 @@ def test_masks_and_legends_survive_a_round_trip(tmp_path_factory, classes, purpo
     folder = tmp_path_factory.mktemp("masks")
     write_legend(folder / "classes.txt", legend)
     if tiff:
-        write_mask_tiff(folder / "a.tif", [mask], legend, array_image("a", mask))
+        write_mask_tiff(
+            folder / "a.tif", [Scene([ArraySheet([mask])], "", (), None)], legend, Job()
+        )
     else:
         write_mask(folder / "a.png", mask, legend, durable=False)
         np.testing.assert_array_equal(read_index_png(folder / "a.png"), mask)

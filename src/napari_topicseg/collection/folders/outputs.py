@@ -21,7 +21,7 @@ from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.atomic import partial_in, replace_file
 from napari_topicseg.runtime.job import Job
 
-_STAGING, _LOCK = ".topicseg-staging", ".topicseg-lock"
+_STAGING, _UNFINISHED, _LOCK = ".topicseg-staging", ".topicseg-blocks", ".topicseg-lock"
 _TABLES = ("areas.csv", "ranking.csv")
 _PROJECT_FOLDERS = ("labels", "segmentation")
 _ADVICE = "Choose a new or empty folder for the results."
@@ -38,10 +38,13 @@ class Output(NamedTuple):
 
 
 class OutputFolder:
-    """A claimed folder. Any process may write in `staging`, and one thread publishes from it."""
+    """A claimed folder. Any process may write in `staging`, and one thread publishes from it.
+
+    What is written in `unfinished` outlives a run that is stopped, for the next one to go on from.
+    """
 
     def __init__(self, ledger: Ledger, source: str, job: Job) -> None:
-        self.staging = ledger.folder / _STAGING
+        self.staging, self.unfinished = ledger.folder / _STAGING, ledger.folder / _UNFINISHED
         self._ledger, self._source, self._job = ledger, source, job
 
     @contextmanager
@@ -51,7 +54,15 @@ class OutputFolder:
         self.publish(name, staged)
 
     def publish(self, name: str, staged: Path) -> None:
-        """List a staged file and move it to its place. Raises `UnusableFile` if it can't go."""
+        """List a staged file and move it to its place. Raises `UnusableFile` if it can't go.
+
+        A staged folder goes file by file, from the deepest, so that its own metadata comes last.
+        """
+        if staged.is_dir():
+            files = [path for path in staged.rglob("*") if path.is_file()]
+            for path in sorted(files, key=lambda path: (-len(path.parts), path)):
+                self.publish(f"{name}/{path.relative_to(staged).as_posix()}", path)
+            return
         self._take_over()
         ledger, path = self._ledger, self._ledger.folder / name
         ledger.append(file=name, sha256=file_digest(staged))
@@ -71,8 +82,10 @@ class OutputFolder:
             self._ledger.append(image=image, mask=digest)
 
     def remove(self, names: Iterable[str]) -> None:
-        """Delete those of these files that are listed. Raises if one of them has been changed."""
-        ledger = self._ledger
+        """Delete the listed files among these, or in these folders. Raises if one was changed."""
+        ledger, names = self._ledger, list(names)
+        if folders := tuple(f"{name}/" for name in names if (ledger.folder / name).is_dir()):
+            names += [name for name in ledger.digests if name.startswith(folders)]
         for name in (name for name in names if name in ledger.digests):
             self._job.check()
             with suppress(FileNotFoundError):
@@ -83,6 +96,10 @@ class OutputFolder:
             for parent in PurePosixPath(name).parents[:-1]:
                 with suppress(OSError):
                     (ledger.folder / parent).rmdir()
+
+    def finish(self) -> None:
+        """Drop what was kept for going on from, now that all the results are in place."""
+        shutil.rmtree(self.unfinished, ignore_errors=True)
 
     def _take_over(self) -> None:
         """This waits for the first result, so that a run that gives none costs no earlier ones."""

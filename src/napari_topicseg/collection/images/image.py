@@ -186,10 +186,11 @@ class Image:
             part = slice(depth.start, depth.stop, depth.step)
             return dataset.read(self.position, (part, *region[1:]), level)
 
-    def raster(self) -> Raster:
+    def raster(self, region: Region = WHOLE) -> Raster:
         """A plane's stored numbers, palette and opacity, as a mask needs them."""
-        self.shape()
-        dataset, values = self.dataset, self.stored()[0]
+        if region == WHOLE:
+            self.shape()
+        dataset, values = self.dataset, self.stored(region)[0]
         values, alpha = (values[..., :-1], values[..., -1]) if dataset.alpha else (values, None)
         if dataset.to_rgb:
             values = dataset.to_rgb(values)

@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from napari_topicseg.collection.limits import check_size
+
 
 class OpenTiff:
     """A parsed file. It is open only while it is read, so that Windows lets the user move it."""
@@ -75,6 +77,7 @@ def _read_box(page: Any, box: list[slice], out: np.ndarray) -> None:
     key = page.keyframe
     tile = (1, key.tiledepth, key.tilelength, key.tilewidth)
     chunk = tile if key.is_tiled else (1, 1, key.rowsperstrip, key.imagewidth)
+    check_size(page.parent.filename, min(chunk[2], key.imagelength), chunk[3])
     counts = [-(-size // step) for size, step in zip(key.shaped, chunk, strict=False)]
     spans = [range(p.start // n, -(-p.stop // n)) for p, n in zip(box, chunk, strict=False)]
     with Path(page.parent.filehandle.path).open("rb") as file:

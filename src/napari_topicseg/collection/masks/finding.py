@@ -1,6 +1,7 @@
 """Finding the masks in a folder, whatever they are stored as."""
 
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -13,19 +14,24 @@ from napari_topicseg.collection.folders.naming import (
     known_as,
     without_mask_suffix,
 )
-from napari_topicseg.collection.images.dataset import Overrides
+from napari_topicseg.collection.images.dataset import WHOLE, Overrides
 from napari_topicseg.collection.images.files import (
     IMAGE_SUFFIXES,
     JPEG_SUFFIXES,
     planes_of,
 )
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.collection.masks.annotations import Drawing, read_drawings
-from napari_topicseg.collection.masks.decoding import DecodedMask, decode_raster
+from napari_topicseg.collection.masks.decoding import TRANSPARENT, DecodedMask, decode_raster
 from napari_topicseg.collection.masks.pairing import Place, mask_place
 from napari_topicseg.runtime.job import Job
 
 _MASK_SUFFIXES = IMAGE_SUFFIXES - JPEG_SUFFIXES
+
+PART_SIDE = 4096
+Part = tuple[slice, ...]
+"""Slices along y and x."""
 
 
 class StoredMask(NamedTuple):
@@ -39,11 +45,33 @@ class StoredMask(NamedTuple):
     def name(self) -> str:
         return self.source.name
 
-    def decode(self) -> DecodedMask:
+    @property
+    def slide_shape(self) -> tuple[int, ...] | None:
+        """Its height and width, if it is too large to be read whole. Raises `UnusableFile`."""
+        if isinstance(self.source, Drawing) or not is_slide(shape := self.source.levels[0][1:]):
+            return None
+        return shape
+
+    def parts(self) -> list[Part]:
+        """The regions to read it in. Raises `UnusableFile`."""
+        if not (shape := self.slide_shape):
+            return [WHOLE[1:]]
+        down, across = (
+            [slice(n, n + PART_SIDE) for n in range(0, end, PART_SIDE)] for end in shape
+        )
+        return list(product(down, across))
+
+    def decode(self, part: Part = WHOLE[1:]) -> DecodedMask:
         """Raises `UnusableFile`."""
         if isinstance(self.source, Drawing):
             return self.source.decode()
-        return decode_raster(self.name, self.source.raster())
+        down, across = part
+        return decode_raster(self.name, self.source.raster((slice(None), down, across)))
+
+    def is_blank(self) -> bool:
+        """Whether it holds nothing but 0."""
+        found = (each.stored for part in self.parts() for each in self.decode(part).values)
+        return all(value in (0, "#000000", TRANSPARENT) for value in found)
 
 
 def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[StoredMask]:

@@ -7,10 +7,10 @@ from math import prod
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.masks.masks import Masks, check_same_size
+from napari_topicseg.collection.limits import is_slide
+from napari_topicseg.collection.masks.finding import PART_SIDE
+from napari_topicseg.collection.masks.masks import FileMasks, Masks, check_same_size
 from napari_topicseg.runtime.cache import digest
-
-_CHUNK_SIDE = 8192
 
 
 def has_mask(masks: Masks, image: Image) -> bool:
@@ -40,8 +40,8 @@ class LazyMask:
 
     def chunks(self, cell: Sequence[int]) -> Iterator[tuple[tuple[int, ...], np.ndarray]]:
         """The origin and values of each part that has labels. Parts are made of whole cells."""
-        sides = [min(length, _CHUNK_SIDE) for length in self.shape[-2:]]
-        sides = [_CHUNK_SIDE**2 // 4 // prod(sides), *sides][-len(self.shape) :]
+        sides = [min(length, PART_SIDE) for length in self.shape[-2:]]
+        sides = [PART_SIDE**2 // prod(sides), *sides][-len(self.shape) :]
         sides = [max(1, -(-side // unit)) * unit for side, unit in zip(sides, cell, strict=True)]
         starts = (range(0, end, side) for end, side in zip(self.shape, sides, strict=True))
         for origin in product(*starts):
@@ -61,9 +61,14 @@ class LazyMask:
     def _read(self, plane: Image, region: tuple[slice, ...]) -> np.ndarray:
         if plane not in self._masks:
             return np.broadcast_to(np.uint8(0), self.shape[-2:])[region]
-        if self._last is None or self._last[0] != plane:
-            mask = self._masks.read(plane)
-            check_same_size(f"The mask of {plane.name}", mask.shape, plane.name, plane.shape())
-            self._last = plane, mask
-        values = self._last[1][region]
+        if isinstance(self._masks, FileMasks) and is_slide(self.shape):
+            values = self._masks.read_part(plane, region)
+        else:
+            if self._last is None or self._last[0] != plane:
+                mask = self._masks.read(plane)
+                check_same_size(
+                    f"The mask of {plane.name}", mask.shape, plane.name, self.shape[-2:]
+                )
+                self._last = plane, mask
+            values = self._last[1][region]
         return values if self._table is None else self._table[values]

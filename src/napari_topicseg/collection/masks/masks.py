@@ -1,7 +1,7 @@
 """The masks of a collection of images, whether they are labels, ground truth or predictions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.annotations import Drawing
-from napari_topicseg.collection.masks.finding import StoredMask, find_masks
+from napari_topicseg.collection.masks.finding import Part, StoredMask, find_masks
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.meanings import Purpose
 from napari_topicseg.collection.masks.pairing import image_place, pair
@@ -54,6 +54,7 @@ class FileMasks:
     reader: MaskReader
     stored: Mapping[str, StoredMask]
     unpaired: tuple[str, ...]
+    _blank: set[str] = field(default_factory=set, repr=False)
 
     @property
     def legend(self) -> Legend:
@@ -71,6 +72,17 @@ class FileMasks:
         stored = self.stored[image.name]
         mask = self.reader.read(stored)
         check_same_size(stored.name, mask.shape, image.name, image.shape())
+        return mask
+
+    def read_part(self, image: Image, part: Part) -> np.ndarray:
+        """A region of the mask of a slide. One that is blank, as most are, is decoded only once."""
+        stored, shape = self.stored[image.name], image.levels[0][1:]
+        own = stored.slide_shape or stored.decode().shape
+        check_same_size(stored.name, own, image.name, shape)
+        if (key := f"{image.name}{part}") in self._blank:
+            return np.broadcast_to(np.uint8(0), shape)[part]
+        if not (mask := self.reader.read(stored, part)).any():
+            self._blank.add(key)
         return mask
 
 
@@ -132,8 +144,8 @@ def check_same_size(
     """Refuse the mask called `name` unless it is the size of `other`."""
     if shape != other_shape:
         turned = "; one of them may be rotated" if shape == other_shape[::-1] else ""
+        size, other_size = ("×".join(map(str, each[::-1])) for each in (shape, other_shape))
         raise UnusableFile(
             name,
-            f"its size is {shape[1]}×{shape[0]}, but that of {other} is "
-            f"{other_shape[1]}×{other_shape[0]}{turned}",
+            f"its size is {size}, but that of {other} is {other_size}{turned}",
         )

@@ -9,9 +9,10 @@ from itertools import count
 import numpy as np
 from PIL.ImageColor import getrgb
 
+from napari_topicseg.collection.images.dataset import WHOLE
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.collection.masks.decoding import TRANSPARENT, Key, colour_text
-from napari_topicseg.collection.masks.finding import StoredMask
+from napari_topicseg.collection.masks.finding import Part, StoredMask
 from napari_topicseg.collection.masks.legend import (
     LabelClass,
     Legend,
@@ -65,8 +66,8 @@ class MaskReader:
     values: dict[Key, int]
     """The legend's value for each key, in the order of `meanings`."""
 
-    def read(self, stored: StoredMask) -> np.ndarray:
-        mask = stored.decode()
+    def read(self, stored: StoredMask, part: Part = WHOLE[1:]) -> np.ndarray:
+        mask = stored.decode(part)
         keys = [key_of(value, self.encoding) for value in mask.values]
         if not self.values.keys() >= set(keys):
             raise UnusableFile(stored.name, "it has changed since its folder was opened")

@@ -55,7 +55,9 @@ def survey_masks(folder: Path, masks: Sequence[StoredMask], job: Job) -> MaskSur
     drawings = [mask.source for mask in masks if isinstance(mask.source, Drawing)]
     listed = find_class_list(folder, {mask.path.parent for mask in masks})
     survey = MaskSurvey(folder, [mask.path.stem for mask in masks], bool(drawings), listed)
-    for _, decoded in job.map("Reading masks", StoredMask.decode, masks, local=True):
+    found = job.map(None, StoredMask.parts, masks, local=True)
+    parts = [(mask, part) for mask, own in found for part in own]
+    for _, decoded in job.map("Reading masks", lambda p: p[0].decode(p[1]), parts, local=True):
         survey.add(decoded)
     known = known_data_set(survey.stems)
     if drawings:
