@@ -47,7 +47,7 @@ def keep_saving(folder: Path, first: int, pipe: int) -> None:
     for step in count(first):
         workspace.current.go(NAMES[step % len(NAMES)])
         manager.wait(lambda: workspace.current.name == workspace.current.wanted)
-        workspace.canvas.array[:] = paint_of(step)
+        workspace.canvas.labels[:] = paint_of(step)
         workspace.canvas.commit()
         workspace.classes.rename(1, f"step {step}")
         assert workspace.flush()
@@ -61,7 +61,7 @@ def check(folder: Path, confirmed: int) -> None:
     assert not workspace.notices.texts, workspace.notices.texts
     assert int(workspace.paint.legend[1].name.split()[1]) >= confirmed
     for name in NAMES:
-        mask = workspace.paint.sheets[name].mask()
+        mask = workspace.paint.masks[name][...]
         step = int(mask[0, :32] @ (1 << np.arange(32)))
         assert np.array_equal(mask, paint_of(step)) and NAMES[step % len(NAMES)] == name
         assert step > confirmed - len(NAMES)

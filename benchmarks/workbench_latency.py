@@ -112,7 +112,7 @@ def run_jobs(manager, source, root):
 def strokes(viewer, manager):
     """From a dab on the paint layer until the new segmentation is in its layer."""
     workspace, rng = manager.workspace, np.random.default_rng(0)
-    timed(lambda: workspace.current.go(next(iter(workspace.paint.sheets))), lambda: manager.idle)
+    timed(lambda: workspace.current.go(next(iter(workspace.paint.masks))), lambda: manager.idle)
     timed(workspace.learning.train, lambda: manager.idle)
     paint, shown, ours = viewer.layers["paint"], viewer.layers["segmentation"], []
     for _ in range(REPEATS):
@@ -123,10 +123,10 @@ def strokes(viewer, manager):
         )
     workspace.learning.set_live(False)
     run_until(lambda: manager.idle)
-    sheets, by_name = workspace.paint.sheets, workspace.catalogue.by_name
-    images = [read_image(by_name[name].path) for name in sheets]
+    masks, by_name = workspace.paint.masks, workspace.catalogue.by_name
+    images = [read_image(by_name[name].path) for name in masks]
     masks, image = (
-        [runs.mask() for runs in sheets.values()],
+        [mask[...] for mask in masks.values()],
         read_image(workspace.current.image.path),
     )
     forest = [timed(lambda: predict_forest(fit_forest(images, masks), image)) for _ in range(2)]

@@ -22,6 +22,7 @@ from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import compare
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.storage import recent
 
@@ -141,7 +142,7 @@ def paint_current(workspace, look, seed):
     """Every painter gives an image the same strokes."""
     image = workspace.current.image
     rng = np.random.default_rng([seed, int(image.path.stem)])
-    workspace.canvas.fill(strokes_for(look(image), rng))
+    workspace.canvas.fill(LabelSnapshot.of(strokes_for(look(image), rng)))
 
 
 def mean_iou(manager, held_out, truth):

@@ -3,9 +3,12 @@ import sys
 
 import numpy as np
 import pytest
+from napari.layers import Labels
 
 from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.labels.store import LabelStore
 
 pytestmark = pytest.mark.gui
 
@@ -26,7 +29,7 @@ def test_naparis_own_undo_cannot_reach_the_next_image(bench):
     layer.undo()
     bench.settle()
     assert layer.mode == "paint"
-    assert not layer.data.any()
+    assert not np.any(layer.data)
     assert on_disk(bench, 1)[20, 20] == 2
     assert on_disk(bench, 2) is None
 
@@ -46,7 +49,7 @@ def test_an_array_given_to_the_paint_layer_counts_as_a_stroke(bench):
     layer.data = np.full(layer.data.shape, 3)
     bench.settle()
     assert (on_disk(bench, 1) == 3).all()
-    assert layer.data is bench.workspace.canvas.array
+    assert layer.data is bench.workspace.canvas.labels
 
 
 def test_our_layers_come_back_and_the_users_is_left_alone(bench):
@@ -115,3 +118,23 @@ def test_other_colours_step_aside_for_a_topics_shading_and_come_back(bench):
     assert visible() == ["truth"]
     bench.manager.close_folder()
     assert visible() == ["segmentation", "truth", "uncertainty"]
+
+
+@pytest.mark.parametrize("shape", [(300, 300), (70, 70, 70)])
+def test_naparis_brush_fill_and_undo_treat_a_store_like_an_array(shape):
+    ours, plain = Labels(LabelStore(LabelSnapshot(shape))), Labels(np.zeros(shape, np.uint8))
+    edge = (shape[0] - 8,) * len(shape)
+    steps = [
+        lambda layer: layer.paint(edge, 2),
+        lambda layer: layer.fill((0,) * len(shape), 1),
+        lambda layer: layer.data_setitem((np.array([0, shape[0] - 1]),) * len(shape), 3),
+        *[Labels.undo] * 2,
+        Labels.redo,
+    ]
+    for layer in (ours, plain):
+        layer.brush_size, layer.n_edit_dimensions = shape[0] // 3, len(shape)
+    for step in steps:
+        before = ours.data.snapshot()
+        step(ours), step(plain)
+        assert np.array_equal(ours.data, plain.data)
+        assert ours.data.snapshot().digest != before.digest

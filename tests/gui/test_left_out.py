@@ -21,4 +21,4 @@ def test_a_folder_that_was_left_out_is_named_and_can_be_included(bench, scenes, 
     bench.settle()
     workspace = bench.manager.workspace
     assert "GT/scene-01.jpg" in workspace.catalogue.by_name
-    assert (list(workspace.left_out), workspace.saver.manifest.include) == (["a.czi"], ("GT/",))
+    assert (list(workspace.left_out), workspace.state.manifest.include) == (["a.czi"], ("GT/",))

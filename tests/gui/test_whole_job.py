@@ -54,16 +54,16 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     qtbot.mouseClick(label.suggest, left)
     settle(manager)
     name = workspace.current.name
-    assert name not in workspace.paint.sheets
+    assert name not in workspace.paint.masks
     assert viewer.layers["truth"].data.shape == viewer.layers["image"].data.shape[:2]
     canvas = viewer.window._qt_viewer.canvas.native
     qtbot.keyClick(canvas, Qt.Key.Key_2)
     qtbot.mouseClick(canvas, left)
     settle(manager)
-    assert list(workspace.paint.sheets[name].counts) == [2]
+    assert list(workspace.paint.masks[name].counts) == [2]
     assert "out of date" in label.status.text()
     qtbot.keyClick(canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
-    assert name not in workspace.paint.sheets
+    assert name not in workspace.paint.masks
 
     discover.count.setValue(8)
     discover.run.click()
@@ -78,9 +78,9 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     assert viewer.layers["candidates"].data.max() == workspace.candidates.count + 1
     discover.page.accept.click()
     settle(manager)
-    assert len(workspace.paint.sheets) >= 11
+    assert len(workspace.paint.masks) >= 11
     label.classes.undo.click()
-    assert len(workspace.paint.sheets) == 4
+    assert len(workspace.paint.masks) == 4
 
     label.accept.click()
     label.train.click()

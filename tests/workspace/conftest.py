@@ -71,7 +71,7 @@ class User:
         self.wait()
 
     def stroke(self, rows, value, columns=slice(4, 60)):
-        self.canvas.array[rows, columns] = value
+        self.canvas.labels[rows, columns] = value
         self.canvas.commit()
 
     def paint_both(self):
@@ -84,7 +84,7 @@ class User:
         return self.wait()
 
     def masks(self):
-        return {name: runs.mask().tolist() for name, runs in self.paint.sheets.items()}
+        return {name: mask[...].tolist() for name, mask in self.paint.masks.items()}
 
 
 @pytest.fixture

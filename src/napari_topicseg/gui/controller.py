@@ -70,7 +70,7 @@ class Controller(QObject):
         self._rest.setSingleShot(True)
         self._rest.timeout.connect(self._pump)
         self._ticker = QTimer(self)
-        self._ticker.timeout.connect(self._tick)
+        self._ticker.timeout.connect(self._pump)
         self._ticker.start(TICK_MILLISECONDS)
         QApplication.instance().aboutToQuit.connect(self.close)
         self.manager.warm_up.start()
@@ -124,11 +124,6 @@ class Controller(QObject):
             self.manager.pump(until)
             if time.monotonic() > until:
                 self._rest.start(REST_MILLISECONDS)
-
-    def _tick(self) -> None:
-        if self.stage:
-            self.stage.brush.check()
-        self._pump()
 
     def add_layers(self) -> LayerStack:
         """Slow the first time, and so best done before the window shows."""

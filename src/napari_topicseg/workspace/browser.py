@@ -12,10 +12,12 @@ from psygnal import Signal
 from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.thumbnails import thumbnail
-from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.discovering.topics import Topics
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.jobs.pictures import Pictures
 from napari_topicseg.workspace.masks.truth import Truth
+from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.results import Results
 from napari_topicseg.workspace.segmenting.scores import FolderScores
 
@@ -42,7 +44,7 @@ class Show(Enum):
     UNREADABLE = "Unreadable"
 
 
-class Marks(NamedTuple):
+class Badges(NamedTuple):
     painted: bool
     truth: bool
     score: float | None
@@ -56,14 +58,23 @@ class Browser:
     marked = Signal()
 
     def __init__(
-        self, context: Context, results: Results, scores: FolderScores, truth: Truth, topics: Topics
+        self,
+        current: Current,
+        paint: Paint,
+        results: Results,
+        scores: FolderScores,
+        truth: Truth,
+        topics: Topics,
+        jobs: Jobs,
     ) -> None:
+        catalogue = current.catalogue
         self.order, self.show, self.text = Order.NAME, Show.ALL, ""
-        self.names = list(context.catalogue.by_name)
-        self.pictures = Pictures(context.activity())
-        self._context, self._results, self._scores = context, results, scores
+        self.names = list(catalogue.by_name)
+        self.pictures = Pictures(jobs.activity())
+        self._catalogue, self._current, self._paint = catalogue, current, paint
+        self._results, self._scores = results, scores
         self._truth, self._topics = truth, topics
-        for part in (context.paint, context.catalogue, results, scores, truth, topics):
+        for part in (paint, catalogue, results, scores, truth, topics):
             part.changed.connect(self._update)
 
     def arrange(
@@ -84,18 +95,18 @@ class Browser:
 
     @property
     def position(self) -> int | None:
-        wanted = self._context.current.wanted
+        wanted = self._current.wanted
         return self.names.index(wanted) if wanted in self.names else None
 
     def step(self, steps: int) -> None:
         if self.names:
             at = 0 if self.position is None else self.position + steps
-            self._context.current.go(self.names[min(max(at, 0), len(self.names) - 1)])
+            self._current.go(self.names[min(max(at, 0), len(self.names) - 1)])
 
-    def marks(self, name: str) -> Marks:
-        catalogue, report = self._context.catalogue, self._scores.report
-        return Marks(
-            name in self._context.paint.sheets,
+    def badges(self, name: str) -> Badges:
+        catalogue, report = self._catalogue, self._scores.report
+        return Badges(
+            name in self._paint.masks,
             catalogue.by_name[name] in self._truth,
             report.mean_iou.get(name) if report else None,
             catalogue.problems.get(name, ""),
@@ -105,18 +116,18 @@ class Browser:
         return self.pictures.get(name, partial(thumbnail, self._image(name), THUMBNAIL))
 
     def _image(self, name: str) -> Image:
-        return self._context.catalogue.by_name[name]
+        return self._catalogue.by_name[name]
 
     def _update(self) -> None:
         if (self.order, self.show) != (Order.NAME, Show.ALL):
-            self._list(keep=self._context.current.wanted if self.position is not None else "")
+            self._list(keep=self._current.wanted if self.position is not None else "")
         self.marked.emit()
 
     def _list(self, keep: str) -> None:
         passes, text = self._filter(), fold(self.text.strip())
         names = [
             name
-            for name in self._context.catalogue.by_name
+            for name in self._catalogue.by_name
             if name == keep or (passes(name) and (not text or text in fold(name)))
         ]
         keys = self._keys(self.order)
@@ -129,7 +140,7 @@ class Browser:
         """Lower comes first, and images with no key come last."""
         topics, report = self._topics, self._scores.report
         if order is Order.PAINTED:
-            return dict.fromkeys(self._context.paint.sheets, 0)
+            return dict.fromkeys(self._paint.masks, 0)
         if order is Order.WORST and report:
             return report.mean_iou
         if order is Order.UNCERTAIN:
@@ -140,13 +151,13 @@ class Browser:
         return {}
 
     def _filter(self) -> Callable[[str], bool]:
-        painted = self._context.paint.sheets
+        painted = self._paint.masks
         tests: dict[Show, Callable[[str], bool]] = {
             Show.ALL: lambda name: True,
             Show.PAINTED: painted.__contains__,
             Show.UNPAINTED: lambda name: name not in painted,
             Show.TRUTH: lambda name: self._image(name) in self._truth,
-            Show.UNREADABLE: self._context.catalogue.problems.__contains__,
+            Show.UNREADABLE: self._catalogue.problems.__contains__,
         }
         if self.show in tests:
             return tests[self.show]

@@ -18,12 +18,16 @@ from napari_topicseg.ldmrf.model_file import save_model
 from napari_topicseg.pipeline.discover_export import write_discovery
 from napari_topicseg.pipeline.export import export
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.discovering.topics import Topics
+from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.activity import Activity
+from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.masks.truth import Truth
+from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.scores import FolderScores
+from napari_topicseg.workspace.storage.state import ProjectState
 
 UNDER_WAY = "An export is under way."
 
@@ -38,14 +42,21 @@ class Exporter:
 
     def __init__(
         self,
-        context: Context,
+        state: ProjectState,
+        catalogue: Catalogue,
+        paint: Paint,
         learning: Learning,
         topics: Topics,
         scores: FolderScores,
         truth: Truth,
+        jobs: Jobs,
+        notices: Notices,
     ) -> None:
-        self.of_masks, self.of_topics, self.of_scores = (context.activities.new() for _ in range(3))
-        self._context, self._learning, self._topics = context, learning, topics
+        self.of_masks, self.of_topics, self.of_scores = (
+            jobs.activity(quiet=True) for _ in range(3)
+        )
+        self._state, self._catalogue, self._paint = state, catalogue, paint
+        self._learning, self._topics, self._notices = learning, topics, notices
         self._scores, self._truth = scores, truth
         for activity in (self.of_masks, self.of_topics, self.of_scores):
             activity.changed.connect(self.changed.emit)
@@ -69,15 +80,15 @@ class Exporter:
 
     def export(self, out: Path, products: Sequence[str]) -> None:
         """The model's results for this folder, with the paint on top."""
-        self._context.paint.editing.emit()
-        catalogue, labels = self._context.catalogue, self._context.paint.snapshot
+        self._paint.editing.emit()
+        catalogue, labels = self._catalogue, self._paint.snapshot
         write = partial(export, self._model(), catalogue.images, labels=labels, products=products)
         place = partial(self._folder, out, f"{catalogue.folder.name}-results")
         self._start(self.of_masks, "the results", place, write)
 
     def apply_elsewhere(self, folder: Path, out: Path, products: Sequence[str]) -> None:
         """The project's axes hold there too. Its spacing does not, since it may be another."""
-        model, overrides = self._model(), Overrides(self._context.saver.manifest.axes)
+        model, overrides = self._model(), Overrides(self._state.manifest.axes)
 
         def write(to: Path, job: Job) -> None:
             images = overruled(list_images(folder, job), overrides, job)
@@ -88,7 +99,7 @@ class Exporter:
 
     def export_topics(self, out: Path) -> None:
         if discovery := self._topics.discovery:
-            catalogue = self._context.catalogue
+            catalogue = self._catalogue
             write = partial(write_discovery, discovery, catalogue.images)
             place = partial(self._folder, out, f"{catalogue.folder.name}-topics")
             self._start(self.of_topics, "the montages and the ranking", place, write)
@@ -115,7 +126,7 @@ class Exporter:
         write: Callable[[Path, Job], None],
     ) -> None:
         if self.busy:
-            self._context.notices.add(f"{UNDER_WAY} Wait for it, or cancel it, and try again.")
+            self._notices.add(f"{UNDER_WAY} Wait for it, or cancel it, and try again.")
             return
         old = activity is self.of_masks and self._learning.stale
         caveat = " The model is older than the latest paint or settings." if old else ""
@@ -132,7 +143,7 @@ class Exporter:
             more = f" So were {len(skipped) - 3:,} more." if len(skipped) > 3 else ""
             activity.conclude(f"Saved {what} in {to}.{caveat}{left_out}{more}")
 
-        activity.start(f"Writing {what}", work, done, workers=self._context.workers)
+        activity.start(f"Writing {what}", work, done)
 
     def _model(self) -> Model:
         if self._learning.model is None:
@@ -142,7 +153,7 @@ class Exporter:
     def _is_in_use(self, path: Path) -> bool:
         """Whether `path` is in the project or among the true masks."""
         truth = [self._truth.masks.folder] if self._truth.masks else []
-        return any(map(path.resolve().is_relative_to, [self._context.project.folder, *truth]))
+        return any(map(path.resolve().is_relative_to, [self._state.project.folder, *truth]))
 
     def _folder(self, chosen: Path, name: str) -> Path:
         """`chosen` if it does not exist, and otherwise a new numbered folder in it.

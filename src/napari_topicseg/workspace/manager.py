@@ -36,7 +36,7 @@ EXPORTING = "An export is under way. Wait for it, or cancel it, first."
 class WorkspaceManager:
     """The open folder stays open until another has been opened successfully.
 
-    `homeless` is a request that failed only because its project needs another place.
+    `blocked` is a request that failed only because its project needs another place.
     """
 
     changed = Signal()
@@ -44,7 +44,7 @@ class WorkspaceManager:
 
     def __init__(self, wake: Call = lambda: None) -> None:
         self.workspace: Workspace | None = None
-        self.homeless: Request | None = None
+        self.blocked: Request | None = None
         self.warm_up = WarmUp()
         self._unclaimed: Callable[[], Project | None] = lambda: None
         set_default_device(read_recent().device)
@@ -100,8 +100,8 @@ class WorkspaceManager:
 
     def include(self, names: Sequence[str]) -> None:
         """From now on, take these for images whatever their names say."""
-        if self.workspace and tuple(names) != self.workspace.saver.manifest.include:
-            self.workspace.saver.save(include=tuple(names))
+        if self.workspace and tuple(names) != self.workspace.state.manifest.include:
+            self.workspace.state.update(include=tuple(names))
             self.reopen()
 
     def choose_truth(self, folder: Path) -> None:
@@ -114,9 +114,9 @@ class WorkspaceManager:
             else:
                 workspace.truth.choose(folder)
 
-    def house(self, chosen: Path) -> None:
-        """Open the `homeless` folder with its project in `chosen`, as a copy if it had one."""
-        if request := self.homeless:
+    def relocate(self, chosen: Path) -> None:
+        """Open the `blocked` folder with its project in `chosen`, as a copy if it had one."""
+        if request := self.blocked:
 
             def prepare() -> Request:
                 assert request.project
@@ -130,15 +130,15 @@ class WorkspaceManager:
         """Write the open project, unsaved paint included, to a new place, and carry on there."""
         if workspace := self.workspace:
             workspace.canvas.commit()
-            paint, folder = workspace.paint.digest, workspace.request.folder
-            copy = partial(write_copy, workspace.saver.manifest, dict(workspace.paint.sheets))
+            masks, folder = workspace.paint.masks, workspace.request.folder
+            copy = partial(write_copy, workspace.state.manifest, masks)
 
             def work(job: Job) -> Path:
                 return copy(workspace.project, place_in(chosen.resolve(), folder), job)
 
             def done(place: Path) -> None:
                 workspace.canvas.commit()
-                if workspace.paint.digest != paint:
+                if workspace.paint.masks is not masks:
                     self.activity.fail("The paint changed while it was being copied. Try again.")
                 elif workspace.exporter.busy:
                     self.activity.fail(EXPORTING)
@@ -170,7 +170,7 @@ class WorkspaceManager:
         return EXPORTING if self.workspace and self.workspace.exporter.busy else ""
 
     def _open(self, prepare: Callable[[], Request]) -> None:
-        self.homeless = None
+        self.blocked = None
         held = self.workspace.project.folder if self.workspace else None
 
         def work(job: Job) -> Opened | Request | tuple[Request, str]:
@@ -202,7 +202,7 @@ class WorkspaceManager:
             if self.close_folder():
                 self._open(lambda: outcome)
         else:
-            self.homeless = outcome[0]
+            self.blocked = outcome[0]
             self.activity.fail(outcome[1])
 
     def _replace(self, workspace: Workspace | None) -> None:

@@ -4,7 +4,6 @@ from functools import partial
 
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.workspace.browser import Browser
-from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.discovering.candidates import Candidates
 from napari_topicseg.workspace.discovering.proposals import Proposals
 from napari_topicseg.workspace.discovering.segment_fill import SegmentFill
@@ -12,7 +11,7 @@ from napari_topicseg.workspace.discovering.topics import Topics
 from napari_topicseg.workspace.exporter import Exporter
 from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.images.current import Current
-from napari_topicseg.workspace.jobs.activity import Activities
+from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.jobs.scheduler import Scheduler
 from napari_topicseg.workspace.jobs.warm_up import WarmUp
 from napari_topicseg.workspace.masks.folders import MaskFolders
@@ -31,6 +30,7 @@ from napari_topicseg.workspace.segmenting.suggestions import Suggestions
 from napari_topicseg.workspace.storage.file_changes import Changes, find_changes
 from napari_topicseg.workspace.storage.opening import Opened
 from napari_topicseg.workspace.storage.saver import Saver
+from napari_topicseg.workspace.storage.state import ProjectState
 
 MOST_WARNINGS = 20
 # The first image is drawn before other threads compete for the interpreter.
@@ -40,54 +40,49 @@ HEAD_START_SECONDS = 0.05
 class Workspace:
     def __init__(self, opened: Opened, scheduler: Scheduler, warm_up: WarmUp) -> None:
         self.request, self.project, self.scheduler = opened.request, opened.project, scheduler
-        self.activities = Activities(scheduler)
-        self.notices = Notices()
         self.left_out = opened.left_out
-        self.saver = Saver(opened.project, opened.manifest, scheduler)
-        self.catalogue = Catalogue(opened.request.folder, opened.images, self.notices)
-        self.current = Current(self.catalogue, self.saver, self.activities)
-        self.paint = Paint(self.saver, opened.files, opened.sheets, self.catalogue.by_name)
-        self.canvas = Canvas(self.paint, self.current, self.notices)
-        self._contents = ContentRecorder(self.paint, self.catalogue, self.saver)
-        self.classes = Classes(self.paint)
-        context = Context(
-            self.catalogue,
-            self.current,
-            self.paint,
-            self.saver,
-            self.notices,
-            self.activities,
-            warm_up,
+        self.notices = notices = Notices()
+        self.state = state = ProjectState(opened.project, opened.manifest, opened.masks)
+        self.saver = Saver(state, scheduler)
+        self.catalogue = catalogue = Catalogue(opened.request.folder, opened.images, notices)
+        self.jobs = jobs = Jobs(scheduler, warm_up, catalogue.note_skipped)
+        self.current = current = Current(catalogue, state, jobs)
+
+        self.paint = paint = Paint(state, opened.files, catalogue.by_name)
+        self.canvas = Canvas(paint, current, notices)
+        self.classes = classes = Classes(paint)
+        self._contents = ContentRecorder(paint, catalogue, state)
+        self.mask_folders = MaskFolders(state, catalogue)
+        self.truth = truth = Truth(state, current, self.mask_folders, classes, jobs)
+        self.importer = Importer(catalogue, self.mask_folders, paint, classes, jobs)
+
+        self.learning = learning = Learning(state, catalogue, paint, jobs, notices)
+        self.results = Results(self.project, catalogue, paint, learning, jobs, opened.results)
+        self.prediction = Prediction(current, paint, learning, self.results, jobs)
+        self.scores = scores = FolderScores(catalogue, paint, learning, self.results, truth, jobs)
+        self.image_score = ImageScore(current, paint, self.prediction, truth, jobs)
+        self.suggestions = Suggestions(current, paint, self.results, jobs)
+
+        self.topics = topics = Topics(state, catalogue, paint, jobs)
+        self.candidates = Candidates(current, topics, jobs)
+        self.segment_fill = SegmentFill(self.candidates, self.canvas, classes)
+        self.proposals = Proposals(topics, paint, classes, jobs)
+
+        self.browser = Browser(current, paint, self.results, scores, truth, topics, jobs)
+        self.exporter = Exporter(
+            state, catalogue, paint, learning, topics, scores, truth, jobs, notices
         )
-        self.mask_folders = MaskFolders(context)
-        self.truth = Truth(context, self.mask_folders, self.classes)
-        self.importer = Importer(context, self.mask_folders, self.classes)
-
-        self.learning = Learning(context)
-        self.results = Results(context, self.learning, opened.results)
-        self.prediction = Prediction(context, self.learning, self.results)
-        self.scores = FolderScores(context, self.learning, self.results, self.truth)
-        self.image_score = ImageScore(context, self.prediction, self.truth)
-        self.suggestions = Suggestions(context, self.results)
-
-        self.topics = Topics(context)
-        self.candidates = Candidates(context, self.topics)
-        self.segment_fill = SegmentFill(self.candidates, self.canvas, self.classes)
-        self.proposals = Proposals(context, self.topics, self.classes)
-
-        self.browser = Browser(context, self.results, self.scores, self.truth, self.topics)
-        self.exporter = Exporter(context, self.learning, self.topics, self.scores, self.truth)
-        self._checking = self.activities.new()
+        self._checking = jobs.activity(quiet=True)
 
     @property
     def idle(self) -> bool:
-        return self.scheduler.idle and not any(each.busy for each in self.activities)
+        return self.jobs.idle
 
     def resume(self) -> None:
         """Show the image that was on show last time, and only then read all the rest."""
         for warning in self.project.warnings[:MOST_WARNINGS]:
             self.notices.add(warning)
-        last, names = self.saver.manifest.current, self.catalogue.by_name
+        last, names = self.state.manifest.current, self.catalogue.by_name
         self.current.changed.connect(self._first_shown)
         self.current.go(last if last in names else next(iter(names)))
 
@@ -95,7 +90,7 @@ class Workspace:
         """Make this image's segmentation its paint, where it has none, less deleted classes."""
         if self.prediction.labels is not None:
             gone = [value for value in range(1, MOST_CLASSES + 1) if value not in self.paint.legend]
-            self.canvas.fill(self.prediction.labels, without=gone)
+            self.canvas.fill(self.prediction.labels.snapshot().renumbered(dict.fromkeys(gone, 0)))
 
     def flush(self) -> bool:
         """Put all the paint on disk now, and tell whether that worked."""
@@ -104,9 +99,7 @@ class Workspace:
 
     def close(self) -> None:
         self.canvas.commit()
-        self.scheduler.close()
-        for activity in self.activities:
-            activity.close()
+        self.jobs.close()
         self._contents.close()
         self.saver.close()
         self.project.close()
@@ -117,17 +110,17 @@ class Workspace:
 
     def _read_the_rest(self) -> None:
         if self.request.starter and not self.paint.legend:
-            self.importer.import_masks(self.request.starter)
+            self.importer.import_masks(self.request.starter, starter=True)
         if self.request.truth:
             self.truth.choose(self.request.truth)
-        self._contents.record(self.paint.sheets)
-        self.learning.restore()
+        self._contents.record(self.paint.masks)
+        self.learning.resume()
         self.topics.restore()
         work = partial(find_changes, self.project, self.catalogue.images)
         self._checking.start("Checking the files", work, self._note_changes)
 
     def _note_changes(self, changes: Changes) -> None:
-        if text := changes.describe(self.paint.sheets):
+        if text := changes.describe(self.paint.masks):
             self.notices.add(text)
         self.results.keep_only(changes.digests)
         self.topics.check(changes.digests)

@@ -46,7 +46,7 @@ def test_filling_steps_to_larger_segments_and_spares_strokes(found):
         found.segment_fill.point_at(6, 30)
         found.segment_fill.step(steps)
         found.segment_fill.click(6, 30)
-        assert found.canvas.array[[5, 6], 30].tolist() == [2, 1]
+        assert found.canvas.labels[[5, 6], 30].tolist() == [2, 1]
         areas.append(found.paint.counts[1])
         found.canvas.undo()
     assert areas[0] < areas[1]
@@ -61,11 +61,11 @@ def test_proposals_spare_strokes_and_undo_in_one_step(found):
     found.proposals.propose("thing")
     found.proposals.toggle(second)
     found.proposals.accept()
-    assert found.topics.image_of(second).name not in found.wait().paint.sheets
-    assert len(found.paint.sheets) == 4
+    assert found.topics.image_of(second).name not in found.wait().paint.masks
+    assert len(found.paint.masks) == 4
     inside = found.topics.discovery.segment_mask(found.current.image, first)
-    assert (found.canvas.array[:, ::2] == 1).all()
-    assert np.array_equal(found.canvas.array[:, 1::2], 2 * inside[:, 1::2])
+    assert (found.canvas.labels[:, ::2] == 1).all()
+    assert np.array_equal(found.canvas.labels[:, 1::2], 2 * inside[:, 1::2])
     found.classes.undo()
     assert (found.masks(), found.paint.legend.names) == (before, ("mine",))
 
@@ -111,4 +111,4 @@ def test_cancel_stops_proposals_that_are_being_painted(found):
     found.proposals.propose("thing")
     found.proposals.accept()
     found.proposals.cancel()
-    assert not found.wait().paint.sheets
+    assert not found.wait().paint.masks

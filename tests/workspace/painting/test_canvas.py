@@ -14,7 +14,7 @@ def test_undo_never_crosses_images(user):
     assert user.masks() == painted
     user.go("0.png")
     user.canvas.undo()
-    assert set(np.unique(user.canvas.array)) == {0, 1}
+    assert set(np.unique(user.canvas.labels)) == {0, 1}
     user.canvas.redo()
     assert user.masks() == painted
 
@@ -22,11 +22,11 @@ def test_undo_never_crosses_images(user):
 def test_a_switch_waits_for_the_stroke_and_keeps_what_nobody_announced(user):
     user.current.hold(True)
     user.go("1.png")
-    user.canvas.array[3, 3] = 1
+    user.canvas.labels[3, 3] = 1
     user.current.hold(False)
     assert user.current.name == "1.png"
-    assert list(user.paint.sheets) == ["0.png"]
-    assert not user.canvas.array.any()
+    assert list(user.paint.masks) == ["0.png"]
+    assert not user.canvas.labels[...].any()
 
 
 def test_a_new_value_becomes_a_class_and_one_class_asks_for_background(user):
@@ -38,14 +38,14 @@ def test_a_new_value_becomes_a_class_and_one_class_asks_for_background(user):
 
 def test_undoing_a_merge_spares_later_strokes(user):
     user.paint_both()
-    expected = user.canvas.array.copy()
+    expected = user.canvas.labels[...]
     user.classes.merge(2, 1)
     assert user.paint.counts == {1: 2 * 6 * 56}
     user.stroke(20, 1)
     expected[20, 4:60] = 1
     user.classes.undo()
     assert user.paint.legend.names == ("sky", "grass")
-    assert np.array_equal(user.canvas.array, expected)
+    assert np.array_equal(user.canvas.labels, expected)
 
 
 def test_two_classes_cannot_share_a_name(user):
@@ -61,8 +61,8 @@ def test_imported_masks_match_by_name_spare_strokes_and_undo_in_one_step(user, f
     user.wait()
     assert user.paint.legend.names == ("grass", "sky")
     sky = user.classes.named("sky").value
-    assert user.canvas.array[[1, 2, 47], 10].tolist() == [sky, 1, 1]
-    assert len(user.paint.sheets) == 5
+    assert user.canvas.labels[[1, 2, 47], 10].tolist() == [sky, 1, 1]
+    assert len(user.paint.masks) == 5
     user.classes.undo()
     assert (user.masks(), user.paint.legend.names) == (before, ("grass",))
 
@@ -71,7 +71,7 @@ def test_imported_masks_match_by_name_spare_strokes_and_undo_in_one_step(user, f
 def test_random_edits_match_a_plain_model_in_memory_and_on_disk(user, folder, seed):
     rng = np.random.default_rng(seed)
     names = list(user.catalogue.by_name)[:3]
-    states = {name: [np.zeros_like(user.canvas.array)] for name in names}
+    states = {name: [np.zeros_like(user.canvas.labels)] for name in names}
     at = dict.fromkeys(names, 0)
 
     def expected():
@@ -88,9 +88,9 @@ def test_random_edits_match_a_plain_model_in_memory_and_on_disk(user, folder, se
         if action == "stroke":
             mask, (y, x) = states[name][at[name]].copy(), rng.integers(0, 40, 2)
             mask[y : y + 15, x : x + 20] = rng.integers(0, 4)
-            if (mask != user.canvas.array).any():
+            if (mask != user.canvas.labels).any():
                 states[name][at[name] + 1 :], at[name] = [mask], at[name] + 1
-            user.canvas.array[:] = mask
+            user.canvas.labels[:] = mask
             user.canvas.commit()
         elif action == "go":
             user.go(str(rng.choice(names)))
@@ -119,5 +119,5 @@ def test_random_edits_match_a_plain_model_in_memory_and_on_disk(user, folder, se
 def test_an_image_too_big_for_memory_takes_the_canvas_like_any_unreadable_one(user, monkeypatch):
     monkeypatch.setattr(type(user.current.image), "pixels", Mock(side_effect=MemoryError))
     user.go("1.png")
-    assert (user.current.name, user.canvas.array) == ("1.png", None)
+    assert (user.current.name, user.canvas.labels) == ("1.png", None)
     assert "memory" in user.current.problem

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from napari_topicseg.collection.masks.writing import read_index_png
-from napari_topicseg.workspace import context
-from napari_topicseg.workspace.jobs import turns
+from napari_topicseg.workspace.images import current
+from napari_topicseg.workspace.jobs import jobs
 
 
 def test_live_mode_previews_at_once_then_trains_segments_and_scores(new_user, folder):
@@ -61,29 +61,32 @@ def test_reopening_restores_everything_and_segments_new_files(trained, folder):
 
 
 def test_a_damaged_model_is_reported_and_kept(trained, folder):
-    path = trained.project.model
+    path = trained.project.model_of(trained.learning.training.model)
     path.write_bytes(b"damaged")
     assert "damaged" in trained.open(folder).notices.texts[0]
     trained.learning.train()
-    assert trained.wait().learning.model
-    assert (path.parent / "kept/model.1.topicseg").read_bytes() == b"damaged"
+    assert trained.wait().learning.model and trained.flush()
+    kept = trained.project.folder / "kept"
+    assert (kept / f"{path.stem}.1.topicseg").read_bytes() == b"damaged"
+    assert (kept / "model.1.topicseg").exists()
 
 
 def test_an_unreadable_file_is_marked_and_the_rest_go_on(new_user, folder):
     (folder / "2.png").write_bytes((folder / "2.png").read_bytes()[:200])
     user = new_user().open(folder).train()
-    assert "damaged" in user.browser.marks("2.png").problem
+    assert "damaged" in user.browser.badges("2.png").problem
     assert len(user.results.of) == 4
     user.go("2.png")
-    assert user.canvas.array is None
+    assert user.canvas.labels is None
 
 
 @pytest.mark.parametrize("large", [False, True])
 def test_only_large_images_free_memory_at_each_step_of_training(user, monkeypatch, large):
     releases = []
-    monkeypatch.setattr(turns, "release_freed_memory", lambda: releases.append(True))
+    monkeypatch.setattr(jobs, "release_freed_memory", lambda: releases.append(True))
     if large:
-        monkeypatch.setattr(context, "LARGE_PIXELS", 100)
+        monkeypatch.setattr(current, "LARGE_PIXELS", 100)
+    user.go("1.png")
     user.train()
     assert user.learning.model
     assert len(releases) > 10 if large else not releases
@@ -114,7 +117,7 @@ def test_a_stroke_that_was_undone_leaves_the_segmentation(trained):
 
 
 def test_a_large_image_that_was_edited_does_not_keep_its_old_result(trained, folder, monkeypatch):
-    monkeypatch.setattr(context, "LARGE_PIXELS", 100)
+    monkeypatch.setattr(current, "LARGE_PIXELS", 100)
     trained.go("1.png")
     shutil.copy(folder / "4.png", folder / "1.png")
     labels = trained.open(folder).prediction.labels

@@ -62,7 +62,7 @@ def test_a_second_window_can_only_work_on_a_copy(user, new_user, folder, tmp_pat
     second = new_user().open(folder)
     assert second.manager.workspace is None
     assert "another window" in second.manager.activity.error
-    second.manager.house(tmp_path / "copy")
+    second.manager.relocate(tmp_path / "copy")
     assert second.wait().masks() == user.masks()
     second.canvas.clear()
     second.flush()
@@ -76,10 +76,10 @@ def test_a_read_only_folder_leads_to_a_place_that_is_remembered(new_user, folder
         user.open(folder)
     assert user.manager.workspace is None
     assert "Choose another place" in user.manager.activity.error
-    user.manager.house(tmp_path / "elsewhere")
+    user.manager.relocate(tmp_path / "elsewhere")
     user.wait().stroke(3, 1)
     user.manager.close_folder()
-    assert list(user.open(folder).paint.sheets) == ["0.png"]
+    assert list(user.open(folder).paint.masks) == ["0.png"]
     assert not (folder / PROJECT).exists()
 
 
@@ -130,9 +130,9 @@ def test_unusable_paint_is_reported_and_never_overwritten(user, painted, folder,
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(user, painted, folder):
-    edit_manifest(folder, format=2)
+    edit_manifest(folder, format=3)
     content = (folder / PROJECT / "project.json").read_bytes()
-    assert "format 2" in user.open(folder).manager.activity.error
+    assert "format 3" in user.open(folder).manager.activity.error
     assert (folder / PROJECT / "project.json").read_bytes() == content
 
 
@@ -186,7 +186,7 @@ def test_a_project_of_format_1_opens_whole(new_user, tmp_path):
 
 def test_a_copy_does_not_hide_later_work_on_the_original(user, new_user, folder, tmp_path):
     second = new_user().open(folder)
-    second.manager.house(tmp_path / "copy")
+    second.manager.relocate(tmp_path / "copy")
     second.wait().manager.close_folder()
     for path in (tmp_path / "copy").iterdir():
         os.utime(path, (1, 1))

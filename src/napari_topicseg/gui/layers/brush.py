@@ -1,4 +1,4 @@
-"""The `paint` layer, which edits the canvas's own array, and the tools that go with it."""
+"""The `paint` layer, which writes to the canvas's own store, and the tools that go with it."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -28,9 +28,6 @@ class Brush:
         self._sized = False
         self._label = layer.selected_label
         self._links = [
-            (layer.events.paint, self._painted),
-            (layer.events.labels_update, self._touch),
-            (layer.events.set_data, self._commit_soon),
             (layer.events.data, self._replaced),
             (layer.events.selected_label, self._label_picked),
             (layer.events.mode, self._mode_picked),
@@ -41,6 +38,7 @@ class Brush:
         layer.mouse_drag_callbacks.append(self._drag)
         # Before the other layers, so that a new view is fitted to this image's paint too.
         workspace.current.changed.connect(self._swap)
+        workspace.canvas.written.connect(self._written)
         workspace.canvas.redrawn.connect(self._redraw)
         workspace.paint.legend_changed.connect(self._show_classes)
         workspace.classes.active_changed.connect(self._show_classes)
@@ -63,11 +61,6 @@ class Brush:
     def pick_up(self) -> None:
         """Be ready to paint the active class."""
         self.use("paint" if self.tool in ("pan_zoom", "erase", "pick") else self.tool)
-
-    def check(self) -> None:
-        """napari tells of no change to a hidden layer, so this is called now and then."""
-        if self._touched and not self._layer.visible:
-            self._workspace.canvas.commit()
 
     def close(self) -> None:
         for event, handler in self._links:
@@ -104,46 +97,41 @@ class Brush:
     def _hold(self, held: bool) -> None:
         if held or not self.stroking:
             self.stroking = held
+            self._commit()
             self._workspace.current.hold(held)
 
-    def _touch(self) -> None:
+    def _written(self) -> None:
         self._touched = True
+        self._workspace.scheduler.call_once(self._commit)
 
-    def _painted(self) -> None:
-        self._touched = True
-        self._workspace.scheduler.call_once(self._workspace.canvas.commit)
-
-    def _commit_soon(self) -> None:
-        if not self._swapping and not self.stroking:
-            self._workspace.scheduler.call_once(self._workspace.canvas.commit)
+    def _commit(self) -> None:
+        if not self.stroking:
+            self._workspace.canvas.commit()
 
     def _replaced(self) -> None:
         """Someone else gave the layer a new array. If it fits, it counts as a stroke."""
-        array, given = self._workspace.canvas.array, self._layer.data
-        if not self._swapping and given is not array:
-            if (
-                array is not None
-                and given.shape == array.shape
-                and 0 <= given.min() <= given.max() <= 255
-            ):
-                array[:] = given
+        labels, given = self._workspace.canvas.labels, self._layer.data
+        if not self._swapping and given is not labels:
+            if labels is not None and given.shape == labels.shape:
+                values = np.asarray(given)
+                if 0 <= values.min() <= values.max() <= 255:
+                    labels[...] = values
             self._workspace.scheduler.call_once(self._swap)
-            self._commit_soon()
 
     def _swap(self) -> None:
-        array, layer = self._workspace.canvas.array, self._layer
+        labels, layer = self._workspace.canvas.labels, self._layer
         self._swapping = True
         try:
             # napari's own undo history survives a swap, unless the layer is made uneditable.
-            if self._touched or array is None or layer.mode == "polygon":
+            if self._touched or labels is None or layer.mode == "polygon":
                 layer.editable = self._touched = False
-            self._stack.show("paint", array)
-            layer.editable = array is not None
+            self._stack.show("paint", labels)
+            layer.editable = labels is not None
             layer.mode = self._mode
         finally:
             self._swapping = False
-        if array is not None and not self._sized:
-            self._sized, layer.brush_size = True, max(3, max(array.shape) // 60)
+        if labels is not None and not self._sized:
+            self._sized, layer.brush_size = True, max(3, max(labels.shape) // 60)
 
     def _redraw(self) -> None:
         self._swap()

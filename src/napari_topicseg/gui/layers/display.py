@@ -4,6 +4,7 @@ import numpy as np
 from napari.components import ViewerModel
 
 from napari_topicseg.gui.layers.stack import LayerStack
+from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.workspace import Workspace
 
 # Hidden layers wait for a pause, so that stepping through images pays only for what is seen.
@@ -46,7 +47,7 @@ class Display:
         """Fit the image to its new room, unless the user has moved the view."""
         self._workspace.scheduler.after(LAYOUT_SECONDS, self._refit)
 
-    def _arrays(self) -> dict[str, np.ndarray | None]:
+    def _arrays(self) -> dict[str, np.ndarray | LabelStore | None]:
         workspace = self._workspace
         return {
             "image": workspace.current.rgb,

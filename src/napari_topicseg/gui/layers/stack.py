@@ -9,6 +9,7 @@ from napari.utils.colormaps import ALL_COLORMAPS, CyclicLabelColormap
 from qtpy.QtCore import QObject, QTimer
 
 from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.workspace.labels.store import LabelStore
 
 RANK_COLOURS = ALL_COLORMAPS["magma"].map(np.linspace(0, 1, 32))
 _SHADING_OPACITY = 0.6
@@ -74,9 +75,9 @@ class LayerStack(QObject):
         if missing:
             listed.selection.active = self["paint"]
 
-    def show(self, name: str, array: np.ndarray | None) -> None:
+    def show(self, name: str, array: np.ndarray | LabelStore | None) -> None:
         layer = self[name]
-        if array is None and layer.data.shape[:2] == (1, 1) and not layer.data.any():
+        if array is None and layer.data.shape[:2] == (1, 1) and not np.asarray(layer.data).any():
             return
         if array is not layer.data:
             layer.data = blank(name) if array is None else array

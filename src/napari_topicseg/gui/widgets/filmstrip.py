@@ -40,32 +40,32 @@ class Filmstrip(tiles.Tiles):
 
     def tip(self, row: int) -> str:
         name = self._names[row]
-        marks = self._browser.marks(name)
+        badges = self._browser.badges(name)
         lines = [
             name,
-            marks.problem and f"Can't be used: {marks.problem}",
-            marks.painted and "Painted",
-            marks.truth and "Has ground truth",
-            marks.score is not None and f"Mean IoU {marks.score:.2f}",
+            badges.problem and f"Can't be used: {badges.problem}",
+            badges.painted and "Painted",
+            badges.truth and "Has ground truth",
+            badges.score is not None and f"Mean IoU {badges.score:.2f}",
         ]
         return "\n".join(line for line in lines if isinstance(line, str) and line)
 
     def draw(self, painter: QPainter, rect: QRect, row: int) -> None:
         name, metrics = self._names[row], painter.fontMetrics()
-        marks = self._browser.marks(name)
+        badges = self._browser.badges(name)
         picture = rect.adjusted(0, 0, 0, -metrics.height() - 1)
         tiles.draw_picture(painter, picture, self._browser.thumbnail(name))
         short = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, rect.width())
         painter.drawText(rect, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter, short)
-        if marks.problem:
+        if badges.problem:
             tiles.draw_badge(painter, picture, Qt.AlignmentFlag.AlignCenter, "unreadable", _RED)
-        if marks.painted:
+        if badges.painted:
             tiles.draw_badge(painter, picture, tiles.TOP_LEFT, "painted", accent())
-        if marks.score is not None:
+        if badges.score is not None:
             old = self._workspace.scores.stale
-            text = f"({marks.score:.2f})" if old else f"{marks.score:.2f}"
+            text = f"({badges.score:.2f})" if old else f"{badges.score:.2f}"
             tiles.draw_badge(painter, picture, tiles.BOTTOM_RIGHT, text, tiles.SHADE)
-        elif marks.truth:
+        elif badges.truth:
             tiles.draw_badge(painter, picture, tiles.BOTTOM_RIGHT, "truth", tiles.SHADE)
         if name == self._workspace.current.wanted:
             tiles.draw_frame(painter, picture)

@@ -31,19 +31,19 @@ class Opening(QWidget):
         super().__init__()
         self._manager = manager
         self.bar = ActivityBar(manager.activity)
-        self.elsewhere = Button("Choose another place…", "Keep the project there.", self._house)
+        self.elsewhere = Button("Choose another place…", "Keep the project there.", self._relocate)
         self.setLayout(column(self.bar, Outcomes(manager.activity), row(None, self.elsewhere)))
         Watcher(self, self._refresh, manager.activity.changed)
         self._refresh()
 
     def _refresh(self) -> None:
         activity = self._manager.activity
-        self.elsewhere.setHidden(not (self._manager.homeless and activity.error))
+        self.elsewhere.setHidden(not (self._manager.blocked and activity.error))
         show_if(self, activity.busy or activity.error)
 
-    def _house(self) -> None:
+    def _relocate(self) -> None:
         if chosen := dialogs.choose_folder(self, "Where to keep the project"):
-            self._manager.house(chosen)
+            self._manager.relocate(chosen)
 
 
 class Unsaved(Banner):

@@ -41,7 +41,7 @@ class LeftOutDialog(QDialog):
         # napari's themes draw an empty box in the list's own colour.
         self.list.setStyleSheet("QListView::indicator:unchecked { border: 1px solid #888; }")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        for name in workspace.saver.manifest.include:
+        for name in workspace.state.manifest.include:
             self._add(name, "included by you").setCheckState(Qt.CheckState.Checked)
         for name, (reason, can_include) in workspace.left_out.items():
             item = self._add(name, reason)

@@ -94,10 +94,10 @@ class ScoreView(QWidget):
         figure, caption = self._against_truth() if has_truth else self._estimated()
         self.figure.setText(figure)
         self.caption.setText(caption)
-        self.trend.plot(scores.trend)
+        self.trend.plot([each for each in scores.trend if each is not None])
         self.mismatch.say(scores.mismatch if has_truth else "")
         learning = self._workspace.learning
-        old = scores.stale if has_truth else learning.model is not None and learning.stale
+        old = scores.stale if has_truth else learning.stale
         self.stale.say("Out of date, until the next training has ended." if old else "")
         self.tabs.setHidden(not has_truth)
         self._details.setHidden(not has_truth)

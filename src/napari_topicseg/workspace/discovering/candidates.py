@@ -6,9 +6,10 @@ import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
 from napari_topicseg.workspace.discovering.segments import Segments
 from napari_topicseg.workspace.discovering.topics import Topics
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.jobs.jobs import Jobs
 
 
 class Candidates:
@@ -20,20 +21,20 @@ class Candidates:
     changed = Signal()
     redrawn = Signal()
 
-    def __init__(self, context: Context, topics: Topics) -> None:
+    def __init__(self, current: Current, topics: Topics, jobs: Jobs) -> None:
         self.segments: Segments | None = None
         self.cut: int | None = None
         self.picture: np.ndarray | None = None
         self.count = 0
-        self.activity = context.activities.new()
-        self._context, self._topics = context, topics
-        self._drawing = context.activities.new()
+        self.activity = jobs.activity(quiet=True)
+        self._current, self._topics, self._jobs = current, topics, jobs
+        self._drawing = jobs.activity(quiet=True)
         self._outlined: int | None = None
         self._objections: set[str] = set()
         self._topic: int | None = None
         self._ranks: np.ndarray | None = None
         self._folder_ranks: tuple[object, np.ndarray] | None = None
-        context.current.changed.connect(self._load)
+        current.changed.connect(self._load)
         topics.found.connect(self._start_again)
         topics.changed.connect(self._rank)
 
@@ -61,12 +62,12 @@ class Candidates:
         """Go to a segment's image and segmentation, and outline it."""
         assert self._topics.discovery
         self.cut, self._outlined = int(self._topics.discovery.cut[segment]), segment
-        self._context.current.go(self._topics.image_of(segment).name)
+        self._current.go(self._topics.image_of(segment).name)
         self._draw()
 
     def contact_sheet(self) -> np.ndarray | None:
         """All of this image's segmentations in one picture, once the topics' `pictures` has it."""
-        image, topic, segments = self._context.current.readable, self._topics.topic, self.segments
+        image, topic, segments = self._current.readable, self._topics.topic, self.segments
         if image is None or topic is None or segments is None:
             return None
         return self._topics.contact_sheet(image, topic)
@@ -96,7 +97,7 @@ class Candidates:
         self._load()
 
     def _load(self) -> None:
-        discovery, image = self._topics.discovery, self._context.current.readable
+        discovery, image = self._topics.discovery, self._current.readable
         self.activity.cancel()
         self._take(None)
         if discovery and image:
@@ -104,7 +105,7 @@ class Candidates:
             def work(job: Job) -> Segments | None:
                 if not discovery.covers(image):
                     return None
-                self._context.warm_up.wait("discover", job)
+                self._jobs.warm_up.wait("discover", job)
                 return Segments(discovery, *discovery.regions(image))
 
             self.activity.start("Finding this image's segments", work, self._take)

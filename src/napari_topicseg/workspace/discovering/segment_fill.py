@@ -3,6 +3,7 @@
 from psygnal import Signal
 
 from napari_topicseg.workspace.discovering.candidates import Candidates
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.painting.canvas import Canvas
 from napari_topicseg.workspace.painting.classes import Classes
 
@@ -41,7 +42,7 @@ class SegmentFill:
         self.point_at(y, x)
         segments, segment = self._candidates.segments, self._chosen()
         if self.on and segments and segment is not None:
-            self._canvas.fill(segments.mask(segment, self._classes.active))
+            self._canvas.fill(LabelSnapshot.of(segments.mask(segment, self._classes.active)))
 
     def _choices(self) -> list[int]:
         segments = self._candidates.segments

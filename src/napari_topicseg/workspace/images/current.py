@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from psygnal import Signal
@@ -13,18 +13,23 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
-from napari_topicseg.workspace.jobs.activity import Activities, Activity, describe
-from napari_topicseg.workspace.storage.saver import Saver
+from napari_topicseg.workspace.jobs.activity import Activity, describe
+from napari_topicseg.workspace.jobs.jobs import Jobs
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.storage.state import ProjectState
 
-Reader = Callable[[], np.ndarray]
+Mask = TypeVar("Mask", np.ndarray, LabelSnapshot)
+Plan = Callable[[Image], Callable[[], Mask] | None]
 
 CATCH_UP_SECONDS = 0.3
+# Above this, images are worked on one at a time, and only when the result is needed.
+LARGE_PIXELS = 4_000_000
 
 
 class Loaded(NamedTuple):
     """An array, or the reason that there is none."""
 
-    array: np.ndarray | None = None
+    array: Any = None
     problem: str = ""
 
 
@@ -38,14 +43,14 @@ class Current:
     leaving = Signal()
     changed = Signal()
 
-    def __init__(self, catalogue: Catalogue, saver: Saver, activities: Activities) -> None:
+    def __init__(self, catalogue: Catalogue, state: ProjectState, jobs: Jobs) -> None:
         self.wanted = ""
         self.image: Image | None = None
         self.rgb: np.ndarray | None = None
         self.problem = ""
-        self.activity = activities.new()
-        self._catalogue, self._saver, self._activities = catalogue, saver, activities
-        self._companions: list[Companion] = []
+        self.activity = jobs.activity()
+        self.catalogue, self._state, self._jobs = catalogue, state, jobs
+        self._companions: list[Companion[Any]] = []
         self._held = False
         self._asked_at = 0.0
         self._waiting: Callable[[], None] | None = None
@@ -58,16 +63,16 @@ class Current:
     def readable(self) -> Image | None:
         return None if self.rgb is None else self.image
 
-    def companion(self, plan: Callable[[Image], Reader | None]) -> "Companion":
+    def companion(self, plan: Plan[Mask]) -> "Companion[Mask]":
         """A mask that is read together with each image, so that both appear at once."""
-        self._companions.append(Companion(self, self._activities.new(), plan))
+        self._companions.append(Companion(self, self._jobs.activity(), plan))
         return self._companions[-1]
 
     def go(self, name: str) -> None:
         if name == self.wanted:
             return
         self.wanted, self._waiting, self._asked_at = name, None, time.monotonic()
-        image = self._catalogue.by_name[name]
+        image = self.catalogue.by_name[name]
         readers = [partial(_display, image), *(each.plan(image) for each in self._companions)]
         revisions = [each.revision for each in self._companions]
 
@@ -84,8 +89,8 @@ class Current:
         """
         while self.activity.busy and time.monotonic() < self._asked_at + CATCH_UP_SECONDS:
             time.sleep(0.001)
-            self._activities.scheduler.pump()
-        self._activities.scheduler.pump()
+            self._jobs.scheduler.pump()
+        self._jobs.scheduler.pump()
 
     def hold(self, held: bool) -> None:
         self._held = held
@@ -98,25 +103,25 @@ class Current:
             return
         self.leaving.emit()
         self.image, (self.rgb, self.problem) = image, loaded[0]
+        # The image on show stands for the folder's other images.
+        self._jobs.large = self.rgb is not None and self.rgb[..., 0].size > LARGE_PIXELS
         for companion, revision, found in zip(self._companions, revisions, loaded[1:], strict=True):
             companion.take(found, revision)
         if self.problem:
-            self._catalogue.note_skipped({image.name: self.problem})
-        self._saver.save(current=image.name)
+            self.catalogue.note_skipped({image.name: self.problem})
+        self._state.update(current=image.name)
         self.changed.emit()
 
 
-class Companion:
+class Companion(Generic[Mask]):
     """`plan` gives the way to read an image's mask, or None if it has none."""
 
     changed = Signal()
 
-    def __init__(
-        self, current: Current, activity: Activity, plan: Callable[[Image], Reader | None]
-    ) -> None:
-        self.plan = plan
+    def __init__(self, current: Current, activity: Activity, plan: Plan[Mask]) -> None:
+        self.plan: Plan[Mask] = plan
         self.revision = 0
-        self.mask: np.ndarray | None = None
+        self.mask: Mask | None = None
         self.problem = ""
         self._current, self._activity = current, activity
 
@@ -146,7 +151,7 @@ def _display(image: Image) -> np.ndarray:
     return to_rgb(image.pixels())
 
 
-def _load(reader: Reader | None, job: Job) -> Loaded:
+def _load(reader: Callable[[], object] | None, job: Job) -> Loaded:
     job.check()
     try:
         return Loaded(reader() if reader else None)

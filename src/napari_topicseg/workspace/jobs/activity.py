@@ -31,7 +31,7 @@ def describe(error: Exception) -> str:
 
 
 class Activity:
-    """Runs one job at a time on a thread of its own.
+    """LabelSnapshot one job at a time on a thread of its own.
 
     A job that is cancelled, replaced or fails delivers nothing, so the last good state stays.
     Everything but the work itself happens on the scheduler's thread.
@@ -40,11 +40,11 @@ class Activity:
     changed = Signal()
     skipped = Signal(dict)
 
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, new_job: Callable[[], Job] = Job) -> None:
         self.progress: Progress | None = None
         self.error = ""
         self.outcome = ""
-        self._scheduler = scheduler
+        self._scheduler, self._new_job = scheduler, new_job
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="topicseg")
         self._job: Job | None = None
         self._last_report = 0.0
@@ -54,19 +54,14 @@ class Activity:
         return self._job is not None
 
     def start(
-        self,
-        stage: str,
-        work: Callable[[Job], Result],
-        done: Callable[[Result], object],
-        *,
-        workers: int | None = None,
+        self, stage: str, work: Callable[[Job], Result], done: Callable[[Result], object]
     ) -> None:
         """Run `work` in place of the job in hand, and pass its result to `done`."""
         if self._scheduler.closed:
             return
         if self._job:
             self._job.cancel()
-        self._job = job = Job(workers=workers) if workers else Job()
+        self._job = job = self._new_job()
         job.on_progress = partial(self._report, job)
         self.progress, self.error, self.outcome = Progress(stage, 0, 0), "", ""
         self._thread.submit(self._run, job, work, done)
@@ -130,14 +125,3 @@ class Activity:
     def _show(self, progress: Progress) -> None:
         self.progress = progress
         self.changed.emit()
-
-
-class Activities(list[Activity]):
-    """All the background work on one folder."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self.scheduler = scheduler
-
-    def new(self) -> Activity:
-        self.append(Activity(self.scheduler))
-        return self[-1]

@@ -11,8 +11,9 @@ from napari_topicseg.collection.masks.masks import FileMasks, open_masks
 from napari_topicseg.collection.masks.meanings import Purpose
 from napari_topicseg.collection.masks.reader import AmbiguousMasks, Meanings
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.activity import Activity
+from napari_topicseg.workspace.storage.state import ProjectState
 
 
 class Question(NamedTuple):
@@ -31,8 +32,8 @@ class MaskFolders:
 
     asked = Signal(Question)
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, state: ProjectState, catalogue: Catalogue) -> None:
+        self._state, self._catalogue = state, catalogue
 
     def open(
         self,
@@ -42,8 +43,8 @@ class MaskFolders:
         done: Callable[[FileMasks], None],
         answer: Meanings | None = None,
     ) -> None:
-        context, key = self._context, self._key(folder, purpose)
-        images, last = context.catalogue.images, context.manifest.meanings.get(key, {})
+        key = self._key(folder, purpose)
+        images, last = self._catalogue.images, self._state.manifest.meanings.get(key, {})
         meanings = answer or (last if last and purpose == "truth" else None)
 
         def work(job: Job) -> FileMasks | AmbiguousMasks:
@@ -60,10 +61,10 @@ class MaskFolders:
                 self.asked.emit(Question(found.cause, table, again))
                 return
             if answer:
-                context.saver.save(meanings=context.manifest.meanings | {key: dict(answer)})
+                self._state.update(meanings=self._state.manifest.meanings | {key: dict(answer)})
             done(found)
 
         activity.start("Reading the masks", work, conclude)
 
     def _key(self, folder: Path, purpose: Purpose) -> str:
-        return f"{purpose}:{self._context.project.relative(folder)}"
+        return f"{purpose}:{self._state.project.relative(folder)}"

@@ -1,35 +1,50 @@
 """Masks brought in as paint."""
 
+from functools import partial
 from pathlib import Path
 
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.jobs.jobs import Jobs
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.masks.folders import MaskFolders
 from napari_topicseg.workspace.notices import counted
 from napari_topicseg.workspace.painting.classes import Classes
-from napari_topicseg.workspace.storage.runs import Runs
+from napari_topicseg.workspace.painting.paint import Paint
 
 
 class Importer:
-    def __init__(self, context: Context, folders: MaskFolders, classes: Classes) -> None:
-        self.activity = context.activity()
-        self._context, self._folders, self._classes = context, folders, classes
+    def __init__(
+        self, catalogue: Catalogue, folders: MaskFolders, paint: Paint, classes: Classes, jobs: Jobs
+    ) -> None:
+        self.activity = jobs.activity()
+        self._images, self._folders = catalogue.images, folders
+        self._paint, self._classes = paint, classes
 
-    def import_masks(self, folder: Path) -> None:
-        """Add masks wherever there is no paint yet, as one step. Classes are matched by name."""
-        self._folders.open(folder.resolve(), "labels", self.activity, self._read)
+    def import_masks(self, folder: Path, *, starter: bool = False) -> None:
+        """Add masks wherever there is no paint yet, as one step. Classes are matched by name.
 
-    def _read(self, masks: FileMasks) -> None:
-        images = [image for image in self._context.catalogue.images if image in masks]
+        A `starter` is how the project begins, and is not offered for undoing.
+        """
+        self._folders.open(folder.resolve(), "labels", self.activity, partial(self._read, starter))
 
-        def work(job: Job) -> dict[str, Runs]:
-            found = job.map("Importing", lambda each: Runs.of(masks.read(each)), images, local=True)
-            return {image.name: runs for image, runs in found}
+    def _read(self, starter: bool, files: FileMasks) -> None:
+        images = [image for image in self._images if image in files]
 
-        def done(sheets: dict[str, Runs]) -> None:
-            values, new = self._classes.matching(masks.legend)
-            additions = {name: runs.renumbered(values) for name, runs in sheets.items()}
-            self._context.paint.fill(f"importing {counted(len(sheets), 'mask')}", additions, new)
+        def read(image: Image) -> LabelSnapshot:
+            return LabelSnapshot.of(files.read(image)).summarised()
 
-        self.activity.start("Importing", work, done, workers=self._context.workers)
+        def work(job: Job) -> dict[str, LabelSnapshot]:
+            found = job.map("Importing", read, images, local=True)
+            return {image.name: mask for image, mask in found}
+
+        def done(masks: dict[str, LabelSnapshot]) -> None:
+            values, new = self._classes.matching(files.legend)
+            additions = {name: mask.renumbered(values) for name, mask in masks.items()}
+            self._paint.fill(f"importing {counted(len(masks), 'mask')}", additions, new)
+            if starter:
+                self._paint.history.clear()
+
+        self.activity.start("Importing", work, done)

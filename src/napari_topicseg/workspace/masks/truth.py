@@ -11,9 +11,11 @@ from psygnal import Signal
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.collection.masks.masks import FileMasks
-from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.masks.folders import MaskFolders, Question
 from napari_topicseg.workspace.painting.classes import Classes
+from napari_topicseg.workspace.storage.state import ProjectState
 
 
 class Truth:
@@ -21,11 +23,18 @@ class Truth:
 
     changed = Signal()
 
-    def __init__(self, context: Context, folders: MaskFolders, classes: Classes) -> None:
+    def __init__(
+        self,
+        state: ProjectState,
+        current: Current,
+        folders: MaskFolders,
+        classes: Classes,
+        jobs: Jobs,
+    ) -> None:
         self.masks: FileMasks | None = None
-        self.activity = context.activity()
-        self.here = context.current.companion(self._reader)
-        self._context, self._folders, self._classes = context, folders, classes
+        self.activity = jobs.activity()
+        self.here = current.companion(self._reader)
+        self._state, self._folders, self._classes = state, folders, classes
 
     def __contains__(self, image: Image) -> bool:
         return self.masks is not None and image in self.masks
@@ -58,8 +67,8 @@ class Truth:
 
     def _use(self, masks: FileMasks | None) -> None:
         self.masks = masks
-        self._context.saver.save(truth=masks and self._context.project.relative(masks.folder))
-        if not self._context.paint.legend:
+        self._state.update(truth=masks and self._state.project.relative(masks.folder))
+        if not self._state.manifest.classes:
             self._classes.adopt(self.legend)
         self.here.reload()
         self.changed.emit()

@@ -15,7 +15,8 @@ from napari_topicseg.collection.masks.legend import (
 )
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.scoring.matching import merge_legends
-from napari_topicseg.workspace.painting.history import Edit, Repaint
+from napari_topicseg.workspace.labels.snapshot import LabelChange
+from napari_topicseg.workspace.painting.history import Edit
 from napari_topicseg.workspace.painting.paint import Paint
 
 
@@ -111,8 +112,8 @@ class Classes:
         self._paint.editing.emit()
         old = self._paint.legend[value]
         changes = {
-            name: Repaint(paint, paint.renumbered({value: successor}))
-            for name, paint in self._paint.sheets.items()
+            name: LabelChange.between(paint, paint.renumbered({value: successor}))
+            for name, paint in self._paint.masks.items()
             if value in paint.counts
         }
         self._paint.history.do(Edit(f"{verb} {old.name}", changes, {value: (old, None)}))

@@ -11,7 +11,7 @@ from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.storage.appearance import appearance_of, file_version
 from napari_topicseg.workspace.storage.records import APPEARANCES, Appearance
-from napari_topicseg.workspace.storage.saver import Saver
+from napari_topicseg.workspace.storage.state import ProjectState
 
 # After a large import, closing does not wait for every image. The next opening does the rest.
 SECONDS_TO_FINISH = 2
@@ -20,8 +20,8 @@ SECONDS_TO_FINISH = 2
 class ContentRecorder:
     """Has a thread of its own, so that hashing a large file never delays the saving of paint."""
 
-    def __init__(self, paint: Paint, catalogue: Catalogue, saver: Saver) -> None:
-        self._images, self._saver = catalogue.by_name, saver
+    def __init__(self, paint: Paint, catalogue: Catalogue, state: ProjectState) -> None:
+        self._images, self._state = catalogue.by_name, state
         self._appearances: dict[str, Appearance] | None = None
         self._deadline = inf
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="topicseg")
@@ -36,7 +36,7 @@ class ContentRecorder:
         self._thread.shutdown()
 
     def _record(self, names: list[str]) -> None:
-        project, contents, new = self._saver.project, self._saver.manifest.contents, {}
+        project, contents, new = self._state.project, self._state.manifest.contents, {}
         if self._appearances is None:
             self._appearances = APPEARANCES.read(project)
         for name in names:
@@ -48,7 +48,7 @@ class ContentRecorder:
                     self._appearances[digest := image.key] = appearance_of(image)
                     new[name] = digest
         if new:
-            self._saver.save(contents=(contents := contents | new))
+            self._state.update(contents=(contents := contents | new))
             in_use = set(contents.values()) & self._appearances.keys()
             with suppress(OSError, TopicsegError, Cancelled):
                 APPEARANCES.write(project, {key: self._appearances[key] for key in sorted(in_use)})

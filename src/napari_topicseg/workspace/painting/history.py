@@ -3,33 +3,15 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Self
 
-import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.masks.legend import LabelClass
 from napari_topicseg.workspace.jobs.scheduler import Call
-from napari_topicseg.workspace.storage.runs import Runs
+from napari_topicseg.workspace.labels.snapshot import LabelChange
 
 MOST_STEPS = 100
-
-
-class Repaint(NamedTuple):
-    """One image's paint before and after an edit."""
-
-    before: Runs
-    after: Runs
-
-    def onto(self, present: Runs) -> Runs:
-        """Make this change to `present`, sparing the pixels that other edits have changed since."""
-        if present.digest == self.before.digest:
-            return self.after
-        if present.shape != self.before.shape:
-            return present
-        mask = present.mask()
-        np.copyto(mask, self.after.mask(), where=mask == self.before.mask())
-        return Runs.of(mask)
 
 
 @dataclass(frozen=True)
@@ -40,7 +22,7 @@ class Edit:
     """
 
     title: str
-    paint: dict[str, Repaint] = field(default_factory=dict)
+    paint: dict[str, LabelChange] = field(default_factory=dict)
     classes: dict[int, tuple[LabelClass | None, LabelClass | None]] = field(default_factory=dict)
 
     besides: tuple[Call, Call] | None = None
@@ -48,7 +30,7 @@ class Edit:
     def inverse(self) -> Self:
         return type(self)(
             self.title,
-            {name: Repaint(after, before) for name, (before, after) in self.paint.items()},
+            {name: change.inverse() for name, change in self.paint.items()},
             {value: (after, before) for value, (before, after) in self.classes.items()},
             self.besides and self.besides[::-1],
         )
@@ -78,6 +60,11 @@ class History:
         if self.undone:
             self.done.append(self.undone.pop())
             self._perform(self.done[-1])
+
+    def clear(self) -> None:
+        self.done.clear()
+        self.undone.clear()
+        self.changed.emit()
 
     def _perform(self, edit: Edit) -> None:
         self._apply(edit)

@@ -3,41 +3,42 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
-from napari_topicseg.runtime.cache import digest
 from napari_topicseg.workspace.jobs.scheduler import Call
-from napari_topicseg.workspace.painting.history import Edit, History, Repaint
-from napari_topicseg.workspace.storage.runs import Runs
-from napari_topicseg.workspace.storage.saver import Saver
+from napari_topicseg.workspace.labels.snapshot import LabelChange, LabelSnapshot
+from napari_topicseg.workspace.painting.history import Edit, History
+from napari_topicseg.workspace.storage.state import ProjectState
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class PaintMasks:
     """The paint at one moment, as the `Masks` that the pipeline takes."""
 
     legend: Legend
-    sheets: Mapping[str, Runs]
+    masks: Mapping[str, LabelSnapshot]
 
     def __contains__(self, image: Image) -> bool:
-        return image.name in self.sheets
+        return image.name in self.masks
 
     def read(self, image: Image) -> np.ndarray:
-        return self.sheets[image.name].mask()
+        return self.masks[image.name][...]
 
     def mask_of(self, image: Image) -> np.ndarray | None:
         return self.read(image) if image in self else None
 
-    def digest_of(self, name: str) -> str:
-        return self.sheets[name].digest if name in self.sheets else ""
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: mask.digest for name, mask in self.masks.items()}
 
 
 class Paint:
-    """`sheets` includes the paint of missing images, which edits to classes must reach too.
+    """`masks` includes the paint of missing images, which edits to classes must reach too.
 
     `history` holds the edits that concern the whole folder. Strokes have one for each image.
     `reserved` holds the model's values, which segmentations keep after a class is deleted.
@@ -48,50 +49,50 @@ class Paint:
     legend_changed = Signal()
 
     def __init__(
-        self, saver: Saver, files: dict[str, str], sheets: dict[str, Runs], present: Collection[str]
+        self, state: ProjectState, files: dict[str, str], present: Collection[str]
     ) -> None:
-        self.sheets = sheets
         self.reserved: Collection[int] = ()
         self.history = History(self.apply)
-        self._saver, self._files, self._present = saver, files, present
-        self.legend = Legend(saver.manifest.classes).covering(self.values_in_use())
+        self._state, self._files, self._present = state, files, present
+        self.legend = Legend(state.manifest.classes).covering(self.values_in_use())
         self._sum_up()
-        saver.save(classes=self.legend.classes, paint={name: files[name] for name in sheets})
+        state.update(classes=self.legend.classes, paint={name: files[name] for name in self.masks})
+
+    @property
+    def masks(self) -> Mapping[str, LabelSnapshot]:
+        return self._state.masks
 
     def apply(self, edit: Edit) -> None:
         self.editing.emit()
         repainted = {
-            name: change.onto(self.sheet(name, change.before.shape))
-            for name, change in edit.paint.items()
+            name: change.onto(self.mask(name, change.shape)) for name, change in edit.paint.items()
         }
-        self.sheets.update(repainted)
-        for name in [name for name, paint in repainted.items() if not paint.counts]:
-            del self.sheets[name]
-        old, self.legend = self.legend, self._legend_after(edit)
+        old, self.legend = self.legend, self._legend_after(edit, {**self.masks, **repainted})
+        files = self._state.manifest.paint | {name: self._files[name] for name in repainted}
+        self._state.update(repainted, classes=self.legend.classes, paint=files)
         self._sum_up()
-        files = self._saver.manifest.paint | {name: self._files[name] for name in repainted}
-        self._saver.save(repainted, classes=self.legend.classes, paint=files)
         if self.legend != old:
             self.legend_changed.emit()
         if repainted:
             self.changed.emit(set(repainted))
 
-    def sheet(self, name: str, shape: tuple[int, ...]) -> Runs:
-        return self.sheets.get(name) or Runs.blank(shape)
+    def mask(self, name: str, shape: tuple[int, ...]) -> LabelSnapshot:
+        return self.masks.get(name) or LabelSnapshot(shape)
 
     def values_in_use(self) -> set[int]:
-        return {value for paint in self.sheets.values() for value in paint.counts}
+        return _values_in(self.masks)
 
-    def beneath(self, name: str, addition: Runs) -> Repaint:
+    def beneath(self, name: str, addition: LabelSnapshot) -> LabelChange:
         """The change that adds paint only where an image has none."""
         self.editing.emit()
-        before = self.sheet(name, addition.shape)
-        return Repaint(before, Repaint(Runs.blank(addition.shape), addition).onto(before))
+        before = self.mask(name, addition.shape)
+        after = LabelChange.between(addition.cleared(), addition).onto(before)
+        return LabelChange.between(before, after)
 
     def fill(
         self,
         title: str,
-        additions: Mapping[str, Runs],
+        additions: Mapping[str, LabelSnapshot],
         new_classes: Iterable[LabelClass],
         besides: tuple[Call, Call] | None = None,
     ) -> None:
@@ -103,15 +104,13 @@ class Paint:
 
     def set_aside(self, name: str) -> None:
         """Stop using an image's paint, and keep its file."""
-        self._saver.flush()
-        self._saver.project.protect(self._saver.project.labels / self._files[name])
-        del self.sheets[name]
+        self._state.set_aside(name)
         self._sum_up()
         self.changed.emit({name})
 
-    def _legend_after(self, edit: Edit) -> Legend:
+    def _legend_after(self, edit: Edit, masks: Mapping[str, LabelSnapshot]) -> Legend:
         """A class stays while any paint has its value, and a new value becomes a class."""
-        in_use = self.values_in_use()
+        in_use = _values_in(masks)
         classes = {each.value: each for each in self.legend}
         for value, (_, after) in edit.classes.items():
             if after:
@@ -121,9 +120,12 @@ class Paint:
         return Legend(classes.values()).covering(in_use)
 
     def _sum_up(self) -> None:
-        shown = {name: self.sheets[name] for name in sorted(self.sheets) if name in self._present}
-        self.snapshot = Snapshot(self.legend, shown)
-        self.digest = digest([(name, paint.digest) for name, paint in shown.items()])
+        shown = {name: self.masks[name] for name in sorted(self.masks) if name in self._present}
+        self.snapshot = PaintMasks(self.legend, shown)
         self.counts: Counter[int] = Counter()
         for paint in shown.values():
             self.counts.update(paint.counts)
+
+
+def _values_in(masks: Mapping[str, LabelSnapshot]) -> set[int]:
+    return {value for mask in masks.values() for value in mask.counts}

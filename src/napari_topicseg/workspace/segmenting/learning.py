@@ -8,39 +8,54 @@ from psygnal import Signal
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.ldmrf.model_file import load_model, save_model
+from napari_topicseg.ldmrf.model_file import load_model
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.train import Trainer
-from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context, as_saved
-from napari_topicseg.workspace.storage.manifest import Training
+from napari_topicseg.workspace.derived import Derived
+from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.jobs.jobs import Jobs
+from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.painting.paint import Paint
+from napari_topicseg.workspace.segmenting.trainings import Trained, Trainings
+from napari_topicseg.workspace.storage.manifest import Training, training_inputs
+from napari_topicseg.workspace.storage.state import ProjectState, as_saved
 
 # In live mode, the full fit waits for this long a pause in painting.
 PAUSE_SECONDS = 1.5
 
 
 class Learning:
-    """`changed` tells of any new state, and `trained` of a new model."""
+    """`changed` tells of any new state, and `trained` of another model, or of none."""
 
     changed = Signal()
     trained = Signal()
 
-    def __init__(self, context: Context) -> None:
-        self.settings = context.settings(TrainSettings, context.manifest.train_settings)
-        self.trainer = Trainer(context.catalogue.images, self.settings)
-        self.model: Model | None = None
-        self.training: Training | None = None
-        self.activity, self.preparing = context.activity(), context.activity()
-        self._context, self._paint = context, context.paint
-        self._restoring = context.activities.new()
-        self._prepared = self._restore_begun = False
-        self._paint.changed.connect(self._follow)
-        self._paint.legend_changed.connect(self._rename)
+    def __init__(
+        self, state: ProjectState, catalogue: Catalogue, paint: Paint, jobs: Jobs, notices: Notices
+    ) -> None:
+        self.settings = state.settings(TrainSettings, state.manifest.train_settings)
+        self.trainer = Trainer(catalogue.images, self.settings)
+        self.trainings = Trainings(state)
+        self.activity, self.preparing = jobs.activity(), jobs.activity()
+        self._state, self._paint, self._jobs, self._notices = state, paint, jobs, notices
+        self._model: Derived[Model] = Derived(self.inputs)
+        self._reading = jobs.activity()
+        self._prepared = self._begun = False
+        paint.changed.connect(self._follow)
+        paint.legend_changed.connect(self._rename)
+
+    @property
+    def model(self) -> Model | None:
+        return self._model.value
+
+    @property
+    def training(self) -> Training | None:
+        return self.trainings.current if self.model else None
 
     @property
     def live(self) -> bool:
-        return self._context.manifest.live
+        return self._state.manifest.live
 
     @property
     def needs(self) -> str:
@@ -52,140 +67,130 @@ class Learning:
 
     @property
     def stale(self) -> bool:
-        """Whether the paint or the settings have changed since the model was made."""
-        return self.training is None or self.training.inputs != self._inputs()
+        """Whether the paint or the settings have changed since the model came into use."""
+        return self._model.stale
 
     @property
     def behind(self) -> bool:
-        """Whether live mode has work to do."""
-        return self.live and self.stale and not self.needs and self._looked
+        """Whether live mode has work to do. It has none while a kept model is being read."""
+        reading = self._reading.busy or not self._begun
+        return self.live and not (self._model.fresh or self.needs or reading)
 
-    @property
-    def _looked(self) -> bool:
-        """Whether the project's model has been looked for. Until then, nothing is out of date."""
-        return self._restore_begun and not self._restoring.busy
+    def inputs(self) -> str:
+        """Stands for the paint and the settings as they are now."""
+        return training_inputs(self._paint.snapshot.digests, as_saved(self.settings))
 
-    def restore(self) -> None:
+    def resume(self) -> None:
         """Read the project's model, and catch up if the paint is newer."""
-        path = self._context.project.model
-
-        def work(job: Job) -> Model | str:
-            try:
-                return load_model(path) if path.exists() else ""
-            except TopicsegError as error:
-                return str(error)
-
-        self._restore_begun = True
-        self._restoring.start("Reading the model", work, self._restored)
+        self._begun = True
+        if training := self.trainings.current:
+            self._read(training, self._state.manifest.inputs)
+        else:
+            self._follow()
 
     def set_live(self, live: bool) -> None:
-        self._context.saver.save(live=live)
+        self._state.update(live=live)
         self._follow()
 
     def set_settings(self, settings: TrainSettings) -> None:
         if settings != self.settings:
-            self.settings, self._prepared = settings, False
-            self.trainer = Trainer(self._context.catalogue.images, settings)
-            self._context.saver.save(train_settings=as_saved(settings))
-            self.preparing.cancel()
+            self._use_settings(settings)
             self.activity.cancel()
             self._follow()
 
     def train(self) -> None:
-        """Fit to all the paint and all the images, and save the model in the project."""
-        context, trainer = self._context, self.trainer
+        """Fit to all the paint and all the images, and keep the model in the project."""
         self._paint.editing.emit()
-        context.scheduler.forget(self.train)
+        self._jobs.scheduler.forget(self.train)
         if self.needs:
             self.activity.fail(self.needs)
             return
-        labels = self._paint.snapshot
-        training = Training(inputs=self._inputs(), painted=frozenset(labels.sheets))
+        trainer, labels = self.trainer, self._paint.snapshot
+        training = Training(painted=frozenset(labels.masks))
 
-        def work(job: Job) -> Model:
-            context.warm_up.wait("train", job)
-            with context.turn(job):
-                return self._store(trainer.fit(labels, job), job)
+        def work(job: Job) -> Trained:
+            with self._jobs.turn(job):
+                model = trainer.fit(labels, job)
+            job.check()
+            return self.trainings.save(training, model)
 
-        self.activity.start(
-            "Training", work, partial(self._adopt, training), workers=context.workers
-        )
+        self.activity.start("Training", work, partial(self._adopt, self.inputs()))
 
     def load(self, path: Path) -> None:
         """Use a saved model, until the paint next changes. Its classes join the project's."""
-        legend, in_use = self._paint.legend, self._paint.values_in_use()
 
-        def work(job: Job) -> Model:
-            model = load_model(path)
-            _check_classes(model.legend, legend, in_use)
-            return self._store(model, job)
+        def work(job: Job) -> Trained:
+            return self.trainings.save(Training(), load_model(path))
 
-        def done(model: Model) -> None:
+        def done(trained: Trained) -> None:
+            training, model = trained
             _check_classes(model.legend, self._paint.legend, self._paint.values_in_use())
             self._paint.fill("adding the model's classes", {}, model.legend)
-            painted = frozenset(self._paint.snapshot.sheets)
-            self._adopt(Training(inputs=self._inputs(), painted=painted), model)
+            changes = {"base": training.model, "painted": frozenset(self._paint.snapshot.masks)}
+            self._adopt(self.inputs(), Trained(training.model_copy(update=changes), model))
 
-        self._context.scheduler.forget(self.train)
+        self._jobs.scheduler.forget(self.train)
         self.activity.start("Reading the model", work, done)
 
-    def _inputs(self) -> str:
-        return digest(self._paint.digest, as_saved(self.settings))
+    def _use_settings(self, settings: TrainSettings) -> None:
+        if settings != self.settings:
+            self.settings, self._prepared = settings, False
+            self.trainer = Trainer(self.trainer.images, settings)
+            self._state.update(train_settings=as_saved(settings))
+            self.preparing.cancel()
 
-    def _store(self, model: Model, job: Job) -> Model:
-        """The manifest disowns the old model first, as this job may yet be cancelled or killed."""
-        job.check()
-        saver, project = self._context.saver, self._context.project
-        saver.save(training=None)
-        saver.flush()
-        save_model(model, project.writable(project.model))
-        return model
+    def _read(self, training: Training, inputs: str) -> None:
+        def work(job: Job) -> Trained | str:
+            try:
+                return self.trainings.load(training)
+            except TopicsegError as error:
+                return str(error)
 
-    def _adopt(self, training: Training, model: Model) -> None:
-        self.model, self.training = model, training
-        self._paint.reserved = model.legend.values
-        self._context.saver.save(training=training)
+        def done(found: Trained | str) -> None:
+            if isinstance(found, str):
+                self.trainings.give_up(training)
+                self._notices.add(f"{found} The file is kept.")
+            else:
+                self._adopt(inputs, found)
+            self._follow()
+
+        self._reading.start("Reading the model", work, done)
+
+    def _adopt(self, inputs: str, trained: Trained) -> None:
+        self._reading.cancel()
+        self.trainings.use(trained.training, inputs)
+        self._model.set(inputs, trained.model)
+        self._paint.reserved = trained.model.legend.values
         self._rename()
         self.trained.emit()
 
-    def _restored(self, found: Model | str) -> None:
-        if not isinstance(found, str):
-            if self.model is None:
-                self._adopt(self._context.manifest.training or Training(inputs=""), found)
-        elif found:
-            self._context.project.protect(self._context.project.model)
-            self._context.notices.add(f"{found} The file is kept.")
-        self._follow()
-
     def _follow(self) -> None:
-        scheduler = self._context.scheduler
-        scheduler.forget(self.train)
-        if self.live and self._looked:
+        self._jobs.scheduler.forget(self.train)
+        if self.live and self._begun and not self._reading.busy:
             self.activity.cancel()
             if self.behind:
-                scheduler.after(PAUSE_SECONDS, self.train)
-            if self._paint.counts and self.stale:
+                self._jobs.scheduler.after(PAUSE_SECONDS, self.train)
+            if self._paint.counts and not self._model.fresh:
                 self._prepare()
         self.changed.emit()
 
     def _prepare(self) -> None:
         """Has an activity of its own, so that the next stroke does not cancel it."""
-        context, trainer = self._context, self.trainer
+        trainer = self.trainer
 
         def work(job: Job) -> None:
-            context.warm_up.wait("train", job)
-            with context.turn(job):
+            with self._jobs.turn(job):
                 trainer.prepare(job)
 
         def done(_: None) -> None:
             self._prepared = True
 
         if not self._prepared and not self.preparing.busy:
-            self.preparing.start("Studying the images", work, done, workers=context.workers)
+            self.preparing.start("Studying the images", work, done)
 
     def _rename(self) -> None:
         if self.model:
-            self.model = self.model.with_legend(self._paint.legend)
+            self._model.value = self.model.with_legend(self._paint.legend)
         self.changed.emit()
 
 

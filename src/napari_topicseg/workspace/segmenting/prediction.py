@@ -2,19 +2,36 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
-from napari_topicseg.pipeline.apply import Segmentation, segment
+from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
-from napari_topicseg.workspace.images.current import Reader
+from napari_topicseg.workspace.derived import Derived
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.jobs.jobs import Jobs
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.labels.store import LabelStore
+from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.results import Results
 from napari_topicseg.workspace.storage.records import Result
+
+
+class _Shown(NamedTuple):
+    labels: LabelStore
+    uncertainty: np.ndarray | None = None
+
+
+class _Key(NamedTuple):
+    """The model's name or, for a preview, its inputs, and the digest of the paint on top."""
+
+    model: str | None
+    paint: str
 
 
 class Prediction:
@@ -22,25 +39,33 @@ class Prediction:
 
     changed = Signal()
 
-    def __init__(self, context: Context, learning: Learning, results: Results) -> None:
-        self.labels: np.ndarray | None = None
-        self.uncertainty: np.ndarray | None = None
-        self.activity = context.activity()
-        self._context, self._learning, self._results = context, learning, results
-        self._stored = context.current.companion(self._read_stored)
+    def __init__(
+        self, current: Current, paint: Paint, learning: Learning, results: Results, jobs: Jobs
+    ) -> None:
+        self.activity = jobs.activity()
+        self._current, self._paint, self._jobs = current, paint, jobs
+        self._learning, self._results = learning, results
+        self._shown: Derived[_Shown] = Derived(self._inputs)
+        self._stored = current.companion(self._read_stored)
         self._stored_as: Result | None = None
-        self._overlaid = ""
         self._uncertainty_wanted = False
-        self._made_from: object = None
-        self._asked_for: object = None
-        context.current.changed.connect(self._show_stored)
+        self._asked_for: _Key | None = None
+        current.changed.connect(self._show_stored)
         learning.changed.connect(self._update)
         results.changed.connect(self._doubt_stored)
 
     @property
+    def labels(self) -> LabelStore | None:
+        return self._shown.value.labels if self._shown.value else None
+
+    @property
+    def uncertainty(self) -> np.ndarray | None:
+        return self._shown.value.uncertainty if self._shown.value else None
+
+    @property
     def legend(self) -> Legend:
         """The project's classes, and any that only the model still has."""
-        model, ours = self._learning.model, self._context.paint.legend
+        model, ours = self._learning.model, self._paint.legend
         return Legend(
             {each.value: each for each in (*(model.legend if model else ()), *ours)}.values()
         )
@@ -48,72 +73,70 @@ class Prediction:
     @property
     def stale(self) -> bool:
         """Whether what is shown is older than the paint."""
-        behind = self._learning.stale and not self._learning.behind
-        return self.labels is not None and (behind or self._made_from != self._source())
+        return self._shown.stale or (self.labels is not None and self._waits_for_training)
 
     def want_uncertainty(self, wanted: bool) -> None:
         self._uncertainty_wanted = wanted
         self._update()
 
-    def _source(self) -> object:
+    @property
+    def _waits_for_training(self) -> bool:
+        return self._learning.stale and not self._learning.behind
+
+    def _inputs(self) -> _Key:
         learning = self._learning
-        if learning.behind:
-            return self._context.paint.digest, learning.settings
-        return learning.training and learning.training.model
+        model = learning.training.model if learning.training else None
+        paint = self._paint.snapshot.digests.get(self._current.name, "")
+        return _Key(learning.inputs() if learning.behind else model, paint)
 
-    def _paint_here(self) -> str:
-        return self._context.paint.snapshot.digest_of(self._context.current.name)
-
-    def _read_stored(self, image: Image) -> Reader | None:
-        self._stored_as = self._results.of.get(image.name)
-        return self._results.reader(image)
+    def _read_stored(self, image: Image) -> Callable[[], LabelSnapshot] | None:
+        self._stored_as, read = self._results.of.get(image.name), self._results.reader(image)
+        return (lambda: LabelSnapshot.of(read())) if read else None
 
     def _show_stored(self) -> None:
         """A result that was replaced while it was being read may be either of the two."""
-        name, result = self._context.current.name, self._stored_as
-        self.labels, self.uncertainty, self._made_from = self._stored.mask, None, None
-        if self.labels is not None and result and result is self._results.of.get(name):
-            self._made_from, self._overlaid = result.model, result.paint
+        result, mask = self._stored_as, self._stored.mask
+        certain = result is self._results.of.get(self._current.name)
+        key = _Key(result.model, result.paint) if result and certain else None
         self.activity.cancel()
+        self._show(key, _Shown(LabelStore(mask)) if mask else None)
         self._update()
-        self.changed.emit()
 
     def _doubt_stored(self) -> None:
         """The stored result is dropped once its image is found to have changed."""
-        if self._stored_as and self._context.current.name not in self._results.of:
-            self._stored_as = self._made_from = None
+        if self._stored_as and self._current.name not in self._results.of:
+            self._stored_as = self._shown.key = None
             self._update()
 
     def _update(self) -> None:
-        wanted = source, paint = self._source(), self._paint_here()
+        wanted, key = self._inputs(), self._shown.key
         # With live mode off a stroke costs nothing, until the paint is the model's again.
-        fits = paint == self._overlaid or self._learning.stale
-        spare = self._context.large and not self._uncertainty_wanted
-        if source == self._made_from and fits and (spare or self.uncertainty is not None):
+        waiting = self._waits_for_training and isinstance(key, _Key) and key.model == wanted.model
+        spare = self._jobs.large and not self._uncertainty_wanted
+        if (self._shown.fresh or waiting) and (spare or self.uncertainty is not None):
             self.activity.cancel()
         elif not (self.activity.busy and wanted == self._asked_for) and (work := self._plan()):
             self._asked_for = wanted
-            show = partial(self._show, source, paint)
-            self.activity.start("Updating this image", work, show, workers=self._context.workers)
+            self.activity.start("Updating this image", work, partial(self._show, wanted))
 
-    def _plan(self) -> Callable[[Job], Segmentation] | None:
-        context, learning = self._context, self._learning
-        image, labels, model = context.current.readable, context.paint.snapshot, learning.model
+    def _plan(self) -> Callable[[Job], _Shown] | None:
+        learning = self._learning
+        image, labels, model = self._current.readable, self._paint.snapshot, learning.model
         trainer = learning.trainer if learning.behind else None
         if image is None or not (trainer or model):
             return None
 
-        def work(job: Job) -> Segmentation:
-            context.warm_up.wait("train", job)
-            with context.turn(job):
+        def work(job: Job) -> _Shown:
+            with self._jobs.turn(job):
                 if trainer:
-                    return trainer.preview(labels, image, job)
-                assert model
-                return segment(model, image, labels.mask_of(image))
+                    found = trainer.preview(labels, image, job)
+                else:
+                    assert model
+                    found = segment(model, image, labels.mask_of(image))
+            return _Shown(LabelStore(LabelSnapshot.of(found.labels)), found.uncertainty)
 
         return work
 
-    def _show(self, source: object, paint: str, found: Segmentation) -> None:
-        self.labels, self.uncertainty, self._made_from = found.labels, found.uncertainty, source
-        self._overlaid = paint
+    def _show(self, key: _Key | None, shown: _Shown | None) -> None:
+        self._shown.set(key, shown)
         self.changed.emit()

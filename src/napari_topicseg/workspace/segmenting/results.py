@@ -16,8 +16,9 @@ from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.pipeline.suggest import doubt_of
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.context import Context
-from napari_topicseg.workspace.painting.paint import Snapshot
+from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.jobs.jobs import Jobs
+from napari_topicseg.workspace.painting.paint import Paint, PaintMasks
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.storage.manifest import Training
 from napari_topicseg.workspace.storage.project import Project
@@ -32,47 +33,55 @@ class Results:
     changed = Signal()
     finished = Signal()
 
-    def __init__(self, context: Context, learning: Learning, stored: dict[str, Result]) -> None:
-        self.activity = context.activity()
-        self._context, self._learning = context, learning
+    def __init__(
+        self,
+        project: Project,
+        catalogue: Catalogue,
+        paint: Paint,
+        learning: Learning,
+        jobs: Jobs,
+        stored: dict[str, Result],
+    ) -> None:
+        self.activity = jobs.activity()
+        self._project, self._catalogue, self._paint = project, catalogue, paint
+        self._learning, self._jobs = learning, jobs
         self.of = stored
         learning.trained.connect(self.apply)
         learning.activity.changed.connect(self._yield_to_training)
-        context.paint.changed.connect(self._follow_paint)
+        paint.changed.connect(self._follow_paint)
 
     def is_current(self, name: str) -> bool:
         """Whether the image's result comes from the present model and its present paint."""
         result, training = self.of.get(name), self._learning.training
-        paint = self._context.paint.snapshot.digest_of(name)
+        paint = self._paint.snapshot.digests.get(name, "")
         return bool(result and training and (result.model, result.paint) == (training.model, paint))
 
     def waiting(self) -> list[Image]:
-        catalogue = self._context.catalogue
+        catalogue = self._catalogue
         usable = (image for image in catalogue.images if image.name not in catalogue.problems)
         return [image for image in usable if not self.is_current(image.name)]
 
     def reader(self, image: Image) -> Callable[[], np.ndarray] | None:
-        result, folder = self.of.get(image.name), self._context.project.segmentation
+        result, folder = self.of.get(image.name), self._project.segmentation
         return (lambda: read_index_png(folder / result.file)) if result else None
 
     def apply(self) -> None:
         """Segment the images that the present model has not."""
-        context, model, training = self._context, self._learning.model, self._learning.training
+        model, training = self._learning.model, self._learning.training
         if model is None or training is None:
             return
         waiting, known = self.waiting(), dict(self.of)
-        labels, project = context.paint.snapshot, context.project
+        labels, project = self._paint.snapshot, self._project
 
         def work(job: Job) -> None:
             if not waiting:
                 return
-            context.warm_up.wait("train", job)
-            files = mask_names(context.catalogue.images)
+            files = mask_names(self._catalogue.images)
             write_legend(project.writable(project.segmentation / "classes.txt"), model.legend)
             segmenter = _Segmenter(project, model, training, labels, files)
 
             def task(image: Image) -> Result:
-                with context.turn(job):
+                with self._jobs.turn(job):
                     return segmenter(image)
 
             try:
@@ -82,7 +91,7 @@ class Results:
             finally:
                 RESULTS.write(project, known)
 
-        self.activity.start("Segmenting", work, self._finish, workers=context.workers)
+        self.activity.start("Segmenting", work, self._finish)
 
     def keep_only(self, digests: Mapping[str, str]) -> None:
         """Redo the results whose image has changed."""
@@ -95,13 +104,13 @@ class Results:
 
     def _note(self, name: str, result: Result) -> None:
         self.of[name] = result
-        self._context.scheduler.soon(SECONDS_BETWEEN_UPDATES, self._announce)
+        self._jobs.scheduler.soon(SECONDS_BETWEEN_UPDATES, self._announce)
 
     def _announce(self) -> None:
         self.changed.emit()
 
     def _finish(self, _: None) -> None:
-        self._context.scheduler.forget(self._announce)
+        self._jobs.scheduler.forget(self._announce)
         self.changed.emit()
         self.finished.emit()
 
@@ -112,7 +121,7 @@ class Results:
     def _follow_paint(self) -> None:
         """An undo can bring back the very paint that the model was trained on."""
         self._yield_to_training()
-        if self._learning.live and not self._learning.stale:
+        if self._learning.live and not (self._learning.stale or self._learning.activity.busy):
             self.apply()
 
 
@@ -121,7 +130,7 @@ class _Segmenter:
     project: Project
     model: Model
     training: Training
-    labels: Snapshot
+    labels: PaintMasks
     files: Mapping[str, PurePosixPath]
 
     def __call__(self, image: Image) -> Result:
@@ -132,7 +141,7 @@ class _Segmenter:
             file=str(file),
             model=self.training.model,
             image=image.key,
-            paint=self.labels.digest_of(image.name),
+            paint=self.labels.digests.get(image.name, ""),
             painted=image in self.labels or image.name in self.training.painted,
             doubt=doubt_of(found.uncertainty),
         )

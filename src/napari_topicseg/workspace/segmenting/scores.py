@@ -16,20 +16,20 @@ from napari_topicseg.pipeline.score import Scores
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import Confusion, compare, errors
 from napari_topicseg.scoring.matching import match_classes
-from napari_topicseg.workspace.context import Context
+from napari_topicseg.workspace.derived import Derived
+from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.masks.truth import Truth
+from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.prediction import Prediction
 from napari_topicseg.workspace.segmenting.results import Results
-from napari_topicseg.workspace.storage.manifest import Mark
-
-MOST_MARKS = 200
 
 
 class Report(NamedTuple):
     """The model has seen the answers on painted images, so those are scored apart."""
 
-    model: str
     unpainted: Scores
     painted: Scores
     mean_iou: dict[str, float]
@@ -40,22 +40,32 @@ class FolderScores:
     changed = Signal()
 
     def __init__(
-        self, context: Context, learning: Learning, results: Results, truth: Truth
+        self,
+        catalogue: Catalogue,
+        paint: Paint,
+        learning: Learning,
+        results: Results,
+        truth: Truth,
+        jobs: Jobs,
     ) -> None:
-        self.report: Report | None = None
-        self.activity = context.activity()
-        self._context, self._learning = context, learning
+        self.activity = jobs.activity()
+        self._catalogue, self._paint, self._learning = catalogue, paint, learning
         self._results, self._truth = results, truth
+        self._report: Derived[Report] = Derived(
+            lambda: learning.training and learning.training.model
+        )
         results.finished.connect(self._score)
         truth.changed.connect(self._start_again)
-        context.paint.legend_changed.connect(self._score)
-        learning.trained.connect(self._mark)
+        paint.legend_changed.connect(self._score)
+        learning.trained.connect(self._follow_model)
+
+    @property
+    def report(self) -> Report | None:
+        return self._report.value
 
     @property
     def stale(self) -> bool:
-        training = self._learning.training
-        same = self.report and training and self.report.model == training.model
-        return self.report is not None and (self._learning.stale or not same)
+        return self._report.stale or (self.report is not None and self._learning.stale)
 
     @property
     def mismatch(self) -> str:
@@ -64,14 +74,18 @@ class FolderScores:
         return (model and match_classes(self._truth.legend, model.legend).problem) or ""
 
     @property
-    def trend(self) -> list[float]:
-        """The score after each training or, with no ground truth, the estimate."""
-        marks = self._context.manifest.marks
-        figures = (mark.score if self._truth.masks else mark.estimate for mark in marks)
-        return [figure for figure in figures if figure is not None]
+    def trend(self) -> list[float | None]:
+        """The score of each training or, with no ground truth, its estimate, if it has one."""
+        trainings = self._learning.trainings.all
+        return [each.score if self._truth.masks else each.estimate for each in trainings]
+
+    def _follow_model(self) -> None:
+        if self._learning.model is None:
+            self._start_again()
+        self.changed.emit()
 
     def _start_again(self) -> None:
-        self.report = None
+        self._report.clear()
         self.activity.cancel()
         self._score()
         self.changed.emit()
@@ -81,41 +95,28 @@ class FolderScores:
         results = self._results
         if not (masks and model and training) or results.activity.busy:
             return
-        known, painted = results.of, self._context.paint.snapshot.sheets.keys()
+        known, painted = results.of, self._paint.snapshot.masks.keys()
         tasks = [
             (image, reader, known[image.name].painted or image.name in painted)
-            for image in self._context.catalogue.images
+            for image in self._catalogue.images
             if image in masks and (reader := results.reader(image))
             if known[image.name].model == training.model
         ]
         if tasks:
-            work = partial(_score_all, training.model, masks, model.legend, tasks)
-            self.activity.start("Scoring", work, self._show, workers=self._context.workers)
+            work = partial(_score_all, masks, model.legend, tasks)
+            self.activity.start("Scoring", work, partial(self._show, training.model))
 
-    def _show(self, report: Report) -> None:
-        self.report = report
-        self._mark()
-
-    def _mark(self) -> None:
-        model, training, report = self._learning.model, self._learning.training, self.report
-        if model and training:
-            marks = list(self._context.manifest.marks)
-            last = marks.pop() if marks and marks[-1].model == training.model else None
-            score = last.score if last else None
-            if report and report.model == training.model:
-                mean = report.unpainted.total.mean_iou
-                score = None if math.isnan(mean) else mean
-            marks.append(Mark(model=training.model, score=score, estimate=model.estimate))
-            self._context.saver.save(marks=tuple(marks[-MOST_MARKS:]))
+    def _show(self, model: str, report: Report) -> None:
+        self._report.set(model, report)
+        mean = report.unpainted.total.mean_iou
+        self._learning.trainings.amend(model, score=None if math.isnan(mean) else mean)
         self.changed.emit()
 
 
 _Task = tuple[Image, Callable[[], np.ndarray], bool]
 
 
-def _score_all(
-    model: str, masks: FileMasks, legend: Legend, tasks: list[_Task], job: Job
-) -> Report:
+def _score_all(masks: FileMasks, legend: Legend, tasks: list[_Task], job: Job) -> Report:
     def score(task: _Task) -> Confusion:
         true, predicted = masks.read(task[0]), task[1]()
         if true.shape != predicted.shape:
@@ -129,7 +130,7 @@ def _score_all(
     means = {name: mean for name, mean in means.items() if not math.isnan(mean)}
     unpainted, painted_scores = map(Scores, groups)
     _ = unpainted.total, painted_scores.total  # Summed here, off the main thread.
-    return Report(model, unpainted, painted_scores, means, sorted(means, key=means.__getitem__))
+    return Report(unpainted, painted_scores, means, sorted(means, key=means.__getitem__))
 
 
 class ImageScore:
@@ -137,13 +138,15 @@ class ImageScore:
 
     changed = Signal()
 
-    def __init__(self, context: Context, prediction: Prediction, truth: Truth) -> None:
+    def __init__(
+        self, current: Current, paint: Paint, prediction: Prediction, truth: Truth, jobs: Jobs
+    ) -> None:
         self.confusion: Confusion | None = None
         self.errors: np.ndarray | None = None
-        self._activity = context.activities.new()
+        self._activity = jobs.activity(quiet=True)
         self._prediction, self._truth = prediction, truth
-        context.current.changed.connect(partial(self._show, (None, None)), priority=1)
-        for signal in (prediction.changed, truth.here.changed, context.paint.legend_changed):
+        current.changed.connect(partial(self._show, (None, None)), priority=1)
+        for signal in (prediction.changed, truth.here.changed, paint.legend_changed):
             signal.connect(self._score)
 
     def _score(self) -> None:
@@ -152,9 +155,10 @@ class ImageScore:
             self._activity.cancel()
             self._show((None, None))
             return
-        pair = (true, self._truth.legend, predicted, self._prediction.legend)
+        labels, legends = predicted.snapshot(), (self._truth.legend, self._prediction.legend)
 
         def work(job: Job) -> tuple[Confusion, np.ndarray]:
+            pair = (true, legends[0], labels[...], legends[1])
             return compare(*pair), errors(*pair).view(np.uint8)
 
         self._activity.start("Scoring", work, self._show)

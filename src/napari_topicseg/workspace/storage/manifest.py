@@ -1,8 +1,9 @@
 """What `project.json` holds."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from uuid import uuid4
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt
@@ -10,9 +11,10 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeIn
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import stays_inside
+from napari_topicseg.runtime.cache import digest
 from napari_topicseg.workspace.storage.json_files import read_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _names_a_path(path: str) -> str:
@@ -32,6 +34,8 @@ def _valid_classes(classes: tuple[LabelClass, ...]) -> tuple[LabelClass, ...]:
 
 Folder = Annotated[str, AfterValidator(_names_a_path)]
 InnerPath = Annotated[str, AfterValidator(stays_inside)]
+ModelName = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+Score = Annotated[float, Field(ge=0, le=1)]
 
 
 class Record(BaseModel):
@@ -39,28 +43,34 @@ class Record(BaseModel):
 
 
 class Training(Record):
-    """Where the model came from. It is up to date while `inputs` is the paint's own digest.
+    """One model: its name, the images that were painted, and its mean IoU, true and estimated.
 
-    `model` is never used twice, as the same paint gives another model once the images change.
+    `base` is the loaded model that it goes on from, or its own name if it was loaded itself. It
+    is `interim` while its training runs. `size` is its file's, and 0 once that is no longer kept.
     """
 
-    model: str = Field(default_factory=lambda: uuid4().hex)
-    inputs: str
+    model: ModelName = Field(default_factory=lambda: uuid4().hex)
+    base: ModelName | None = None
     painted: frozenset[str] = frozenset()
+    interim: bool = False
+    size: NonNegativeInt = 0
+    score: Score | None = None
+    estimate: Score | None = None
 
+    @property
+    def kept(self) -> bool:
+        return self.size > 0
 
-class Mark(Record):
-    """The mean IoU after one training: against the truth if there is any, and as estimated."""
-
-    model: str
-    score: float | None = None
-    estimate: float | None = None
+    def without_model(self) -> Self:
+        return self.model_copy(update={"size": 0, "painted": frozenset()})
 
 
 class Manifest(Record):
     """Folders are relative to the project, and paint files to its `labels` folder.
 
-    `contents` has the digest of each painted image, by which its paint follows it.
+    `contents` has the digest of each painted image, by which its paint follows it. `model` is
+    the one in use, and is up to date while `inputs` is the present `training_inputs`. `chosen` has
+    the model that was last in use with each of the earlier inputs.
     """
 
     format: int = FORMAT
@@ -77,10 +87,41 @@ class Manifest(Record):
     live: bool = True
     train_settings: dict[str, Any] = Field(default_factory=dict)
     discover_settings: dict[str, Any] = Field(default_factory=dict)
-    training: Training | None = None
-    marks: tuple[Mark, ...] = ()
+    trainings: tuple[Training, ...] = ()
+    model: ModelName | None = None
+    inputs: str = ""
+    chosen: dict[str, ModelName] = Field(default_factory=dict)
     topic: NonNegativeInt | None = None
     topic_names: dict[int, str] = Field(default_factory=dict)
+
+    @property
+    def kept(self) -> dict[str, Training]:
+        """The trainings whose models are kept, by name."""
+        return {each.model: each for each in self.trainings if each.kept}
+
+
+class _LastTraining(Training):
+    inputs: str
+
+
+class _Format1Trainings(Record):
+    """Format 1 has a mark for each training, and the rest only for the last."""
+
+    training: _LastTraining | None = None
+    marks: tuple[Training, ...] = ()
+
+    def as_fields(self) -> dict[str, Any]:
+        trainings = {mark.model: mark for mark in self.marks}
+        if not (last := self.training):
+            return {"trainings": tuple(trainings.values())} if trainings else {}
+        mark = trainings.pop(last.model, Training(model=last.model))
+        trainings[last.model] = mark.model_copy(update={"painted": last.painted})
+        return {"trainings": tuple(trainings.values()), "model": last.model, "inputs": last.inputs}
+
+
+def training_inputs(paint: Mapping[str, str], settings: dict[str, Any]) -> str:
+    """One digest for the saved settings and the digests of the images' paint."""
+    return digest(digest(sorted(paint.items())), settings)
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -94,4 +135,6 @@ def read_manifest(path: Path) -> Manifest:
             f"{path} is a project of format {version}, and this release reads formats up to "
             f"{FORMAT}. Upgrade napari-topicseg to open it."
         )
+    if version == 1:
+        content |= _Format1Trainings.model_validate(content).as_fields()
     return Manifest.model_validate(content)

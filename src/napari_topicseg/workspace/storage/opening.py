@@ -16,13 +16,15 @@ from napari_topicseg.collection.images.files import overruled
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.storage.format_1 import upgrade
 from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
+from napari_topicseg.workspace.storage.models import match_files
 from napari_topicseg.workspace.storage.paint_files import assign_files, locate_paint, read_paint
 from napari_topicseg.workspace.storage.project import DEFAULT_NAME, MANIFEST, Project, is_project
 from napari_topicseg.workspace.storage.recent import read_recent, remember
 from napari_topicseg.workspace.storage.records import RESULTS, Result
 from napari_topicseg.workspace.storage.renames import follow_renames
-from napari_topicseg.workspace.storage.runs import Runs
 
 # A folder that is still being listed after this many images shows its first meanwhile.
 GLIMPSE_AFTER = 300
@@ -57,7 +59,7 @@ class Opened(NamedTuple):
     manifest: Manifest
     images: list[Image]
     files: dict[str, str]
-    sheets: dict[str, Runs]
+    masks: dict[str, LabelSnapshot]
     results: dict[str, Result]
     left_out: dict[str, tuple[str, bool]]
     """Why each file or folder is not used, and whether it can be included."""
@@ -90,7 +92,10 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         manifest = manifest.model_copy(update={"paint": locate_paint(project, manifest.paint)})
         manifest = follow_renames(project, manifest, images, job)
         files = assign_files(project, manifest, images)
-        sheets = read_paint(project, files, images, job)
+        masks = read_paint(project, files, images, job)
+        manifest = match_files(project, manifest)
+        if manifest.format == 1:
+            manifest = upgrade(project, manifest, masks, {image.name for image in images})
         stored = RESULTS.read(project).items()
         results = {
             name: each for name, each in stored if os.path.lexists(project.segmentation / each.file)
@@ -102,7 +107,7 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
     usual = project.folder == request.folder / DEFAULT_NAME
     remember(request.folder, None if usual else project.folder)
     return Opened(
-        request._replace(truth=truth), project, manifest, images, files, sheets, results, left_out
+        request._replace(truth=truth), project, manifest, images, files, masks, results, left_out
     )
 
 

@@ -13,9 +13,9 @@ from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import Manifest
 from napari_topicseg.workspace.storage.project import Project
-from napari_topicseg.workspace.storage.runs import Runs
 
 KEPT = "The file is kept, and moves to the project's kept folder if you paint that image again."
 
@@ -65,15 +65,15 @@ def _spare(name: str) -> str:
 
 def read_paint(
     project: Project, files: Mapping[str, str], images: Sequence[Image], job: Job
-) -> dict[str, Runs]:
+) -> dict[str, LabelSnapshot]:
     """All the paint that can be used. The rest is protected, with a warning in the project."""
     by_name = {image.name: image for image in images}
 
-    def read(name: str) -> Runs | None:
+    def read(name: str) -> LabelSnapshot | None:
         path = project.labels / files[name]
         try:
             if _fits(file_image(path, PurePosixPath(path.name)).shape(), by_name.get(name)):
-                return Runs.of(read_index_png(path))
+                return LabelSnapshot.of(read_index_png(path)).summarised()
             reason = "the image has changed size"
         except UnusableFile as error:
             reason = error.reason

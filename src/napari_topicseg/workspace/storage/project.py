@@ -12,9 +12,9 @@ from napari_topicseg.collection.masks.legend import Legend, read_legend, write_l
 from napari_topicseg.collection.masks.writing import write_mask
 from napari_topicseg.errors import Cancelled, TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.json_files import read_json, write_json
 from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
-from napari_topicseg.workspace.storage.runs import Runs
 
 DEFAULT_NAME = "topicseg-project"
 MANIFEST = "project.json"
@@ -35,6 +35,7 @@ class Project:
         self.labels = folder / "labels"
         self.segmentation = folder / "segmentation"
         self.model = folder / "model.topicseg"
+        self.models = folder / "models"
         self.discovery = folder / "discovery.topicseg"
         self.warnings: list[str] = []
         self._unread: set[Path] = set()
@@ -71,6 +72,9 @@ class Project:
     def close(self) -> None:
         self._lock.release(force=True)
 
+    def model_of(self, name: str) -> Path:
+        return self.models / f"{name}.topicseg"
+
     def relative(self, path: Path) -> str:
         try:
             return Path(os.path.relpath(path, self.folder)).as_posix()
@@ -106,10 +110,10 @@ class Project:
     def write_classes(self, legend: Legend) -> None:
         write_legend(self.writable(self.labels / "classes.txt"), legend)
 
-    def write_paint(self, file: str, paint: Runs, legend: Legend) -> None:
+    def write_paint(self, file: str, paint: LabelSnapshot, legend: Legend) -> None:
         path = self.writable(self.labels / file)
-        if paint.counts:
-            write_mask(path, paint.mask(), legend, durable=True)
+        if paint.chunks:
+            write_mask(path, paint[...], legend, durable=True)
         else:
             path.unlink(missing_ok=True)
 

@@ -111,13 +111,15 @@ def _renamed(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
     def new(name: str) -> str:
         return names.get(name, name)
 
-    if training := manifest.training:
-        training = training.model_copy(update={"painted": frozenset(map(new, training.painted))})
+    trainings = tuple(
+        each.model_copy(update={"painted": frozenset(map(new, each.painted))})
+        for each in manifest.trainings
+    )
     return manifest.model_copy(
         update={
             "paint": {new(name): file for name, file in manifest.paint.items()},
             "contents": {new(name): digest for name, digest in manifest.contents.items()},
             "current": manifest.current and new(manifest.current),
-            "training": training,
+            "trainings": trainings,
         }
     )

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import Manifest
 from napari_topicseg.workspace.storage.project import Project
 from napari_topicseg.workspace.storage.records import APPEARANCES
-from napari_topicseg.workspace.storage.runs import Runs
 
 
 def write_copy(
-    manifest: Manifest, sheets: Mapping[str, Runs], old: Project, place: Path, job: Job
+    manifest: Manifest, masks: Mapping[str, LabelSnapshot], old: Project, place: Path, job: Job
 ) -> Path:
-    """The old folder may be full or gone. Its model and topics come along if they still can."""
-    legend, names = Legend(manifest.classes), list(sheets)
+    """The old folder may be full or gone. Its models and topics come along if they still can."""
+    legend, names = Legend(manifest.classes), list(masks)
     with closing(Project(place)) as new:
         new.open()
 
@@ -34,9 +34,10 @@ def write_copy(
         new.write_manifest(manifest.model_copy(update=changes))
         new.write_classes(legend)
         for index in job.steps("Saving the paint", len(names)):
-            new.write_paint(manifest.paint[names[index]], sheets[names[index]], legend)
+            new.write_paint(manifest.paint[names[index]], masks[names[index]], legend)
         APPEARANCES.write(new, APPEARANCES.read(old))
-        for source, copy in ((old.model, new.model), (old.discovery, new.discovery)):
+        new.models.mkdir(exist_ok=True)
+        for source in (old.model, old.discovery, *map(old.model_of, manifest.kept)):
             with suppress(FileNotFoundError):
-                shutil.copyfile(source, copy)
+                shutil.copyfile(source, place / source.relative_to(old.folder))
     return place

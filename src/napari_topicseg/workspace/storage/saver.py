@@ -1,18 +1,19 @@
-"""Writes paint and the manifest as soon as they change, on a thread that does nothing else."""
+"""Writes the project's state as soon as it changes, on a thread that does nothing else."""
 
 import atexit
 import threading
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
 
 from psygnal import Signal
 
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.workspace.jobs.activity import describe
 from napari_topicseg.workspace.jobs.scheduler import Scheduler
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import Manifest
-from napari_topicseg.workspace.storage.project import Project
-from napari_topicseg.workspace.storage.runs import Runs
+from napari_topicseg.workspace.storage.models import copy_model, remove_models
+from napari_topicseg.workspace.storage.state import ProjectState
 
 SECONDS_BETWEEN_TRIES = 0.5
 
@@ -26,56 +27,63 @@ class Saver:
 
     changed = Signal()
 
-    def __init__(self, project: Project, manifest: Manifest, scheduler: Scheduler) -> None:
-        self.project = project
-        self.manifest = manifest
+    def __init__(self, state: ProjectState, scheduler: Scheduler) -> None:
         self.problem = ""
-        self._scheduler = scheduler
+        self._project, self._manifest, self._scheduler = state.project, state.manifest, scheduler
+        self._model = state.manifest.model
         self._written: Manifest | None = None
-        self._pending: dict[str, Runs] = {}
+        self._pending: dict[str, LabelSnapshot] = {}
         self._failures = 0
         self._closed = False
-        self._state = threading.Condition()
+        self._condition = threading.Condition()
         self._thread = threading.Thread(target=self._keep_writing, daemon=True)
         self._thread.start()
         atexit.register(self.close)
-
-    def save(self, sheets: Mapping[str, Runs] | None = None, /, **changes: Any) -> None:
-        """Queue some images' paint, and changes to the manifest's fields, as one."""
-        with self._state:
-            self.manifest = self.manifest.model_copy(update=changes)
-            for name, paint in (sheets or {}).items():
-                self._pending.pop(name, None)
-                self._pending[name] = paint
-            self._state.notify_all()
+        state.changed.connect(self._queue)
+        state.mask_set_aside.connect(self._protect)
 
     def flush(self) -> bool:
         """Wait until all is on disk, and return False if a fresh try fails."""
-        with self._state:
+        with self._condition:
             # The try that is under way may have begun before the cause was put right.
             enough = self._failures + 2
-            self._state.notify_all()
-            self._state.wait_for(lambda: self._saved() or self._closed or self._failures >= enough)
+            self._condition.notify_all()
+            self._condition.wait_for(
+                lambda: self._saved() or self._closed or self._failures >= enough
+            )
             return self._saved()
 
     def close(self) -> None:
         self.flush()
-        with self._state:
+        with self._condition:
             self._closed = True
-            self._state.notify_all()
+            self._condition.notify_all()
         self._thread.join()
         atexit.unregister(self.close)
 
+    def _queue(self, manifest: Manifest, masks: Mapping[str, LabelSnapshot]) -> None:
+        with self._condition:
+            self._manifest = manifest
+            for name, mask in masks.items():
+                self._pending.pop(name, None)
+                self._pending[name] = mask
+            self._condition.notify_all()
+
+    def _protect(self, name: str) -> None:
+        self.flush()
+        self._project.protect(self._project.labels / self._manifest.paint[name])
+
     def _saved(self) -> bool:
-        return not self._pending and self._written is self.manifest
+        copied = self._manifest.model in (None, self._model)
+        return copied and not self._pending and self._written is self._manifest
 
     def _keep_writing(self) -> None:
         while True:
-            with self._state:
-                self._state.wait_for(lambda: self._closed or not self._saved())
+            with self._condition:
+                self._condition.wait_for(lambda: self._closed or not self._saved())
                 if self._closed:
                     return
-                manifest, newest = self.manifest, next(reversed(self._pending.items()), None)
+                manifest, newest = self._manifest, next(reversed(self._pending.items()), None)
             try:
                 self._write(manifest, newest)
             except Exception as error:
@@ -83,36 +91,43 @@ class Saver:
             else:
                 self._note_success(newest)
 
-    def _write(self, manifest: Manifest, sheet: tuple[str, Runs] | None) -> None:
+    def _write(self, manifest: Manifest, paint: tuple[str, LabelSnapshot] | None) -> None:
         old = self._written.classes if self._written else None
-        if sheet and old and old != manifest.classes:
+        if paint and old and old != manifest.classes:
             both = Legend({each.value: each for each in (*old, *manifest.classes)}.values())
             manifest = manifest.model_copy(update={"classes": both.classes})
         legend = Legend(manifest.classes)
         if manifest != self._written:
-            self.project.write_manifest(manifest)
+            self._project.write_manifest(manifest)
         if manifest.classes != old:
-            self.project.write_classes(legend)
-        self._written = manifest
-        if sheet:
-            self.project.write_paint(manifest.paint[sheet[0]], sheet[1], legend)
+            self._project.write_classes(legend)
+        before, self._written = self._written, manifest
+        remove_models(self._project, before.kept.keys() - manifest.kept.keys() if before else ())
+        if paint:
+            self._project.write_paint(manifest.paint[paint[0]], paint[1], legend)
+        if manifest.model and manifest.model != self._model:
+            with suppress(FileNotFoundError):
+                copy_model(
+                    self._project, self._project.model_of(manifest.model), self._project.model
+                )
+            self._model = manifest.model
 
-    def _note_success(self, sheet: tuple[str, Runs] | None) -> None:
-        with self._state:
-            if sheet and self._pending.get(sheet[0]) is sheet[1]:
-                del self._pending[sheet[0]]
+    def _note_success(self, paint: tuple[str, LabelSnapshot] | None) -> None:
+        with self._condition:
+            if paint and self._pending.get(paint[0]) is paint[1]:
+                del self._pending[paint[0]]
             if self._saved():
                 self._tell("")
-            self._state.notify_all()
+            self._condition.notify_all()
 
-    def _note_failure(self, reason: str, sheet: tuple[str, Runs] | None) -> None:
-        with self._state:
-            if sheet:  # To the back of the queue, so that one bad file holds up no other.
-                self._pending = {sheet[0]: self._pending.pop(sheet[0]), **self._pending}
+    def _note_failure(self, reason: str, paint: tuple[str, LabelSnapshot] | None) -> None:
+        with self._condition:
+            if paint:  # To the back of the queue, so that one bad file holds up no other.
+                self._pending = {paint[0]: self._pending.pop(paint[0]), **self._pending}
             self._failures += 1
             self._tell(reason)
-            self._state.notify_all()
-            self._state.wait(SECONDS_BETWEEN_TRIES)
+            self._condition.notify_all()
+            self._condition.wait(SECONDS_BETWEEN_TRIES)
 
     def _tell(self, problem: str) -> None:
         if bool(problem) != bool(self.problem):
