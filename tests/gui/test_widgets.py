@@ -122,7 +122,7 @@ def test_no_message_or_progress_moves_a_control_or_a_list(bench, scenes):
     workspace.segment_fill.switch(True)
     workspace.saver.problem = long
     workspace.saver.changed.emit()
-    for activity in (*workspace.activities, bench.manager.activity):
+    for activity in (*workspace.jobs.activities, bench.manager.activity):
         activity.fail(long)
         activity.progress = Progress(long, 1, 2)
     bench.settle()

@@ -22,19 +22,19 @@ class Jobs:
         self.scheduler, self.warm_up = scheduler, warm_up
         self.large = False
         self._on_skipped = on_skipped
-        self._activities: list[Activity] = []
+        self.activities: list[Activity] = []
         self._turns = threading.Lock()
 
     @property
     def idle(self) -> bool:
-        return self.scheduler.idle and not any(each.busy for each in self._activities)
+        return self.scheduler.idle and not any(each.busy for each in self.activities)
 
     def activity(self, *, quiet: bool = False) -> Activity:
         """A new activity. Unless it is `quiet`, the files that it skips go to `on_skipped`."""
         activity = Activity(self.scheduler, lambda: Job(workers=1) if self.large else Job())
         if not quiet:
             activity.skipped.connect(self._on_skipped)
-        self._activities.append(activity)
+        self.activities.append(activity)
         return activity
 
     @contextmanager
@@ -63,7 +63,7 @@ class Jobs:
 
     def close(self) -> None:
         self.scheduler.close()
-        for activity in self._activities:
+        for activity in self.activities:
             activity.close()
 
 
