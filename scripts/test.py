@@ -46,7 +46,7 @@ def main():
         return 0
 
     binding = "pyqt5" if options.pyqt5 else "pyqt6"
-    extras = [binding, "cluster", "test"] + ["lint"] * options.lint
+    extras = [binding, "cluster", "formats", "test"] + ["lint"] * options.lint
     extras += ["deep", "test-deep"] * options.deep
     requirements = ["--editable", f".[{','.join(extras)}]"] + [TORCH] * options.deep
     install_debian_packages()

@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import zlib
 
 import cv2
 import imagecodecs
@@ -13,8 +14,10 @@ import pytest
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.images.arrays import array_image
+from napari_topicseg.collection.images.image import whole_volumes
 from napari_topicseg.collection.masks.masks import open_masks
 from napari_topicseg.collection.masks.reader import AmbiguousMasks
+from napari_topicseg.errors import UnusableFile
 
 
 @pytest.fixture(scope="module")
@@ -193,3 +196,51 @@ def test_tiff_masks(formats, job, name, ambiguous, expected):
     masks = open_masks(path.parent, [image], job, purpose="truth", meanings=meanings)
     names = names_of(masks, image)
     assert all(set(names[stored == value]) == {name} for value, name in expected.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "library", "shapes", "checksum"),
+    [
+        # czifile 2019.7.2, with the mosaic's tiles laid in their order
+        ("czi/multiple_images.czi", "pylibCZIrw", {(2, 251, 251)}, 0xC0FAEA33),
+        (
+            "czi/mosaic_scenes.czi",
+            "pylibCZIrw",
+            {(1, 122, 295), (1, 64, 64), (1, 237, 352)},
+            0x15F5CC59,
+        ),
+        # nd2reader, readlif and pyfive
+        ("nd2/cluster.nd2", "nd2", {(10, 31, 38)}, 0xBD0242E7),
+        (
+            "lif/two_channel_xz.lif",
+            "liffile",
+            {(1, 128, 128), (23, 128, 128), (1, 512, 512)},
+            0x78904E7A,
+        ),
+        ("hdf5/ovule_nuclei.h5", "h5py", {(100, 100, 100)}, 0x116E26E7),
+        # SimpleITK
+        ("nifti/hippocampus_001.nii.gz", "nibabel", {(35, 51, 35)}, 0x7C63FC76),
+        ("mrc/EMD-3197.map", "mrcfile", {(20, 20, 20)}, 0xB9BC6FBC),
+        # TensorStore
+        ("ome_zarr/fixture_v04.ome.zarr", "zarr", {(8, 16, 16)}, 0xB5DFAA92),
+        ("ome_zarr/fixture_v05.ome.zarr", "zarr", {(8, 16, 16)}, 0x79169515),
+        ("ome_zarr/ovule_v04.ome.zarr", "zarr", {(100, 100, 100)}, 0x116E26E7),
+    ],
+)
+def test_microscopes_files_have_the_checksums_that_other_readers_give(
+    formats, job, name, library, shapes, checksum
+):
+    pytest.importorskip(library)
+    volumes = whole_volumes(list_images(formats / name, job))
+    assert {volume.levels[0] for volume in volumes} == shapes
+    assert zlib.crc32(b"".join(volume.read().tobytes() for volume in volumes)) == checksum
+
+
+def test_an_nd2s_channels_and_spacing_and_one_that_is_cut_short(formats, job, tmp_path):
+    pytest.importorskip("nd2")
+    image = list_images(formats / "nd2", job)[0]
+    assert image.channels == ("5-FAM/pH 9.0", "FM 4-64/2% CHAPS")
+    assert image.spacing[:3] == pytest.approx((0.5, 0.168, 0.168), abs=1e-3)
+    (tmp_path / "a.nd2").write_bytes(image.path.read_bytes()[:300_000])
+    with pytest.raises(UnusableFile, match="damaged"):
+        list_images(tmp_path, job)[-1].read()

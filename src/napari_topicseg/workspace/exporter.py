@@ -11,7 +11,8 @@ from psygnal import Signal
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.dataset import Overrides
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, overruled
+from napari_topicseg.collection.images.files import overruled
+from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import save_model

@@ -70,8 +70,7 @@ def test_folders_that_cannot_serve(tmp_path, save, job, monkeypatch):
         list_images(tmp_path, job)
     with pytest.raises(TopicsegError, match="There is no"):
         list_images(tmp_path / "missing", job)
-    with pytest.raises(TopicsegError, match="not a folder"):
-        list_images(save("a.png"), job)
+    assert list_images(save("a.png"), job)
     with writing_results(tmp_path / "out", job):
         save("out/a.png")
     with pytest.raises(TopicsegError, match="exported results"):
@@ -121,8 +120,8 @@ def test_what_tools_leave_beside_images(tmp_path, save, job, photo, image, mask,
 
 
 def test_formats_that_cannot_be_read_are_named(tmp_path, save, job):
-    for name in ("a.czi", "b.nii.gz", "c.ome.zarr/0/x.png", "notes.txt", "plan.pdf"):
+    for name in ("a.oib", "b.nrrd.gz", "c.n5/0/x.png", "notes.txt", "plan.pdf"):
         save(name, "content")
-    with pytest.raises(TopicsegError, match=r"a\.czi is not used: .* convert it"):
+    with pytest.raises(TopicsegError, match=r"a\.oib is not used: .* convert it"):
         list_images(tmp_path, job)
-    assert set(job.skipped) == {"a.czi", "b.nii.gz", "c.ome.zarr/"}
+    assert set(job.skipped) == {"a.oib", "b.nrrd.gz", "c.n5/"}

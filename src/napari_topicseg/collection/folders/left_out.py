@@ -9,17 +9,17 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from napari_topicseg.collection.folders.naming import companions, is_mask_folder, suffix_of
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, planes_of
+from napari_topicseg.collection.images.files import planes_of
+from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 
-ARRAY_STORES = (".zarr", ".n5")
 UNREADABLE = "its format can't be read; convert it to OME-TIFF, as Fiji or bfconvert can"
 
 _OTHER_FORMATS = re.compile(
-    r".*\.(avi|avif|bif|cr2|czi|dcm|dm[34]|dng|dv|emd|exr|fits|flex|h5|hdf5|hei[cf]|ics|ims|jp2|jxl"
-    r"|l[io]f|lsm|map|mh[ad]|mkv|mov|mp4|mrcs?|mrxs|nd2|ndpi|nef|nii|np[yz]|nrrd|oi[bfr]|p[bgnp]m"
-    r"|psd|raw|rec|scn|ser|sld|stk|tga|tiff?|vms|vsi|zvi)(\.gz)?",
+    r".*\.(avi|avif|bif|cr2|dcm|dm[34]|dng|dv|emd|exr|fits|flex|hei[cf]|ics|ims|jp2|jxl|lof|map"
+    r"|mh[ad]|mkv|mov|mp4|mrc|mrxs|ndpi|nef|np[yz]|nrrd|oi[bfr]|p[bgnp]m|psd|raw|scn|ser|sld|tga"
+    r"|tiff?|vms|vsi|zvi)(\.gz)?",
     re.IGNORECASE,
 )
 _REASONS = {

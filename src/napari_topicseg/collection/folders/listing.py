@@ -6,9 +6,11 @@ from pathlib import Path, PurePosixPath
 
 from natsort import natsort_keygen, ns
 
-from napari_topicseg.collection.folders.left_out import ARRAY_STORES, UNREADABLE, ImageFilter
+from napari_topicseg.collection.folders.left_out import UNREADABLE, ImageFilter
 from napari_topicseg.collection.images.files import planes_of
+from napari_topicseg.collection.images.formats import FORMATS, ZARR, split_name
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.stores import images_of, is_store, own_name
 from napari_topicseg.collection.limits import MOST_IMAGES
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.job import Job
@@ -24,7 +26,8 @@ def list_images(
 ) -> list[Image]:
     """Every plane in `folder` and below, in natural order, less the folders in `exclude`.
 
-    What is left out for its name goes to `job.left_out`, unless `include` has that name.
+    `folder` may also be one file or one Zarr store. What is left out for its name goes to
+    `job.left_out`, unless `include` has that name.
     """
     return list(iter_images(folder, job, exclude=exclude, include=include))
 
@@ -39,21 +42,24 @@ def iter_images(
     chooser = ImageFilter(job, include, any(map(folder.resolve().is_relative_to, excluded)))
 
     def skip(path: Path) -> bool:
-        if is_store := path.suffix.lower() in ARRAY_STORES:
+        if is_n5 := path.suffix.lower() == ".n5":
             job.skipped[f"{path.relative_to(folder.absolute()).as_posix()}/"] = UNREADABLE
-        return is_store or path.resolve() in excluded
+        return is_n5 or path.resolve() in excluded
 
     files: list[tuple[Path, PurePosixPath]] = []
-    for here, inside, names in walk(folder, job, skip):
-        files += [(here / name, inside / name) for name in chooser.images(here, inside, names)]
+    if folder.is_file() or is_store(folder):
+        files = images_of(folder.absolute(), own_name(folder))
+    for here, inside, names in () if files else walk(folder, job, skip):
+        for name in chooser.images(here, inside, names):
+            files += images_of(here / name, inside / name)
         _check_count(len(files), folder)
     if not files:
         unused = [
             f" {name} is not used: {why}." for name, why in (job.left_out | job.skipped).items()
         ]
         raise TopicsegError(
-            f"There are no images in {folder}. PNG, JPEG, BMP, GIF, WebP and TIFF files are read."
-            + "".join(unused[:3])
+            f"There are no images in {folder}. These formats are read: "
+            f"{', '.join(each.name for each in FORMATS)}.{''.join(unused[:3])}"
         )
     count = 0
     for done, (path, relative) in enumerate(files):
@@ -72,6 +78,7 @@ def walk(
     """Each folder's absolute path, relative path and visible files, all in natural order.
 
     Subfolders that are hidden, the system's or ours are left out. Links are followed once.
+    A Zarr store counts as a file.
     """
     if not folder.is_dir():
         raise TopicsegError(
@@ -91,10 +98,10 @@ def walk(
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = [
-            n for n in _visible(folders) if n not in _NEVER_ENTERED and not skip(here / n)
-        ]
-        yield here, PurePosixPath(here.relative_to(root).as_posix()), _visible(names)
+        stores = {n for n in folders if split_name(n)[1] in ZARR.suffixes and is_store(here / n)}
+        others = _visible([n for n in folders if n not in _NEVER_ENTERED and n not in stores])
+        folders[:] = [n for n in others if not skip(here / n)]
+        yield here, PurePosixPath(here.relative_to(root).as_posix()), _visible([*names, *stores])
 
 
 def _visible(names: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES, JPEG_SUFFIXES
+from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES, JPEG_SUFFIXES, split_name
 
 CLASS_LIST_NAMES = ("classes.txt", "class_names.txt", "labelmap.txt", "labels.txt", "_classes.csv")
 VOC_STEM = re.compile(r"20\d\d_\d{6}")
@@ -52,13 +52,12 @@ def without_image_suffix(stem: str) -> str:
 
 def suffix_of(name: str) -> str:
     """A file's extension in lower case. A folder may have 100,000 files, and `Path` is slow."""
-    stem, _, extension = name.rpartition(".")
-    return f".{extension.lower()}" if stem else ""
+    return split_name(name)[1]
 
 
 def known_as(name: str) -> set[str]:
     """What a mask beside this image file may put ahead of its suffix, folded."""
-    stem = name.rpartition(".")[0]
+    stem = split_name(name)[0]
     return {fold(name), fold(stem), fold(without_image_suffix(stem))}
 
 
@@ -67,7 +66,7 @@ def companions(names: Sequence[str]) -> dict[str, Literal["mask", "by-product"]]
     owners = {
         each for name in names if suffix_of(name) in IMAGE_SUFFIXES for each in known_as(name)
     }
-    photos = {name.rpartition(".")[0] for name in names if suffix_of(name) in JPEG_SUFFIXES}
+    photos = {split_name(name)[0] for name in names if suffix_of(name) in JPEG_SUFFIXES}
 
     def beside_owner(stem: str, suffix: re.Pattern[str]) -> bool:
         owner = suffix.sub("", stem)
@@ -75,7 +74,7 @@ def companions(names: Sequence[str]) -> dict[str, Literal["mask", "by-product"]]
 
     kinds: dict[str, Literal["mask", "by-product"]] = {}
     for name in names:
-        stem = name.rpartition(".")[0]
+        stem = split_name(name)[0]
         from_voc = stem in photos and suffix_of(name) == ".png" and VOC_STEM.fullmatch(stem)
         if _BY_PRODUCT_STEM.fullmatch(stem) or beside_owner(stem, _BY_PRODUCT_SUFFIX):
             kinds[name] = "by-product"

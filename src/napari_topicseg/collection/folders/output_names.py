@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from napari_topicseg.collection.folders.naming import fold
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
+from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES, split_name
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.cache import digest
@@ -28,8 +28,9 @@ def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
     """For each file, the path that its results add their endings to. No two are the same."""
     images = list(images)
     stems = {
-        path: path.with_suffix("") if path.suffix.lower() in IMAGE_SUFFIXES else path
+        path: path.with_name(stem) if suffix in IMAGE_SUFFIXES else path
         for path, _ in map(place_of, images)
+        for stem, suffix in [split_name(path.name)]
     }
     uses = Counter(fold(str(each)) for path, stem in stems.items() for each in {path, stem})
     planes = (image for image in images if plane_ending(image))

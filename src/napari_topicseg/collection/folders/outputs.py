@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from napari_topicseg.collection.folders.ledger import Ledger, file_digest
 from napari_topicseg.collection.folders.listing import OUTPUT_MARKER, walk
 from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES, fold
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
+from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.atomic import partial_in, replace_file
 from napari_topicseg.runtime.job import Job

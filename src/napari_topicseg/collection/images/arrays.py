@@ -4,33 +4,46 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import pairwise
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from napari_topicseg.collection.images.dataset import Dataset, Overrides
+from napari_topicseg.collection.images.brightness import limits_of_source
+from napari_topicseg.collection.images.dataset import Channel, Dataset, Overrides
+from napari_topicseg.collection.images.fingerprints import hash_values
 from napari_topicseg.collection.images.guesses import guess_axes, guess_rgb
 from napari_topicseg.collection.images.image import Image, images_in
 from napari_topicseg.collection.images.spacing import Spacing
-from napari_topicseg.collection.limits import MOST_CHANNELS
+from napari_topicseg.collection.limits import MOST_CHANNELS, is_slide
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.cache import digest
-
-_HASHED_AT_ONCE = {"Y": 2048, "X": 2048, "Z": 16, "T": 1}
 
 
 @dataclass(frozen=True, eq=False)
 class ArraySource:
     dataset: Dataset
     path: None = None
+    known_content: str = ""
 
     def datasets(self) -> Sequence[Dataset]:
         return [self.dataset]
 
     def key(self, planes: range | int | None) -> str:
         return digest(self._content, planes)
+
+    def portable(self, image: Image) -> Image:
+        """A plane or a time point of an array in memory takes only its own pixels along."""
+        dataset = self.dataset
+        if image.name == image.label or not isinstance(dataset.levels[0], np.ndarray):
+            return image
+        depth = slice(None) if image.z is None else slice(image.z, image.z + 1)
+        region = depth, slice(None), slice(None)
+        keys = [dataset.slices(image.position, region, n) for n in range(len(dataset.levels))]
+        levels = [_Part(a.shape, key, a[key]) for a, key in zip(dataset.levels, keys, strict=True)]
+        source = ArraySource(replace(dataset, levels=levels), known_content=self._content)
+        return replace(image, source=source, limits=image.limits or limits_of_source(self, ""))
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:
@@ -41,15 +54,28 @@ class ArraySource:
 
     @cached_property
     def _content(self) -> str:
-        """The smallest level stands for a pyramid. It is hashed in blocks, to bound the memory."""
-        dataset, smallest = self.dataset, self.dataset.levels[-1]
-        steps = [_HASHED_AT_ONCE.get(axis, 64) for axis in dataset.axes]
-        parts = [
-            [slice(start, start + step) for start in range(0, size, step)]
-            for size, step in zip(smallest.shape, steps, strict=True)
-        ]
-        blocks = [digest(np.asarray(smallest[key])) for key in product(*parts)]
-        return digest(dataset.axes, dataset.rgb, dataset.levels[0].shape, blocks)
+        smallest = self.dataset.levels[-1]
+        in_memory = type(smallest) is np.ndarray and not is_slide(self.dataset.shape())
+        return self.known_content or hash_values(self.dataset, whole=in_memory)
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """An array of `shape`, of which only `values` are at hand. They lie at `key`."""
+
+    shape: tuple[int, ...]
+    key: tuple[slice, ...]
+    values: np.ndarray
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
+        pairs = list(zip(key, self.key, strict=True))
+        if any(part.start < own.start or part.stop > own.stop for part, own in pairs):
+            raise IndexError("A pickled plane or time point holds only its own pixels.")
+        return self.values[tuple(slice(p.start - o.start, p.stop - o.start) for p, o in pairs)]
 
 
 def array_images(
@@ -70,7 +96,7 @@ def array_images(
     dataset = Dataset(levels, guess_axes(shape), writer="array")
     dataset = replace(dataset, rgb=not channels and guess_rgb(dataset.extent("C"), dtype))
     try:
-        dataset = replace(dataset.overruled(overrides), channels=tuple(channels))
+        dataset = replace(dataset.overruled(overrides), channels=tuple(map(Channel, channels)))
     except UnusableFile as error:
         raise UnusableFile(name, error.reason) from None
     images = images_in(ArraySource(dataset), name)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -28,6 +28,14 @@ class LazyArray(Protocol):
     def dtype(self) -> np.dtype: ...
 
     def __getitem__(self, key: tuple[slice, ...], /) -> Any: ...
+
+
+class Channel(NamedTuple):
+    """What a file says of a channel. Either may be empty."""
+
+    name: str
+    colour: str = ""
+    """As `rrggbb`."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ class Dataset:
     """A pyramid, from full size down."""
     axes: str
     spacing: Spacing | None = None
-    channels: tuple[str, ...] = ()
+    channels: tuple[Channel, ...] = ()
     rgb: bool = False
     alpha: bool = False
     """Whether the last channel is opacity."""
@@ -87,6 +95,8 @@ class Dataset:
     """Further levels that are only good enough for thumbnails."""
     other_files: Sequence[Sequence[Path]] = ()
     """For each plane, the files that hold more of its channels."""
+    is_mask: bool = False
+    """Whether it is labels that are kept in one file with their image."""
     writer: str = ""
     """Either `imagej`, or `array` if the axes were not named, and are a guess."""
 
@@ -119,34 +129,45 @@ class Dataset:
             given = Spacing.of((own.z, own.unit), (given.y, given.unit), (given.x, given.unit))
         changed = replace(self, spacing=given or own)
         if not axes or (len(shape) == 2 and len(axes) > 2):
-            return changed
+            return changed._with_all_planes()
         if len(axes) != len(shape):
             raise UnusableFile("", f"its shape is {shape}, which the axes {axes} don't fit")
         samples = shape[axes.index("S")] if "S" in axes else 3
         if samples not in (3, 4):
             raise UnusableFile("", f"S is for RGB or RGBA, and its shape is {shape}")
         names = self.channels if axes.find("C") == self.axes.find("C") else ()
-        return replace(changed, axes=axes, rgb="S" in axes, alpha=samples == 4, channels=names)
+        changed = replace(changed, axes=axes, rgb="S" in axes, alpha=samples == 4, channels=names)
+        return changed._with_all_planes()
 
-    def read(self, position: tuple[int, ...], region: Region, level: int) -> np.ndarray:
-        """Z×Y×X×C as stored, and upright. `position` is along the axes of separate images."""
-        array = (*self.levels, *self.drafts)[level]
+    def _with_all_planes(self) -> "Dataset":
+        """Without the levels that have fewer planes, as a plane is read at the same z in each."""
+        depth = self.extent("Z")
+        kept = [level for n, level in enumerate(self.levels) if self.extent("Z", n) == depth]
+        return replace(self, levels=kept)
+
+    def slices(self, position: tuple[int, ...], region: Region, level: int) -> tuple[slice, ...]:
+        """Where an upright region is stored. `position` is along the axes of separate images."""
         spans = [range(n)[part] for n, part in zip(self.shape(level), region, strict=True)]
         if any(span.step != 1 for span in spans):
             raise ValueError("A region's slices have no step.")
         spans[1:] = _stored_spans(spans[1], spans[2], self.shape(level), self.orientation)
-        places = iter(position)
-        wanted = dict(zip("ZYX", spans, strict=True))
-        key = []
-        for axis, size in zip(self.axes, array.shape, strict=True):
-            if axis in "ZYXCS":
-                span = wanted.get(axis, range(size))
-            else:
-                span = range(size)[next(places, 0) :][:1]
+        places, wanted, key = iter(position), dict(zip("ZYX", spans, strict=True)), []
+        for axis, size in zip(self.axes, (*self.levels, *self.drafts)[level].shape, strict=True):
+            span = wanted.get(axis, range(size))
+            span = span if axis in "ZYXCS" else span[next(places, 0) :][:1]
             key.append(slice(span.start, span.start + len(span)))
-        order = sorted(range(len(key)), key=lambda n: "ZYXCS".find(self.axes[n]))
-        values = np.asarray(array[tuple(key)]).transpose(order)
-        values = values.reshape(*map(len, spans), self.extent("CS"))
+        return tuple(key)
+
+    def read(self, position: tuple[int, ...], region: Region, level: int) -> np.ndarray:
+        """Z×Y×X×C as stored, and upright."""
+        values = np.asarray(
+            (*self.levels, *self.drafts)[level][self.slices(position, region, level)]
+        )
+        sizes = dict(zip(self.axes, values.shape, strict=True))
+        order = sorted(range(values.ndim), key=lambda n: "ZYXCS".find(self.axes[n]))
+        values = values.transpose(order).reshape(
+            *(sizes.get(a, 1) for a in "ZYX"), self.extent("CS")
+        )
         return (values.swapaxes(1, 2) if self.orientation > 4 else values)[_flips(self.orientation)]
 
 

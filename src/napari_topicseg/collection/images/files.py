@@ -1,52 +1,25 @@
-"""Images that are kept in files: the table of formats that the GUI, commands and API share."""
+"""Images that are kept in files."""
 
 import functools
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 import PIL.Image
 
 from napari_topicseg.collection.images.dataset import AS_STATED, Dataset, Overrides
+from napari_topicseg.collection.images.fingerprints import hash_file, hash_values, version_of
+from napari_topicseg.collection.images.formats import BITMAP, TIFF, format_of, named_format
 from napari_topicseg.collection.images.image import Image, images_in
-from napari_topicseg.collection.limits import MOST_IMAGES
+from napari_topicseg.collection.limits import MOST_IMAGES, is_slide
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
 
-
-class Format(NamedTuple):
-    """A kind of file. Its `reader` is a module of this package with `open_datasets(path)`."""
-
-    reader: str
-    suffixes: frozenset[str]
-    signatures: tuple[bytes, ...]
-    """How such files begin. That decides ahead of the extension, which is often wrong."""
-    stacks: bool
-    """Whether it can hold more than one plane, so that its header is read to list it."""
-
-
-TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".qptiff"})
-JPEG_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif"})
-FORMATS = (
-    Format(
-        "bitmaps",
-        JPEG_SUFFIXES | {".png", ".bmp", ".webp", ".gif"},
-        (b"\x89PNG", b"\xff\xd8", b"BM", b"RIFF", b"GIF8"),
-        stacks=False,
-    ),
-    Format("tiffs", TIFF_SUFFIXES, (b"II", b"MM"), stacks=True),
-)
-IMAGE_SUFFIXES = frozenset(suffix for each in FORMATS for suffix in each.suffixes)
-
-_STACK_SUFFIXES = {suffix for each in FORMATS if each.stacks for suffix in each.suffixes}
 # Projects and discoveries store keys, so changing how they are made would outdate those.
 _KEY_VERSION = 1
-_REMEMBER_HASH_FROM_BYTES = 1 << 20
+_LARGE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,17 +31,32 @@ class FileSource:
 
     def datasets(self) -> Sequence[Dataset]:
         # The folder's time counts too, as the files of an OME set may come and go.
-        return _datasets(self, _version(self.path), self.path.parent.stat().st_mtime_ns)
+        return _datasets(self, version_of(self.path), self.path.parent.stat().st_mtime_ns)
 
     def key(self, planes: range | int | None) -> str:
-        """Hashes the bytes of each file that holds some of these planes."""
-        others: list[Path] = []
-        if self.path.suffix.lower() in _STACK_SUFFIXES:
-            spread = [files for dataset in self.datasets() for files in dataset.other_files]
+        """Hashes the bytes of each file that holds some of these planes.
+
+        Stores, slides and microscopes' large files are known by a sample of their values.
+        """
+        kind, first = (
+            named_format(self.path),
+            planes[0] if isinstance(planes, range) else planes or 0,
+        )
+        datasets, others = self.datasets() if kind != BITMAP else (), []
+        large = self.path.is_dir() or (kind != TIFF and self.path.stat().st_size > _LARGE_BYTES)
+        for dataset in datasets:
+            if 0 <= first < dataset.planes and (is_slide(dataset.shape()) or large):
+                return digest(_sampled(dataset), planes)
+            first -= dataset.planes
+        if spread := [files for dataset in datasets for files in dataset.other_files]:
             numbers = planes if isinstance(planes, range) else [planes or 0]
-            others = [file for n in numbers for file in spread[n]] if spread else []
+            others = [hash_file(file) for n in numbers for file in spread[n]]
         axes = [self.overrides.axes] if self.overrides.axes else []
-        return digest(_KEY_VERSION, _content(self.path), planes, *map(_content, others), *axes)
+        masks = ["masks" for dataset in datasets[:1] if dataset.is_mask]
+        return digest(_KEY_VERSION, hash_file(self.path), planes, *others, *axes, *masks)
+
+    def portable(self, image: Image) -> Image:
+        return image
 
     @contextmanager
     def reading(self, name: str) -> Iterator[None]:
@@ -90,11 +78,19 @@ def planes_of(path: Path, relative: PurePosixPath, overrides: Overrides = AS_STA
     A file of an OME set has none if it holds only further channels of other files' planes.
     """
     source = FileSource(path, overrides)
-    if path.suffix.lower() in _STACK_SUFFIXES:
+    if named_format(path) != BITMAP:
         with suppress(UnusableFile):
             planes = (p for volume in images_in(source, str(relative)) for p in volume.z_planes())
             return sorted(planes, key=lambda image: image.plane or 0)
     return [Image(source, str(relative))]
+
+
+def holds_masks(path: Path) -> bool:
+    """Whether a file keeps labels beside its image, as HDF5 files do."""
+    with suppress(UnusableFile):
+        if named_format(path) not in (BITMAP, TIFF):
+            return Image(FileSource(path, Overrides(labels=True)), "").dataset.is_mask
+    return False
 
 
 def overruled(planes: Sequence[Image], overrides: Overrides, job: Job) -> Sequence[Image]:
@@ -113,13 +109,13 @@ def overruled(planes: Sequence[Image], overrides: Overrides, job: Job) -> Sequen
 # Parsing a stack can mean visiting every page, and its planes are read in a shuffled order.
 @functools.lru_cache(maxsize=128)
 def _datasets(source: FileSource, *version: object) -> list[Dataset]:
-    with source.path.open("rb") as file:
-        start = file.read(16)
-    kinds = [each for each in FORMATS if start.startswith(each.signatures)]
-    kinds += [each for each in FORMATS if source.path.suffix.lower() in each.suffixes]
-    kind = (*kinds, *FORMATS)[0]
-    overrides = source.overrides if kind.stacks else replace(source.overrides, axes=None)
-    datasets = import_module(f"{__package__}.{kind.reader}").open_datasets(source.path)
+    kind, labels = format_of(source.path), source.overrides.labels
+    overrides = replace(source.overrides, axes=None) if kind == BITMAP else source.overrides
+    datasets = kind.open(source.path)
+    # A TIFF of an OME set has none if it holds only further channels of other files' planes.
+    if not datasets and kind != TIFF:
+        raise UnusableFile("", "it holds no image")
+    datasets = [dataset for dataset in datasets if dataset.is_mask == labels] or datasets
     if (planes := sum(dataset.planes for dataset in datasets)) > MOST_IMAGES:
         raise UnusableFile("", f"it has {planes:,} planes, and the limit is {MOST_IMAGES:,}")
     return [dataset.overruled(overrides) for dataset in datasets]
@@ -132,27 +128,9 @@ def _reason(error: Exception) -> str:
         return "it is damaged, or is not a PNG, JPEG, BMP, GIF, WebP or TIFF image"
     if isinstance(error, MemoryError):
         return "there is not enough memory to read it"
-    if isinstance(error, OSError) and error.strerror:
+    if isinstance(error, OSError) and error.errno and error.strerror:
         return f"it can't be read ({error.strerror})"
     return f"it is damaged or truncated ({error})"
 
 
-def _version(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _content(path: Path) -> str:
-    version = _version(path)
-    large = version[0] >= _REMEMBER_HASH_FROM_BYTES
-    return _remembered_hash(path, version) if large else _hash(path)
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@functools.lru_cache(maxsize=MOST_IMAGES)
-def _remembered_hash(path: Path, version: tuple[int, ...]) -> str:
-    return _hash(path)
+_sampled = functools.lru_cache(maxsize=1024)(hash_values)

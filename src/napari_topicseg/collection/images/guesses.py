@@ -1,5 +1,7 @@
 """What is assumed where a file or an array doesn't say."""
 
+import re
+
 import numpy as np
 
 from napari_topicseg.collection.limits import MOST_CHANNELS
@@ -16,6 +18,12 @@ def guess_axes(shape: tuple[int, ...]) -> str:
 def guess_rgb(channels: int, dtype: np.dtype) -> bool:
     """Three unnamed channels of bytes are a colour picture. Of other numbers, they are measured."""
     return channels == 3 and dtype == np.uint8
+
+
+def guess_mask(name: str) -> bool:
+    """Whether an array's path in its file, such as `/volumes/labels/cells`, says it is a mask."""
+    words = r"gt|(ground)?truth|labels?|masks?|seg|segmentations?|annotations?"
+    return any(re.fullmatch(words, word) for word in re.findall("[a-z]+", name.lower()))
 
 
 def guess_opacity(channel: np.ndarray) -> bool:

@@ -1,15 +1,17 @@
 """An image, wherever its pixels are kept."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path, PurePosixPath
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from napari_topicseg.collection.images.dataset import WHOLE, Dataset, Region
+from napari_topicseg.collection.images.dataset import WHOLE, Channel, Dataset, Region
+from napari_topicseg.collection.images.display import channel_colours
 from napari_topicseg.collection.images.guesses import guess_nodata
 from napari_topicseg.collection.images.raster import Raster, is_grey
 from napari_topicseg.collection.images.spacing import Spacing
@@ -27,6 +29,9 @@ class Source(Hashable, Protocol):
 
     def key(self, planes: range | int | None) -> str:
         """A hash of the content, and of which planes are meant."""
+
+    def portable(self, image: "Image") -> "Image":
+        """The same image, with no more of the source in it than has to be pickled."""
 
     def reading(self, name: str) -> AbstractContextManager[None]:
         """Turns a failure to read into an `UnusableFile` of this name."""
@@ -60,6 +65,10 @@ class Image:
     """Set if this is only one plane of the volume."""
     limits: Brightness | None = field(default=None, compare=False)
     """Those of its collection, if they have been measured."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        image = self.source.portable(self)
+        return Image, tuple(getattr(image, each.name) for each in fields(image))
 
     @property
     def name(self) -> str:
@@ -130,12 +139,25 @@ class Image:
 
     @property
     def channels(self) -> tuple[str, ...]:
+        return tuple(each.name or f"channel {n + 1}" for n, each in enumerate(self.stated_channels))
+
+    @property
+    def colours(self) -> np.ndarray:
+        """Channels × RGB in 0 to 1: each one's tint at full brightness, as stated or else ours."""
+        stated = self.stated_channels
+        colours = channel_colours(len(stated)) if len(stated) > 1 else np.ones((1, 3), np.float32)
+        for tint, (_, colour) in zip(colours, stated, strict=True):
+            if re.fullmatch("[0-9A-Fa-f]{6}", colour) and any(rgb := bytes.fromhex(colour)):
+                tint[:] = np.divide(list(rgb), max(rgb))
+        return colours
+
+    @property
+    def stated_channels(self) -> tuple[Channel, ...]:
         if self.rgb:
-            return "red", "green", "blue"
+            return Channel("red", "ff0000"), Channel("green", "00ff00"), Channel("blue", "0000ff")
         dataset = self.dataset
         count = dataset.extent("CS") - dataset.alpha
-        names = dataset.channels if len(dataset.channels) == count else ("",) * count
-        return tuple(name or f"channel {n + 1}" for n, name in enumerate(names))
+        return dataset.channels if len(dataset.channels) == count else (Channel(""),) * count
 
     @property
     def dtype(self) -> np.dtype:

@@ -58,6 +58,12 @@ class Spacing(NamedTuple):
         return cls(sizes[0] if len(sizes) == 3 else None, sizes[-2], sizes[-1])
 
 
+def metres(size: Any) -> Length:
+    """A length that a file states in metres, in µm."""
+    found = _checked(size, "m")
+    return found and round(found[0] * 1e6, 12), "µm"
+
+
 def _checked(size: Any, unit: str) -> tuple[float, str] | None:
     unit = unit.strip()
     unit = _UNITS.get(unit.lower().removesuffix("s"), unit)

@@ -15,12 +15,10 @@ from napari_topicseg.collection.folders.naming import (
     without_mask_suffix,
 )
 from napari_topicseg.collection.images.dataset import WHOLE, Overrides
-from napari_topicseg.collection.images.files import (
-    IMAGE_SUFFIXES,
-    JPEG_SUFFIXES,
-    planes_of,
-)
+from napari_topicseg.collection.images.files import holds_masks, planes_of
+from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES, JPEG_SUFFIXES, split_name
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.stores import is_store, labels_of, own_name
 from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.collection.masks.annotations import Drawing, read_drawings
 from napari_topicseg.collection.masks.decoding import TRANSPARENT, DecodedMask, decode_raster
@@ -75,7 +73,7 @@ class StoredMask(NamedTuple):
 
 
 def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[StoredMask]:
-    """The masks in `folder` and below, or in one JSON file. None of `images` is taken for one.
+    """The masks in `folder` and below, or in one file or store. None of `images` is taken for one.
 
     Where there are annotations, the pictures beside them are the images that they describe.
     """
@@ -83,13 +81,17 @@ def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[S
         return _drawings((folder.absolute(), PurePosixPath(folder.name), folder.name))
     label = PurePosixPath(folder.resolve().name)
     documents, pictures = [], []
-    for here, inside, names in walk(folder, job, _holds_no_class_masks):
+    if folder.is_file() or is_store(folder):
+        label, pictures = PurePosixPath(), labels_of(folder.absolute(), own_name(folder))
+    for here, inside, names in () if pictures else walk(folder, job, _holds_no_class_masks):
         documents += [
             (here / name, inside / name, str(label / inside / name))
             for name in names
             if name.lower().endswith(".json")
         ]
-        pictures += [(here / name, inside / name) for name in _mask_files(names)]
+        pictures += [
+            m for name in _mask_files(names) for m in labels_of(here / name, inside / name)
+        ]
     drawn = [m for _, found in job.map(None, _drawings, documents, local=True) for m in found]
     if drawn:
         return drawn
@@ -98,7 +100,7 @@ def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[S
     return [
         StoredMask(path, mask_place(relative, plane.plane, plane.planes), plane)
         for (path, relative), same in zip(pictures, real, strict=True)
-        if same not in taken
+        if same not in taken or holds_masks(path)
         for plane in planes_of(path, label / relative, Overrides(labels=True))
     ]
 
@@ -113,17 +115,17 @@ def _holds_no_class_masks(folder: Path) -> bool:
 def _mask_files(names: list[str]) -> list[str]:
     """One folder's masks, each in one format. Beside `cow_GT.bmp`, `cow.bmp` is the image."""
     kinds = companions(names)
-    files = [f for f in map(PurePosixPath, names) if f.suffix.lower() in _MASK_SUFFIXES]
-    owners = {fold(owner) for f in files if (owner := without_mask_suffix(f.stem)) != f.stem}
-    chosen: dict[str, PurePosixPath] = {}
-    for file in files:
-        if owners.isdisjoint(known_as(file.name)) and kinds.get(file.name) != "by-product":
-            chosen[file.stem] = min(chosen.get(file.stem, file), file, key=_format_rank)
-    return [file.name for file in chosen.values()]
+    stems = {n: stem for n in names for stem, end in [split_name(n)] if end in _MASK_SUFFIXES}
+    owners = {fold(owner) for s in stems.values() if (owner := without_mask_suffix(s)) != s}
+    chosen: dict[str, str] = {}
+    for name, stem in stems.items():
+        if owners.isdisjoint(known_as(name)) and kinds.get(name) != "by-product":
+            chosen[stem] = min(chosen.get(stem, name), name, key=_format_rank)
+    return list(chosen.values())
 
 
-def _format_rank(file: PurePosixPath) -> int:
-    return {".png": 0, ".tif": 1, ".tiff": 1}.get(file.suffix.lower(), 2)
+def _format_rank(name: str) -> int:
+    return {".png": 0, ".tif": 1, ".tiff": 1}.get(split_name(name)[1], 2)
 
 
 def _drawings(document: tuple[Path, PurePosixPath, str]) -> list[StoredMask]:

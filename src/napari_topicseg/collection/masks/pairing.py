@@ -14,7 +14,7 @@ from napari_topicseg.collection.folders.naming import (
     without_mask_suffix,
 )
 from napari_topicseg.collection.folders.output_names import place_of
-from napari_topicseg.collection.images.files import IMAGE_SUFFIXES
+from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES, split_name
 from napari_topicseg.collection.images.image import Image
 
 _Rank = tuple[int, bool, int, bool]
@@ -53,8 +53,8 @@ def picture_place(
     relative: PurePosixPath, plane: int | None = None, planes: int = 1, path: Path | None = None
 ) -> Place:
     """The place of the picture that has this very path."""
-    suffix = relative.suffix.lower()
-    stem, extension = (relative.stem, suffix) if suffix in IMAGE_SUFFIXES else (relative.name, None)
+    stem, suffix = split_name(relative.name)
+    stem, extension = (stem, suffix) if suffix in IMAGE_SUFFIXES else (relative.name, None)
     stems = dict.fromkeys((stem, without_image_suffix(stem)))
     folder = os.path.normpath(path.parent) if path else None
     return Place(relative, tuple((each, extension) for each in stems), plane, planes, folder)
@@ -62,13 +62,13 @@ def picture_place(
 
 def mask_place(relative: PurePosixPath, plane: int | None = None, planes: int = 1) -> Place:
     """The place of a mask file, whose name may add a suffix, an extension or a plane."""
-    stem, numbered = split_plane(relative.stem)
+    stem, numbered = split_plane(split_name(relative.name)[0])
     forms: dict[tuple[str, str | None], None] = {}
     for each in (stem, without_mask_suffix(stem), stem.removesuffix(".ome")):
         forms[each, None] = None
-        inner, _, extension = each.rpartition(".")
-        if f".{extension.lower()}" in IMAGE_SUFFIXES:
-            forms[inner, f".{extension.lower()}"] = None
+        inner, extension = split_name(each)
+        if extension in IMAGE_SUFFIXES:
+            forms[inner, extension] = None
     return Place(relative, tuple(forms), numbered if plane is None else plane, planes)
 
 

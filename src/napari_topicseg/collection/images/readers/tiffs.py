@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from napari_topicseg.collection.images import guesses, ome, tiff_metadata
-from napari_topicseg.collection.images.bitmaps import inks_to_rgb
+from napari_topicseg.collection.images import guesses
 from napari_topicseg.collection.images.dataset import Dataset
-from napari_topicseg.collection.images.tiff_pages import OpenTiff, Pages, PillowPages
+from napari_topicseg.collection.images.readers import ome, tiff_metadata
+from napari_topicseg.collection.images.readers.bitmaps import inks_to_rgb
+from napari_topicseg.collection.images.readers.tiff_pages import OpenTiff, Pages, PillowPages
 
 _PREVIEWS = {"thumbnail", "label", "macro", "overview"}
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.APERIO_JP2000_YCBC)
@@ -65,7 +66,7 @@ def _series(file: OpenTiff, tiff: Any, series: Any, said: ome.Description | None
     page = series.keyframe
     spacing, names = said or (
         tiff_metadata.spacing_of(tiff),
-        tiff_metadata.channel_names(tiff, series),
+        tiff_metadata.channels_of(tiff, series),
     )
     if page.photometric == PHOTOMETRIC.CIELAB or (
         page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG

@@ -1,31 +1,44 @@
 """What the writers of TIFFs say of spacing, channels and data bars, each in its own way."""
 
 import re
+from collections.abc import Iterable
+from itertools import starmap, zip_longest
 from typing import Any
 
 from tifffile import RESUNIT
 
-from napari_topicseg.collection.images.spacing import Length, Spacing
+from napari_topicseg.collection.images.dataset import Channel
+from napari_topicseg.collection.images.spacing import Length, Spacing, metres
 
 
 def spacing_of(tiff: Any) -> Spacing | None:
     """The first calibration that holds. Dots per inch are never one."""
-    for find in (_imagej, _aperio, _fei, _zeiss_sem, _zeiss_lsm, _resolution):
+    for find in (_imagej, _aperio, _fei, _zeiss_sem, _zeiss_lsm, _metamorph, _resolution):
         if (lengths := find(tiff)) and (spacing := Spacing.of(*lengths)):
             return spacing
     return None
 
 
-def channel_names(tiff: Any, series: Any) -> tuple[str, ...]:
-    """From ImageJ's slice labels, or QPTIFF's page descriptions. Empty if they aren't named."""
+def channels_of(tiff: Any, series: Any) -> tuple[Channel, ...]:
+    """From QPTIFF's page descriptions, or from ImageJ's slice labels and look-up tables."""
     count = series.shape[series.axes.index("C")] if "C" in series.axes else 0
     if series.kind == "qpi":
-        texts = (page.aspage().description for page in series.pages[:count])
-        return tuple(found[1] for text in texts if (found := re.search("<Name>(.*?)<", text)))
-    labels = (tiff.imagej_metadata or {}).get("Labels")
-    return (
-        tuple(label.partition("\n")[0] for label in labels[:count]) if type(labels) is list else ()
-    )
+        return tuple(_qptiff_channel(page.aspage().description) for page in series.pages[:count])
+    stated = tiff.imagej_metadata or {}
+    labels, tables = (v if type(v := stated.get(n)) is list else [] for n in ("Labels", "LUTs"))
+    names = (label.partition("\n")[0] for label in labels[:count])
+    colours = (_hex(table[:, -1]) for table in tables[:count])
+    return tuple(starmap(Channel, zip_longest(names, colours, fillvalue="")))
+
+
+def _qptiff_channel(description: str) -> Channel:
+    name = re.search("<Name>(.*?)<", description)
+    colour = re.search(r"<Color>(\d+),(\d+),(\d+)<", description)
+    return Channel(name[1] if name else "", _hex(colour.groups() if colour else ()))
+
+
+def _hex(rgb: Iterable[Any]) -> str:
+    return "".join(f"{int(part):02x}" for part in rgb)
 
 
 def footer_rows(tiff: Any) -> int:
@@ -57,7 +70,7 @@ def _aperio(tiff: Any) -> _Lengths:
 
 def _fei(tiff: Any) -> _Lengths:
     scan = (tiff.fei_metadata or {}).get("Scan", {})
-    return None, _metres(scan.get("PixelHeight")), _metres(scan.get("PixelWidth"))
+    return None, metres(scan.get("PixelHeight")), metres(scan.get("PixelWidth"))
 
 
 def _zeiss_sem(tiff: Any) -> _Lengths:
@@ -67,8 +80,18 @@ def _zeiss_sem(tiff: Any) -> _Lengths:
 
 
 def _zeiss_lsm(tiff: Any) -> _Lengths:
-    z, y, x = (_metres((tiff.lsm_metadata or {}).get(f"VoxelSize{axis}")) for axis in "ZYX")
+    z, y, x = (metres((tiff.lsm_metadata or {}).get(f"VoxelSize{axis}")) for axis in "ZYX")
     return z, y, x
+
+
+def _metamorph(tiff: Any) -> _Lengths:
+    stated = tiff.stk_metadata or {}
+    sizes = (
+        (*stated.get("ZDistance", ()), None)[0],
+        *map(stated.get, ("YCalibration", "XCalibration")),
+    )
+    z, y, x = ((size, str(stated.get("CalibrationUnits", ""))) for size in sizes)
+    return (z, y, x) if stated.get("SpatialCalibration") else None
 
 
 def _resolution(tiff: Any) -> _Lengths:
@@ -78,7 +101,3 @@ def _resolution(tiff: Any) -> _Lengths:
     if page.resolutionunit == RESUNIT.CENTIMETER and min(across, down) >= 1000:
         return None, (1e4 / down, "µm"), (1e4 / across, "µm")
     return None
-
-
-def _metres(size: Any) -> Length:
-    return size * 1e6 if isinstance(size, float) else None, "µm"

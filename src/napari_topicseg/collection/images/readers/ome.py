@@ -11,10 +11,11 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import tifffile
 
+from napari_topicseg.collection.images.dataset import Channel
 from napari_topicseg.collection.images.spacing import Spacing
 
-Description = tuple[Spacing | None, tuple[str, ...]]
-"""An image's spacing, and the names of its channels."""
+Description = tuple[Spacing | None, tuple[Channel, ...]]
+"""An image's spacing and channels."""
 _Pages = list[tuple[Path, int]]
 """The file and page number of each channel of one plane."""
 
@@ -148,5 +149,9 @@ def _description(pixels: Element) -> Description:
         (pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
         for axis in "ZYX"
     )
-    names = tuple(channel.get("Name", "") for channel in pixels.iterfind("{*}Channel"))
-    return Spacing.of(z, x if y[0] is None else y, x), names
+    # A colour is RGBA as a signed number.
+    channels = tuple(
+        Channel(each.get("Name", ""), f"{int(each.get('Color', 0)) >> 8 & 0xFFFFFF:06x}")
+        for each in pixels.iterfind("{*}Channel")
+    )
+    return Spacing.of(z, x if y[0] is None else y, x), channels
