@@ -104,7 +104,7 @@ def run_jobs(manager, source, root):
     }.items():
         with watching(job, stalls):
             timed(start, lambda: manager.idle)
-        errors = [each.error for each in manager.workspace.activities if each.error]
+        errors = [each.error for each in manager.workspace.jobs.activities if each.error]
         assert not errors, f"{job}: {errors}"
     return stalls
 
