@@ -13,6 +13,7 @@ from napari_topicseg.features.colour_texture import (
     describe_texture,
 )
 from napari_topicseg.features.context import describe_context
+from napari_topicseg.features.curvature import describe_curvature, describe_curvature_at
 from napari_topicseg.features.deep import describe_tokens, describe_unit_tokens
 from napari_topicseg.features.detail import describe_detail, describe_pixels, scale_weights
 from napari_topicseg.features.grid import Described
@@ -101,6 +102,15 @@ DESCRIPTORS = {
     ),
     "detail": _detail("fine detail", relative=False),
     "contrast": _detail("fine detail relative to each image", relative=True),
+    "curvature": Descriptor(
+        "blobs, tubes and sheets",
+        describe_curvature,
+        describe_curvature_at,
+        volumetric=True,
+        hidden=32,
+        noise=0.4,
+        for_volumes=True,
+    ),
     "position": Descriptor(
         "place and direction",
         describe_position,

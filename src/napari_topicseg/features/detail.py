@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_topicseg.features.channels import COLOUR, luminance, perceptual
 from napari_topicseg.features.filters import blur, enlarge, neighbours, pool
-from napari_topicseg.features.grid import interpolate
+from napari_topicseg.features.grid import Level
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
@@ -44,13 +44,7 @@ class Pyramid:
 
     def at(self, points: np.ndarray) -> np.ndarray:
         """The features of the pixels at these axes × points indices: points × features."""
-        centres = (points + np.float32(0.5)).astype(np.float32)
-        return np.hstack(
-            [
-                interpolate(level, *(centres / np.array(steps, np.float32)[:, None]))
-                for level, steps in zip(self.levels, self.steps, strict=True)
-            ]
-        )
+        return np.hstack([level.at(points) for level in map(Level, self.steps, self.levels)])
 
 
 def describe_pixels(view: View, points: np.ndarray) -> np.ndarray:

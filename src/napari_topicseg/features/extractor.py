@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_topicseg.features.coding import Coder, Scaler
 from napari_topicseg.features.descriptors import DESCRIPTORS
-from napari_topicseg.features.grid import interpolate
+from napari_topicseg.features.grid import Level
 from napari_topicseg.features.view import Sampling, View
 
 Codes = dict[str, np.ndarray]
@@ -48,8 +48,7 @@ class FeatureExtractor(Sampling):
         codes, steps = self.site_codes(view, name), np.array(view.grid.steps)[:, None]
         if descriptor.words:
             return codes[tuple(points // steps)]
-        places = ((points + 0.5) / steps).astype(np.float32)
-        return interpolate(codes.astype(np.float32), *places).astype(np.int16)
+        return Level(view.grid.steps, codes.astype(np.float32)).at(points).astype(np.int16)
 
 
 def _fitted(whole: View, extractor: FeatureExtractor) -> FeatureExtractor:

@@ -84,6 +84,18 @@ class Described(NamedTuple):
         return cls(places, descriptors.reshape(grid.size, -1))
 
 
+class Level(NamedTuple):
+    """The `values` of cells that are `steps` pixels long, with channels last."""
+
+    steps: tuple[int, ...]
+    values: np.ndarray
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """Points × channels, read linearly at the pixels with these axes × points indices."""
+        centres = (points + np.float32(0.5)).astype(np.float32)
+        return interpolate(self.values, *(centres / np.array(self.steps, np.float32)[:, None]))
+
+
 def interpolate(cells: np.ndarray, *points: np.ndarray) -> np.ndarray:
     """Read a plane or a volume of values linearly at points, given along each axis.
 

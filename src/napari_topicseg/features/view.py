@@ -22,7 +22,7 @@ from napari_topicseg.features.blocks import (
 )
 from napari_topicseg.features.channels import COLOUR, perceptual, shrink
 from napari_topicseg.features.dinov2 import tokens
-from napari_topicseg.features.filters import pool
+from napari_topicseg.features.filters import blur, pool
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.sampling import Sampling, stated_depth
 from napari_topicseg.runtime.cache import digest
@@ -38,6 +38,7 @@ BLOCK_VOXELS, _BLOCK_SITES = 6_000_000, 120_000
 _SLIDE_BLOCK_SIDE = 16_640
 _LARGE_PIXELS = 4_000_000
 _SIDE_FOR_TOKENS = 4096
+_GUIDE_BLUR = 1.5
 
 
 class View:
@@ -171,12 +172,22 @@ class View:
         return self.derived(_original)
 
     def guide(self, region: Region) -> np.ndarray:
-        """A region of `original`, to lead outlines by. A large image's is read anew, as bytes."""
-        if not self._read_reduced:
-            return self.original[region]
-        placed = Block(region, region).moved(self.original_block.origin).core
-        values = self.sampling.read(self.image, placed)
-        return cv2.convertScaleAbs(values.reshape(len(values), -1), alpha=255).reshape(values.shape)
+        """A region of `original`, to lead outlines by. A large image's is read anew, as bytes.
+
+        A volume's is smoothed, since its voxels are noisy and would make the outlines ragged.
+        """
+        if self._read_reduced:
+            placed = Block(region, region).moved(self.original_block.origin).core
+            values = self.sampling.read(self.image, placed)
+        else:
+            values = self.original[region]
+        if self.spacing:
+            return blur(
+                values, Grid(self.image_shape, 1, self._reduced.spacing).scaled(_GUIDE_BLUR)
+            )
+        return (
+            np.atleast_3d(cv2.convertScaleAbs(values, alpha=255)) if self._read_reduced else values
+        )
 
     @property
     def _read_reduced(self) -> bool:
@@ -231,9 +242,8 @@ def _split(view: View, shape: tuple[int, ...]) -> list[Block]:
     sampling = view.sampling
     share = COLOUR / max(COLOUR, sampling.channels)
     if view.spacing:
-        return split_volume(
-            shape, BLOCK_VOXELS * share, view.spacing, *volume_margin(view.grid.step)
-        )
+        voxels = min(BLOCK_VOXELS * share, _BLOCK_SITES * prod(view.grid.steps))
+        return split_volume(shape, voxels, view.spacing, *volume_margin(view.grid.step))
     side = round(BLOCK_SIDE * share**0.5)
     if is_slide(view.image_shape):
         side = min(side, _SLIDE_BLOCK_SIDE // sampling.reduction)

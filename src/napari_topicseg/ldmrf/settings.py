@@ -7,7 +7,16 @@ from pydantic import Field
 from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Settings, Several
 
 ModalityName = Literal[
-    "sift", "hue", "opponent", "location", "context", "detail", "contrast", "dinov2", "position"
+    "sift",
+    "hue",
+    "opponent",
+    "location",
+    "context",
+    "detail",
+    "contrast",
+    "dinov2",
+    "curvature",
+    "position",
 ]
 
 

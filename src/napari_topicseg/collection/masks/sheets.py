@@ -74,7 +74,7 @@ class StoredSheet(NamedTuple):
     def read(self, rows: slice = slice(None), step: int = 1, layer: int = 0) -> np.ndarray:
         height, width = (-(-side // step) for side in self.shape)
         top, bottom, _ = rows.indices(height)
-        band = np.zeros((bottom - top, width), np.uint8)
+        band = np.zeros((max(0, bottom - top), width), np.uint8)
         for path, parts in self.parts:
             for _, own, y, x, h, w, at, size, _ in parts.tolist():
                 first, last = max(top, -(-y // step)), min(bottom, -(-(y + h) // step))
