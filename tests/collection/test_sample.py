@@ -5,11 +5,14 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 import pytest
+import tifffile
 from PIL import Image
+from skimage.measure import label
 
+import napari_topicseg as topicseg
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.masks.masks import open_masks
-from napari_topicseg.collection.sample import SAMPLE, copy_sample
+from napari_topicseg.collection.sample import NUCLEI, SAMPLE, copy_sample
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.apply import segment
@@ -71,6 +74,30 @@ def test_the_script_draws_the_shipped_scenes(tmp_path):
     subprocess.run([sys.executable, script, tmp_path, "--scenes", "2"], check=True)
     for name in ("masks/scene-01.png", "masks/scene-02.png"):
         assert np.mean(read(tmp_path / name) == read(SAMPLE / name)) > 0.99
+
+
+def test_the_script_draws_the_shipped_nuclei_of_which_many_touch(tmp_path):
+    script = Path(__file__).parents[2] / "scripts" / "make_nuclei.py"
+    subprocess.run([sys.executable, script, tmp_path], check=True)
+    names = [f"{folder}/nuclei.tif" for folder in ("masks", "objects", "strokes")]
+    mask, objects, strokes = (tifffile.imread(SAMPLE / NUCLEI / name) for name in names)
+    assert np.mean(tifffile.imread(tmp_path / names[1]) == objects) > 0.999
+    np.testing.assert_array_equal(mask, 1 + (objects > 0))
+    assert ((strokes == 0) | (strokes == mask)).all()
+    assert label(objects > 0).max() < objects.max() / 2
+
+
+def test_the_strokes_on_the_nuclei_are_enough_to_segment_them(tmp_path):
+    root = SAMPLE / NUCLEI
+    (image,) = topicseg.open_images(root / "images")
+    assert image.levels == [(32, 112, 112)] and len(image.channels) == 2
+    model = topicseg.train(root / "images", root / "strokes")
+    topicseg.apply(model, root / "images", tmp_path)
+    scores = topicseg.score(tmp_path, root / "masks", exclude=root / "strokes")
+    assert (model.legend.names, model.extractor.depth) == (("background", "nucleus"), 2)
+    assert list(scores.per_image) == ["nuclei.tif"]
+    assert scores.total.true_pixels.sum() == 29 * 112 * 112
+    assert scores.total.mean_iou > 0.85
 
 
 def test_the_field_and_the_unpainted_scenes_each_help_the_papers_model():

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
@@ -66,7 +67,7 @@ def volume():
     rng = np.random.default_rng(0)
     smooth = ndimage.gaussian_filter(rng.normal(size=(50, 40, 150)), (2, 4, 4))
     truth = np.uint8(1 + (smooth > smooth.std() / 2))
-    data = np.uint8(np.clip(50 + 40 * truth + rng.normal(0, 40, truth.shape), 0, 255))
+    data = np.uint8(np.clip(100 + 20 * truth + rng.normal(0, 40, truth.shape), 0, 255))
     paint = truth * np.isin(np.arange(50), (5, 25, 45))[:, None, None]
     return data, truth, paint, topicseg.train([data], [paint], axes="ZYX", spacing=(2, 1, 1))
 
@@ -106,7 +107,9 @@ def test_a_stopped_slide_goes_on_from_its_finished_blocks(
     assert 3 <= spy.call_count < 6 and not (tmp_path / "out/a.ome.tif").exists()
     topicseg.apply(planted_model, "slides", "out")
     assert spy.call_count == 6 and not (tmp_path / "out/.topicseg-blocks").exists()
-    topicseg.apply(planted_model, "slides", "cold")
+    # An executor gets its tasks pickled, as a cluster does.
+    with ThreadPoolExecutor(2) as executor:
+        topicseg.apply(planted_model, "slides", "cold", job=topicseg.Job(executor))
     np.testing.assert_array_equal(*map(tifffile.imread, ("out/a.ome.tif", "cold/a.ome.tif")))
 
 
@@ -148,13 +151,13 @@ def test_a_region_is_read_from_the_level_that_suits_the_model(slide, planted_mod
     assert np.mean(found[0] == whole[1201:1400, 1190:1333]) > 0.99
 
 
-def test_a_rare_class_survives_in_a_block_that_was_not_counted(slide, planted_model, monkeypatch):
+def test_blocks_that_were_not_counted_may_hold_any_class(slide, planted_model, monkeypatch):
     monkeypatch.setattr(prediction, "_COUNTED_BLOCKS", 2)
-    image = topicseg.as_image(slide[0], axes="YXS")
+    image = topicseg.as_image(np.tile(slide[0][:8, :8], (90, 120, 1)), axes="YXS")
     gamma = prediction.Overview.of(
         planted_model, view.View(planted_model.extractor, image), None
     ).gamma
-    assert (gamma / gamma.sum()).min() > 1 / 9
+    assert np.sort(gamma / gamma.sum()) == pytest.approx([1 / 9, 1 / 9, 7 / 9], abs=0.05)
 
 
 def test_a_volume_gains_from_its_neighbouring_planes(volume):
@@ -172,7 +175,11 @@ def test_a_series_of_large_volumes_has_no_seams_and_keeps_its_axes(volume, monke
     whole = segment(model, topicseg.as_image(data, axes="ZYX")).labels
     sizes = {"axes": "TZYX", "spacing": 3, "unit": "um"}
     tifffile.imwrite(
-        "slides/v.tif", [data, data[::-1]], imagej=True, resolution=(2 / 3,) * 2, metadata=sizes
+        "slides/v.tif",
+        np.stack([data, data[::-1]]),
+        imagej=True,
+        resolution=(2 / 3,) * 2,
+        metadata=sizes,
     )
     monkeypatch.setattr(view, "BLOCK_VOXELS", 150_000)
     assert len(view.View(model.extractor, topicseg.open_images("slides")[0]).blocks) > 3

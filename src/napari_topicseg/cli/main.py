@@ -284,12 +284,12 @@ def settings(preset: o.Preset = "standard") -> None:
 
 @app.command()
 def sample(folder: Annotated[Path, typer.Argument(help="Where to put the copy.")]) -> None:
-    """Copy the sample: synthetic scenes, masks and strokes."""
+    """Copy the samples: synthetic scenes and a volume of nuclei, with masks and strokes."""
     from napari_topicseg.collection.sample import SAMPLE, copy_sample
 
     with plain_errors():
-        for path in (path for path in folder.glob("*/*") if path.is_file()):
-            own = SAMPLE / path.parent.name
+        for path in (path for path in folder.glob("*/**/*") if path.is_file()):
+            own = SAMPLE / path.parent.relative_to(folder)
             if own.is_dir() and not (path.name.startswith(".") or (own / path.name).exists()):
                 raise TopicsegError(f"The sample would be mixed with {path}. Choose a new folder.")
         typer.echo(f"The sample is in {copy_sample(folder)}.")

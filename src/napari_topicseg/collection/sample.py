@@ -8,6 +8,8 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
 
 SAMPLE = Path(__file__).resolve().parents[1] / "sample_data"
+NUCLEI = "nuclei"
+"""The subfolder of the second sample, a volume, which has the same layout."""
 
 
 def copy_sample(destination: Path | None = None) -> Path:
