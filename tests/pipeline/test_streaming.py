@@ -225,3 +225,12 @@ def test_a_zarr_is_replaced_whole_and_only_if_it_is_unchanged(volume, tmp_path):
     zarr.open_group("out/v.zarr")["0"][0] = 7
     with pytest.raises(topicseg.TopicsegError, match="was changed since"):
         topicseg.apply(model, {"v": data[:6]}, "out", export="zarr", axes="ZYX")
+
+
+def test_an_exported_zarr_reads_back_as_a_mask_with_its_spacing(volume):
+    data, _, _, model = volume
+    for product in ("zarr", "masks"):
+        options = {"export": product, "axes": "ZYX", "spacing": (2, 1, 1)}
+        topicseg.apply(model, {"v": data[:6]}, product, **options)
+    assert topicseg.open_images("zarr/v.zarr")[0].spacing == (2, 1, 1, "µm")
+    assert topicseg.score("zarr", "masks").total.mean_iou == 1

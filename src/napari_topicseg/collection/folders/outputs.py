@@ -186,13 +186,18 @@ def _changed(path: Path) -> TopicsegError:
 
 
 def _files_in(out: Path, job: Job) -> Iterator[str]:
-    for _, inside, names in walk(out, job) if out.exists() else ():
-        yield from (str(inside / name) for name in names)
+    """The walk gives a Zarr by its own name, and the list has each of its files."""
+    for here, inside, names in walk(out, job) if out.exists() else ():
+        for name in names:
+            stored = (here / name).rglob("[!.]*") if (here / name).is_dir() else [here / name]
+            files = (path for path in stored if not path.is_dir())
+            yield from (str(inside / path.relative_to(here).as_posix()) for path in files)
 
 
 def _is_like_result(name: str) -> bool:
     path = PurePosixPath(name.lower())
-    return path.name in (*CLASS_LIST_NAMES, *_TABLES) or path.suffix in IMAGE_SUFFIXES
+    in_zarr = any(folder.suffix == ".zarr" for folder in path.parents)
+    return in_zarr or path.name in (*CLASS_LIST_NAMES, *_TABLES) or path.suffix in IMAGE_SUFFIXES
 
 
 def _untouched_since(path: Path, moment: int) -> bool:
