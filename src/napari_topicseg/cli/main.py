@@ -81,6 +81,7 @@ def discover(
     ] = 20,
     preset: o.Preset = "standard",
     seed: o.Seed = 0,
+    channels: o.Channels = "",
     changes: o.Changes = None,
     include: o.Include = None,
     axes: o.Axes = None,
@@ -91,7 +92,9 @@ def discover(
 ) -> None:
     """Find and rank recurring things, with no labels."""
     with command(workers) as job, cluster(scheduler) as client:
-        settings = o.settings_in(topicseg.discover, changes, topics=topics, seed=seed)
+        settings = o.settings_in(
+            topicseg.discover, changes, topics=topics, seed=seed, channels=channels
+        )
         found = topicseg.discover(
             images,
             out,
@@ -115,6 +118,7 @@ def train(
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
     preset: o.Preset = "standard",
     seed: o.Seed = 0,
+    channels: o.Channels = "",
     changes: o.Changes = None,
     values: o.Values = None,
     include: o.Include = None,
@@ -126,7 +130,7 @@ def train(
 ) -> None:
     """Train a model on painted and unpainted images together."""
     with command(workers) as job, cluster(scheduler) as client:
-        settings = o.settings_in(topicseg.train, changes, seed=seed)
+        settings = o.settings_in(topicseg.train, changes, seed=seed, channels=channels)
         model = topicseg.train(
             images,
             labels,

@@ -47,6 +47,10 @@ Axes = Annotated[
         metavar="LETTERS", help="The images' axes, such as ZYX, whatever their files say."
     ),
 ]
+Channels = Annotated[
+    str,
+    typer.Option(metavar="LIST", help="Learn from these channels alone: names, or numbers from 1."),
+]
 Spacing = Annotated[
     str | None,
     typer.Option(metavar="Z,Y,X", help="The size of a voxel in µm, whatever the files say."),
@@ -62,7 +66,7 @@ Scheduler = Annotated[
 
 
 def settings_in(
-    verb: Callable[..., Any], changes: list[str] | None, **named: int
+    verb: Callable[..., Any], changes: list[str] | None, **named: object
 ) -> dict[str, Any]:
     """The settings that have options of their own, and then those of `--set`."""
     pairs = [_pair(text, "--set", text.partition("=")) for text in changes or ()]

@@ -10,14 +10,14 @@ _LEAST_RANGE = 0.02
 _CHROMA_GAIN = 2.5
 
 
-def tones(pixels: np.ndarray) -> np.ndarray:
+def tones(pixels: np.ndarray, measured: bool = False) -> np.ndarray:
     """H × W × 3 planes about zero, stretched together until the widest spans about 1.
 
-    They are L, a and b for colour, and the first principal components for other channel counts.
+    They are L, a and b for colour, and the first principal components for `measured` channels.
     """
-    planes = perceptual(pixels)
+    planes = pixels if measured else perceptual(pixels)
     sample = planes.reshape(-1, planes.shape[2])[:: 1 + planes[..., 0].size // 4096]
-    if planes.shape[2] == COLOUR:
+    if planes.shape[2] == COLOUR and not measured:
         axes = np.diag([1, _CHROMA_GAIN, _CHROMA_GAIN])
     else:
         leading = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:3]

@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Settings, Several
+from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Channels, Settings, Several
 
 WordKind = Literal[
     "regions",
@@ -58,6 +58,7 @@ class DiscoverSettings(Settings):
     topics: int = Field(
         default=25, ge=1, le=200, title="Topics", description="How many kinds of thing to look for."
     )
+    channels: Channels = ""
     segmentation: Literal["multiple", "single", "none"] = Field(
         default="multiple",
         title="Segmentation",

@@ -65,9 +65,11 @@ class Soup:
         return np.bincount(atoms.ravel(), minlength=self.table.shape[1]) / atoms.size
 
 
-def cut_image(pixels: np.ndarray, cuts: Sequence[Cut], deep: np.ndarray | None = None) -> Soup:
+def cut_image(
+    pixels: np.ndarray, cuts: Sequence[Cut], deep: np.ndarray | None = None, measured: bool = False
+) -> Soup:
     """Segment an image once for each cut. `deep` is a coarse map of features that also count."""
-    planes = tones(pixels)
+    planes = tones(pixels, measured)
     atoms = _find_atoms(planes)
     count = int(atoms.max()) + 1
     bins = cue_bins(planes)

@@ -1,7 +1,7 @@
 """Grey, colour and many-channel pixels, in the forms that descriptors start from."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from napari_topicseg.collection.images.raster import is_grey
 from napari_topicseg.errors import UnusableFile
 
 GREY, COLOUR = 1, 3
+_ROTATION = (np.array([[1, 1, 1], [1, -1, 0], [1, 1, -2]]).T / np.sqrt([9, 6, 18])).astype("f4")
 
 
 def shared_channels(counts: Iterable[int]) -> int:
@@ -68,6 +69,19 @@ def perceptual(pixels: np.ndarray) -> np.ndarray:
     if pixels.min() < 0 or pixels.max() > 1:
         lab += pixels - pixels.clip(0, 1)
     return lab
+
+
+def _mean(pixels: np.ndarray) -> np.ndarray:
+    return pixels.mean(axis=-1)
+
+
+def _mean_and_differences(pixels: np.ndarray) -> np.ndarray:
+    """A rotation, so each channel counts alike. As in Lab, brightness comes first."""
+    return pixels @ _ROTATION if pixels.shape[-1] == COLOUR else pixels
+
+
+FOR_MEASURED: dict[Callable, Callable] = {luminance: _mean, perceptual: _mean_and_differences}
+"""What takes each conversion's place where three channels are not red, green and blue."""
 
 
 def resize(planes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

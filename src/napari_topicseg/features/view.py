@@ -20,7 +20,7 @@ from napari_topicseg.features.blocks import (
     spread,
     volume_margin,
 )
-from napari_topicseg.features.channels import COLOUR, perceptual, shrink
+from napari_topicseg.features.channels import COLOUR, FOR_MEASURED, perceptual, shrink
 from napari_topicseg.features.dinov2 import tokens
 from napari_topicseg.features.filters import blur, pool
 from napari_topicseg.features.grid import Grid
@@ -195,6 +195,8 @@ class View:
 
     def of_pixels(self, *steps: Callable[[Any], Any]) -> Any:
         """The pixels put through each step in turn. Each stage is kept."""
+        if self.sampling.limits.choice.measured:
+            steps = tuple(FOR_MEASURED.get(step, step) for step in steps)
         return self.derived(_last_step, *steps) if steps else self.pixels
 
     def colours(self, step: int) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
-from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Settings, Several
+from napari_topicseg.runtime.settings import DEFAULT_BACKBONE, Channels, Settings, Several
 
 ModalityName = Literal[
     "sift",
@@ -37,6 +37,7 @@ class TrainSettings(Settings):
         "deep": {"modalities": ("context", "detail", "contrast", "dinov2"), "rounds": 1},
     }
 
+    channels: Channels = ""
     modalities: Several[ModalityName] = Field(
         ("context", "detail", "contrast"),
         min_length=1,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_topicseg.collection.folders.content_order import shuffled_by_content
-from napari_topicseg.collection.images.brightness import measure_limits
+from napari_topicseg.collection.images.brightness import measure_channels
 from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.extent import word_extents
@@ -35,10 +35,18 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
     Images that can't be used are noted in `job.skipped`.
     """
     saved = settings.vocabulary and load_vocabulary(Path(settings.vocabulary), settings.words)
+    if saved and settings.channels:
+        raise TopicsegError(
+            "A vocabulary picks the channels that it was learned from. Give no others."
+        )
     if settings.needs_backbone:
         prepare_backbone(settings.backbone, job)
     with single_threaded():
-        limits = saved.limits if saved else measure_limits(shuffled_by_content(images, 0, job), job)
+        limits = (
+            saved.limits
+            if saved
+            else measure_channels(shuffled_by_content(images, 0, job), settings.channels, job)
+        )
         cut = job.map("Cutting images into segments", partial(stages.cut, settings, limits), images)
         entries = sorted((entry for _, entry in cut), key=lambda entry: entry.fingerprint)
         vocabulary = saved or _learn_vocabulary(entries, limits, settings, job)

@@ -42,7 +42,7 @@ def cut(settings: DiscoverSettings, limits: Brightness, image: Image) -> Entry:
         view = _view(settings, limits, image)
         if cuts:
             tokens = unit_tokens(view) if settings.deep_boundaries else None
-            soup = cut_image(view.pixels, cuts, tokens)
+            soup = cut_image(view.pixels, cuts, tokens, limits.choice.measured)
         else:
             soup = Soup.of(np.zeros(view.grid.shape, np.uint8), [np.zeros(1, int)])
         fingerprint = digest(np.rint(view.pixels * 255).astype(np.uint8))

@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_topicseg.collection.folders.content_order import shuffled_by_content
 from napari_topicseg.collection.images.brightness import Range, limits_of, own_pixels
+from napari_topicseg.collection.images.channel_choice import ChannelChoice
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.raster import is_grey
 from napari_topicseg.collection.limits import is_slide
@@ -61,6 +62,7 @@ class Survey:
             self._images = shuffled_by_content(planes, settings.seed, job)
         added = [name for name, each in DESCRIPTORS.items() if each.for_volumes and self.depth]
         self.modalities = list(dict.fromkeys([*settings.modalities, *added * settings.tune]))
+        self._choice = ChannelChoice.of(settings.channels, self._images)
         looks = self._look(job)
         # By their pixels, so that arrays and files give the same samples.
         self._images.sort(key=lambda image: looks[image].draw if image in looks else 1)
@@ -69,7 +71,8 @@ class Survey:
         )
         self.usual_shape = shapes[len(shapes) // 2]
         self.channels = shared_channels(look.channels for look in looks.values())
-        self.limits = limits_of([each for look in looks.values() for each in look.ranges])
+        limits = limits_of([each for look in looks.values() for each in look.ranges])
+        self.limits = replace(limits, choice=self._choice)
         if self.channels == GREY and self._any_colour(self._images[len(looks) :], job):
             self.channels = COLOUR
 
@@ -132,7 +135,8 @@ class Survey:
     def _look(self, job: Job) -> dict[Image, _Look]:
         """Decode as many images as a pool can hold. Those that fail leave the survey."""
         while sample := self._first(len(self._images), _POOL_PIXELS, job):
-            looks = dict(job.map("Reading images", partial(_look_at, self.settings.seed), sample))
+            look = partial(_look_at, self.settings.seed, self._choice)
+            looks = dict(job.map("Reading images", look, sample))
             damaged = set(sample) - looks.keys()
             self._images = [image for image in self._images if image not in damaged]
             if looks:
@@ -140,25 +144,26 @@ class Survey:
         raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
 
     def _any_colour(self, images: Sequence[Image], job: Job) -> bool:
-        return any(colour for _, colour in job.map("Looking for colour", _is_colour, images))
+        is_colour = partial(_is_colour, self._choice)
+        return any(colour for _, colour in job.map("Looking for colour", is_colour, images))
 
 
-def _look_at(seed: int, image: Image) -> _Look:
+def _look_at(seed: int, choice: ChannelChoice, image: Image) -> _Look:
     shape = image.levels[0]
     large = is_slide(shape) or (shape[0] > 1 and prod(shape) > prod(_WINDOW) * 4)
     ranges: list[Range] = []
     draw, channels = 0.0, GREY
     for window in spread(tiles(shape, _WINDOW), _WINDOWS) if large else [Block.whole(shape)]:
         z, y, x = window.core
-        pixels, found = own_pixels(image, region=(z, y, x))
+        pixels, found = own_pixels(choice.pick(image), region=(z, y, x))
         pixels = pixels[..., :1] if is_grey(pixels) else pixels
         draw = image_rng(seed, pixels[len(pixels) // 2]).random()
         channels, ranges = max(channels, pixels.shape[-1]), [*ranges, found]
     return _Look(draw, channels, ranges)
 
 
-def _is_colour(image: Image) -> bool:
-    return image.rgb and _look_at(0, image).channels == COLOUR
+def _is_colour(choice: ChannelChoice, image: Image) -> bool:
+    return image.rgb and _look_at(0, choice, image).channels == COLOUR
 
 
 def _sampled(view: View, rng: np.random.Generator, count: int) -> Iterator[View]:

@@ -25,6 +25,22 @@ Several = Annotated[
 """A set of values, in order. As text they are separated by commas."""
 
 
+def _joined(value: object) -> object:
+    items = value if isinstance(value, list | tuple) else [value]
+    return ",".join(str(item) for item in items if item is not None)
+
+
+Channels = Annotated[
+    str,
+    BeforeValidator(_joined),
+    Field(
+        title="Channels",
+        description="Learn from these channels alone: their names, or their numbers from 1, with "
+        "commas between them. Empty uses all.",
+    ),
+]
+
+
 class Settings(BaseModel):
     """The fields' defaults are the `standard` preset, and `PRESETS` holds what the others change.
 

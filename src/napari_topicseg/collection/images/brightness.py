@@ -4,12 +4,13 @@ import functools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from napari_topicseg.collection.images.channel_choice import ChannelChoice
 from napari_topicseg.collection.images.dataset import WHOLE, Region
 from napari_topicseg.collection.images.guesses import guess_grey_level
 from napari_topicseg.collection.images.image import Image, Source, images_in
@@ -36,9 +37,12 @@ class Limits:
     white: tuple[float, ...] = (255.0,)
     pictures: bool = True
     """Whether the collection is of 8-bit pictures, at whatever depth each was saved."""
+    choice: ChannelChoice = field(default_factory=ChannelChoice)
+    """The channels that they are the limits of."""
 
     def pixels(self, image: Image, region: Region = WHOLE, level: int = 0) -> np.ndarray:
         """Z×Y×X×C float32, with 0 where there is no data."""
+        image = self.choice.pick(image)
         values = image.read(region, level)
         return self.of(image).scale(values, image.gaps(values, region, level))
 
@@ -118,6 +122,15 @@ def measure_limits(images: Iterable[Image], job: Job) -> Limits:
         return Limits()
     measured = [found for _, found in job.map("Measuring brightness", _measured, deep) if found]
     return limits_of([*measured, *[_BYTES] * len(eight_bit)])
+
+
+def measure_channels(images: Sequence[Image], channels: str, job: Job) -> Limits:
+    """As `measure_limits`, for the channels that the text names. Empty means all."""
+    choice, picked = ChannelChoice.of(channels, images), []
+    for image in images[:_MOST_PLANES]:
+        with suppress(UnusableFile):
+            picked.append(choice.pick(image))
+    return replace(measure_limits(picked, job), choice=choice)
 
 
 def with_limits(images: Sequence[Image], job: Job) -> list[Image]:

@@ -3,19 +3,26 @@
 from dataclasses import asdict
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from napari_topicseg.collection.images.brightness import Limits
+from napari_topicseg.collection.images.channel_choice import ChannelChoice
 from napari_topicseg.collection.images.exposure import Exposure
 from napari_topicseg.collection.images.image import Brightness
 from napari_topicseg.collection.limits import MOST_CHANNELS
 from napari_topicseg.runtime.archive import Header, Schema
 
 
+class StoredChoice(Schema):
+    channels: tuple[tuple[str, NonNegativeInt], ...] = Field(max_length=MOST_CHANNELS)
+    measured: bool = False
+
+
 class StoredLimits(Schema):
     black: tuple[float, ...] = Field(min_length=1, max_length=MOST_CHANNELS)
     white: tuple[float, ...]
     pictures: bool
+    choice: StoredChoice = StoredChoice(channels=())
 
     @model_validator(mode="after")
     def _white_is_above_black(self) -> Self:
@@ -38,7 +45,8 @@ class BrightnessHeader(Header):
     @property
     def brightness(self) -> Brightness:
         if self.limits:
-            return Limits(**dict(self.limits))
+            choice = ChannelChoice(**dict(self.limits.choice))
+            return Limits(self.limits.black, self.limits.white, self.limits.pictures, choice)
         return Exposure(**dict(self.exposure or {}))
 
 

@@ -38,6 +38,9 @@ class Channel(NamedTuple):
     """As `rrggbb`."""
 
 
+RGB = Channel("red", "ff0000"), Channel("green", "00ff00"), Channel("blue", "0000ff")
+
+
 @dataclass(frozen=True)
 class Overrides:
     """What the user says of the images, which overrules their files and every guess."""
@@ -99,6 +102,15 @@ class Dataset:
     """Whether it is labels that are kept in one file with their image."""
     writer: str = ""
     """Either `imagej`, or `array` if the axes were not named, and are a guess."""
+
+    @property
+    def indexed(self) -> bool:
+        """Whether its values stand for the colours of its palette."""
+        return self.palette is not None and not self.display_only
+
+    @property
+    def in_colour(self) -> bool:
+        return self.rgb or self.indexed
 
     def extent(self, letters: str, level: int = 0) -> int:
         shape = (*self.levels, *self.drafts)[level].shape

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from napari_topicseg.collection.images.channel_choice import ChannelChoice
 from napari_topicseg.collection.images.dataset import WHOLE, Region
 from napari_topicseg.collection.images.image import Image, images_in
 from napari_topicseg.collection.images.raster import is_grey
@@ -32,6 +33,7 @@ class Exposure:
 
     dtype: str = ""
     levels: tuple[Levels, ...] = ()
+    choice = ChannelChoice()
 
     def pixels(self, image: Image, region: Region = WHOLE, level: int = 0) -> np.ndarray:
         """As `Limits.pixels`, for one plane."""

@@ -6,17 +6,20 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path, PurePosixPath
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from napari_topicseg.collection.images.dataset import WHOLE, Channel, Dataset, Region
+from napari_topicseg.collection.images.dataset import RGB, WHOLE, Channel, Dataset, Region
 from napari_topicseg.collection.images.display import channel_colours
 from napari_topicseg.collection.images.guesses import guess_nodata
 from napari_topicseg.collection.images.raster import Raster, is_grey
 from napari_topicseg.collection.images.spacing import Spacing
 from napari_topicseg.collection.limits import check_size
 from napari_topicseg.errors import UnusableFile
+
+if TYPE_CHECKING:
+    from napari_topicseg.collection.images.channel_choice import ChannelChoice
 
 
 class Source(Hashable, Protocol):
@@ -39,6 +42,9 @@ class Source(Hashable, Protocol):
 
 class Brightness(Protocol):
     """A rule that takes stored values to pixels: `Limits`, or a format-1 model's `Exposure`."""
+
+    @property
+    def choice(self) -> "ChannelChoice": ...
 
     def pixels(self, image: "Image", region: Region = WHOLE, level: int = 0) -> np.ndarray: ...
 
@@ -63,6 +69,8 @@ class Image:
     """How many planes the whole source has."""
     z: int | None = None
     """Set if this is only one plane of the volume."""
+    picked: tuple[int, ...] = ()
+    """The places of its channels among the source's, if it has only some of them."""
     limits: Brightness | None = field(default=None, compare=False)
     """Those of its collection, if they have been measured."""
 
@@ -134,8 +142,7 @@ class Image:
     @property
     def rgb(self) -> bool:
         """Whether it is a colour picture, and not grey or measured channels."""
-        dataset = self.dataset
-        return dataset.rgb or (dataset.palette is not None and not dataset.display_only)
+        return self.dataset.in_colour and self.picked in ((), (0, 1, 2))
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -153,18 +160,17 @@ class Image:
 
     @property
     def stated_channels(self) -> tuple[Channel, ...]:
-        if self.rgb:
-            return Channel("red", "ff0000"), Channel("green", "00ff00"), Channel("blue", "0000ff")
         dataset = self.dataset
         count = dataset.extent("CS") - dataset.alpha
-        return dataset.channels if len(dataset.channels) == count else (Channel(""),) * count
+        stated = dataset.channels if len(dataset.channels) == count else (Channel(""),) * count
+        stated = RGB if dataset.in_colour else stated
+        return tuple(stated[n] for n in self.picked) or stated
 
     @property
     def dtype(self) -> np.dtype:
         """Of what `read` gives."""
         dataset = self.dataset
-        indexed = dataset.palette is not None and not dataset.display_only
-        return np.dtype(np.uint8) if indexed or dataset.to_rgb else dataset.levels[0].dtype
+        return np.dtype(np.uint8) if dataset.indexed or dataset.to_rgb else dataset.levels[0].dtype
 
     @property
     def nodata(self) -> float | None:
@@ -191,14 +197,12 @@ class Image:
         dataset, values = self.dataset, self.stored(region, level)
         values = values[..., :-1] if dataset.alpha else values
         if dataset.to_rgb:
-            return dataset.to_rgb(values)
-        if dataset.display_only:
-            return values
-        if dataset.palette is not None:
-            return dataset.palette.take(values[..., 0], axis=0, mode="clip")
-        if dataset.inverted:
-            return 1 - values if values.dtype.kind == "f" else ~values
-        return values
+            values = dataset.to_rgb(values)
+        elif dataset.palette is not None and dataset.indexed:
+            values = dataset.palette.take(values[..., 0], axis=0, mode="clip")
+        elif dataset.inverted and not dataset.display_only:
+            values = 1 - values if values.dtype.kind == "f" else ~values
+        return values.take(self.picked, axis=-1) if self.picked else values
 
     def stored(self, region: Region = WHOLE, level: int = 0) -> np.ndarray:
         """As `read`, but with opacity, and with no palette or colour space applied."""

@@ -8,7 +8,7 @@ import numpy as np
 import zarr
 
 from napari_topicseg.collection.images import guesses
-from napari_topicseg.collection.images.dataset import Channel, Dataset
+from napari_topicseg.collection.images.dataset import RGB, Channel, Dataset
 from napari_topicseg.collection.images.readers.reopened import Reopened
 from napari_topicseg.collection.images.spacing import Spacing
 
@@ -39,7 +39,7 @@ def open_datasets(path: Path) -> list[Dataset]:
         for each in stated.get("omero", {}).get("channels", ())
     )
     # The format has no word for RGB, so converters write three channels in those colours.
-    rgb = [each.colour for each in channels] == ["ff0000", "00ff00", "0000ff"]
+    rgb = [each.colour for each in channels] == [each.colour for each in RGB]
     spacing = Spacing.of(sizes.get("Z"), sizes["Y"], sizes["X"])
     return [Dataset(levels, axes, spacing, channels, rgb=rgb and levels[0].dtype == np.uint8)]
 
