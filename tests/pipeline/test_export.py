@@ -14,10 +14,12 @@ from napari_topicseg.collection.masks.masks import ArrayMasks, open_masks
 from napari_topicseg.errors import Cancelled, TopicsegError, UnusableFile
 from napari_topicseg.features.sampling import Sampling
 from napari_topicseg.pipeline import export as exporting
-from napari_topicseg.pipeline.products import PRODUCTS
+from napari_topicseg.pipeline.products import OBJECT_PRODUCTS
+from napari_topicseg.pipeline.products import PRODUCTS as ALL_PRODUCTS
 from napari_topicseg.pipeline.score import score
 from napari_topicseg.runtime.job import Job
 
+PRODUCTS = set(ALL_PRODUCTS) - OBJECT_PRODUCTS
 PICTURE = np.array([[200, 0, 0, 0, 200], [0, 200, 0, 0, 0]], np.uint8)
 MASK = np.where(PICTURE, 2, 1)
 
@@ -35,6 +37,7 @@ def threshold(model, image, paint=None, *, probabilities=False):
 
 def stand_in(names, unusable, digest):
     model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable, digest=digest)
+    model.objects = ()
     model.extractor = Sampling(1, None, 1, 8, "")
     model.parameters = SimpleNamespace(evidence=SimpleNamespace(weights={}))
     return model

@@ -81,6 +81,7 @@ def train(
     *,
     classes: Sequence[str] = (),
     values: Values | None = None,
+    objects: str | Sequence[str] = (),
     preset: str = "standard",
     include: str | Iterable[str] = (),
     axes: str | None = None,
@@ -92,9 +93,11 @@ def train(
 ) -> "Model":
     """Train on images of which some have labels, and save the model as `out` if that is given.
 
-    `classes` names values 1, 2, … of labels that are arrays. `settings` change the preset.
+    `classes` names values 1, 2, … of labels that are arrays. `objects` names one or more classes to
+    count as objects. `settings` change the preset.
     """
     from napari_topicseg.ldmrf.settings import TrainSettings
+    from napari_topicseg.pipeline.objects import counted_values, learn_objects
     from napari_topicseg.pipeline.train import train as run
 
     chosen = TrainSettings.preset(preset, **settings)
@@ -105,7 +108,10 @@ def train(
             images, job, labels, include=include, overrides=Overrides.parse(axes, spacing)
         )
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
+        counted = [objects] if isinstance(objects, str) else objects
+        counted_values(masks.legend, counted)  # A misspelt name is refused before the training.
         model = run(whole_volumes(found), masks, chosen, job)
+        model = learn_objects(model, whole_volumes(found), counted, job, masks)
         if out is not None:
             save_model(model, out)
         return model
@@ -119,6 +125,9 @@ def apply(
     labels: Source | None = None,
     values: Values | None = None,
     export: str | Iterable[str] = "masks",
+    min_size: float | None = None,
+    max_size: float | None = None,
+    border: bool | None = None,
     include: str | Iterable[str] = (),
     axes: str | None = None,
     spacing: Lengths | None = None,
@@ -129,12 +138,14 @@ def apply(
     """Segment images, with `labels` on top, and write the products in `export` to `out`.
 
     With no `out`, return the masks: a list for a list of images, with None for one that was
-    skipped, and otherwise a dict by name.
+    skipped, and otherwise a dict by name. `min_size` and `max_size`, in the units of the table of
+    objects, and `border=False` leave objects out, in place of the model's own limits.
     """
     from napari_topicseg.features.dinov2 import prepare_backbone
     from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.apply import Segmenter
     from napari_topicseg.pipeline.export import export as write
+    from napari_topicseg.pipeline.objects import with_limits
     from napari_topicseg.pipeline.products import checked_products
 
     products = checked_products(inputs.names_in(export))
@@ -143,6 +154,7 @@ def apply(
     loaded = load_model(model) if is_path(model) else model
     if not isinstance(loaded, Model):
         raise TopicsegError("The first argument of apply is a model, or the path of a model file.")
+    loaded = with_limits(loaded, min_size=min_size, max_size=max_size, border=border)
     with running(job, client, images, labels, device=device) as job:
         if client is None and "dinov2" in loaded.parameters.evidence.weights:
             prepare_backbone(loaded.extractor.backbone, job)

@@ -116,6 +116,10 @@ def train(
     images: o.Images,
     labels: Annotated[Path, typer.Option(metavar="DIR", help="Strokes or masks for some images.")],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    objects: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS", help="Count this class as objects. May be repeated."),
+    ] = None,
     preset: o.Preset = "standard",
     seed: o.Seed = 0,
     channels: o.Channels = "",
@@ -136,6 +140,7 @@ def train(
             labels,
             out,
             values=o.values_in(values),
+            objects=objects or (),
             preset=preset,
             include=include or (),
             axes=axes,
@@ -159,9 +164,19 @@ def apply(
     export: Annotated[
         str,
         typer.Option(
-            metavar="LIST", help="Some of masks, tiff, zarr, overlays, probabilities and areas."
+            metavar="LIST",
+            help="Some of masks, tiff, zarr, overlays, probabilities, areas, objects and rois.",
         ),
     ] = "masks",
+    min_size: Annotated[
+        float | None, typer.Option(metavar="SIZE", help="Leave out objects of less area or volume.")
+    ] = None,
+    max_size: Annotated[
+        float | None, typer.Option(metavar="SIZE", help="Leave out objects of more area or volume.")
+    ] = None,
+    border: Annotated[
+        bool | None, typer.Option(help="Keep or leave out objects that touch the image's border.")
+    ] = None,
     values: o.Values = None,
     include: o.Include = None,
     axes: o.Axes = None,
@@ -179,6 +194,9 @@ def apply(
             labels=labels,
             values=o.values_in(values),
             export=export,
+            min_size=min_size,
+            max_size=max_size,
+            border=border,
             include=include or (),
             axes=axes,
             spacing=spacing,

@@ -1,12 +1,12 @@
 """Segmenting a collection, and writing the results to a folder."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, groupby
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from napari_topicseg.collection.folders.output_names import mask_names, output_stems, place_of
 from napari_topicseg.collection.folders.outputs import (
@@ -24,8 +24,9 @@ from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.pipeline.apply import Segmenter
 from napari_topicseg.pipeline.products import (
     AREAS,
+    OBJECT_PRODUCTS,
+    OBJECTS,
     ProductWriter,
-    Rows,
     Staged,
     Subject,
     checked_products,
@@ -35,6 +36,11 @@ from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.areas import AREA_COLUMNS
 from napari_topicseg.scoring.csv_text import write_csv
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from napari_topicseg.objects.edits import Edit
 
 _CLASSES = "classes.txt"
 
@@ -56,13 +62,18 @@ def export(
     labels: Masks | None = None,
     products: Iterable[str] = ("masks",),
     protected: Iterable[Path] = (),
+    edits: "Mapping[str, Sequence[Edit]] | None" = None,
 ) -> None:
     """Segment `images`, volumes or their planes, with `labels` on top, and write `products`.
 
+    `edits` are the corrections of objects, by the name of the volume.
     Refuses an `out` that holds any of the images, the labels or the `protected` paths, or whose
     files would be lost or mixed with the new ones. See `collection.folders.outputs`.
     """
     products = checked_products(frozenset(products))
+    counting, edits = bool(products & OBJECT_PRODUCTS), edits or {}
+    if counting and not model.objects:
+        raise TopicsegError("The model counts no class as objects. Train it with --objects CLASS.")
     sources = {image.path.parent for image in images if image.is_file}
     sources |= {labels.folder} if isinstance(labels, FileMasks) else set()
     segmenter, subjects = Segmenter.of(model, labels), _subjects(images)
@@ -73,18 +84,33 @@ def export(
         return name in covered or any(str(up) in covered for up in PurePosixPath(name).parents)
 
     legend = segmenter.legend
-    output = Output(digest(model.digest, legend.values, legend.names), covers)
+    output = Output(digest(model.digest, legend.values, legend.names, *model.objects), covers)
     with writing_results(out, job, sources.union(protected), output) as folder:
-        streamer = Streamer(segmenter, folder.unfinished, "probabilities" in products)
-        worker = _Worker(streamer, ProductWriter(segmenter, folder.staging, products))
+        streamer = Streamer(segmenter, folder.unfinished, "probabilities" in products, counting)
+        writer = ProductWriter(segmenter, folder.staging, products)
+        if counting:
+            # Loading pandas and scikit-image takes longer than many exports.
+            from napari_topicseg.pipeline.objects_export import ObjectWriter, write_table
+
+            layer = 1 + len(model.legend) * streamer.probabilities
+            objects = ObjectWriter(model.objects, legend, edits, products, folder.staging, layer)
+            writer = replace(writer, objects=objects)
+        worker, areas = _Worker(streamer, writer), []
+        tables: list[DataFrame] = []
         # Closing waits for the running tasks, so that none writes after the folder is let go.
         with closing(_staged(worker, subjects, job)) as results:
             if (first := next(results, None)) is None:
                 raise TopicsegError(f"Nothing was exported. {job.why_nothing()}")
-            if products - {"overlays", "areas"}:
+            if products - {"overlays", "areas"} - OBJECT_PRODUCTS:
                 with folder.writing(_CLASSES) as path:
                     write_legend(path, legend)
-            areas = [row for done in chain([first], results) for row in _publish(folder, done, job)]
+            for done in chain([first], results):
+                _publish(folder, done, edits, job)
+                areas.extend(done.areas)
+                tables.extend(done.objects)
+        if tables:
+            with folder.writing(OBJECTS) as path:
+                write_table(path, tables)
         if "areas" in products:
             with folder.writing(AREAS) as path:
                 write_csv(path, AREA_COLUMNS, areas)
@@ -118,8 +144,7 @@ class _Worker:
         if task.subject is None or streamer.streams(task.image):
             return streamer.start(task.image)
         found = streamer.segmenter(task.image, probabilities=streamer.probabilities)
-        layers = [found.labels, *(() if found.probabilities is None else found.probabilities)]
-        return self.writer.stage(task.subject, [ArraySheet(layers)], Job(workers=1))
+        return self.writer.stage(task.subject, [ArraySheet(streamer.layers(found))], Job(workers=1))
 
 
 def _staged(
@@ -164,13 +189,15 @@ def _assembled(
             yield worker.writer.stage(subject, [sheets.get(p) for p in subject.planes], job)
 
 
-def _publish(folder: OutputFolder, staged: Staged, job: Job) -> Rows:
+def _publish(
+    folder: OutputFolder, staged: Staged, edits: "Mapping[str, Sequence[Edit]]", job: Job
+) -> None:
     subject, files = staged.subject, staged.subject.files()
     for plane, mask in zip(subject.planes, staged.digests, strict=True):
-        folder.note_mask(subject.file("masks", plane), mask, files)
+        own = edits.get(plane.volume.name)
+        folder.note_mask(subject.file("masks", plane), digest(mask, *own) if own else mask, files)
     for name, path in staged.paths.items():
         try:
             folder.publish(name, path)
         except UnusableFile as error:
             job.skipped[error.name] = error.reason
-    return staged.areas

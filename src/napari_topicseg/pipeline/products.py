@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,14 @@ from napari_topicseg.runtime.atomic import partial_in
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.areas import area_rows
 
-PRODUCTS = ("masks", "tiff", "zarr", "overlays", "probabilities", "areas")
-AREAS = "areas.csv"
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from napari_topicseg.pipeline.objects_export import ObjectWriter
+
+PRODUCTS = ("masks", "tiff", "zarr", "overlays", "probabilities", "areas", "objects", "rois")
+OBJECT_PRODUCTS = frozenset({"objects", "rois"})
+AREAS, OBJECTS = "areas.csv", "objects.csv"
 Rows = list[tuple[object, ...]]
 
 # The folder and the ending of each product that an image has a file of.
@@ -33,6 +39,9 @@ _FILES = {
     "zarr": ("", ".zarr"),
     "overlays": ("overlays", ".overlay.png"),
     "probabilities": ("probabilities", ".probabilities.tif"),
+    "objects": ("objects", ".tif"),
+    "geojson": ("rois", ".geojson"),
+    "rois": ("rois", ".zip"),
 }
 _SLAB_VOXELS = 16_000_000
 # A slide's overlay is made from the level that is this far from the smallest.
@@ -63,7 +72,7 @@ class Subject(NamedTuple):
         """Every file and Zarr folder that any export may make from these planes' masks."""
         own = {self.file(product, plane) for product in _FILES for plane in self.planes}
         scenes = {self.file("zarr", scene=plane.scene) for plane in self.planes}
-        return {AREAS, *own, *scenes, *(self._name(product, "") for product in _FILES)}
+        return {AREAS, OBJECTS, *own, *scenes, *(self._name(product, "") for product in _FILES)}
 
     def _name(self, product: str, part: str) -> str:
         folder, ending = _FILES[product]
@@ -77,6 +86,7 @@ class Staged(NamedTuple):
     paths: dict[str, Path]
     digests: list[str]
     areas: Rows
+    objects: "Sequence[DataFrame]" = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +96,7 @@ class ProductWriter:
     segmenter: Segmenter
     staging: Path
     products: frozenset[str]
+    objects: "ObjectWriter | None" = None
 
     def stage(self, subject: Subject, sheets: Sequence[Sheet | None], job: Job) -> Staged:
         """A plane that was skipped has no sheet, and gets a page of zeros."""
@@ -111,7 +122,13 @@ class ProductWriter:
             job.check()
             write_picture(stage("overlays", plane), self._overlay(plane, sheet))
         areas = self._areas(found, job) if "areas" in products else []
-        return Staged(subject, paths, [page.digest for page in pages], areas)
+        digests = [page.digest for page in pages]
+        if self.objects is None:
+            return Staged(subject, paths, digests, areas)
+        every = dict(zip(subject.planes, pages, strict=True))
+        return Staged(
+            subject, paths, digests, areas, self.objects.stage(every, [*found], stage, job)
+        )
 
     def _overlay(self, plane: Image, sheet: Sheet) -> np.ndarray:
         extractor = self.segmenter.model.extractor

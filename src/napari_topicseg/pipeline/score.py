@@ -16,10 +16,12 @@ from napari_topicseg.collection.masks.pairing import as_prediction, pair
 from napari_topicseg.collection.masks.reader import AmbiguousMasks, MaskReader, Meanings, settle
 from napari_topicseg.collection.masks.survey import survey_masks
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.pipeline.objects_score import score_objects
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import Confusion, compare
 from napari_topicseg.scoring.csv_text import write_csv
 from napari_topicseg.scoring.matching import match_classes
+from napari_topicseg.scoring.objects import ObjectScores
 
 ALL_IMAGES = "(all images)"
 ALL_CLASSES = "(mean of classes)"
@@ -27,10 +29,14 @@ ALL_CLASSES = "(mean of classes)"
 
 @dataclass(frozen=True)
 class Scores:
-    """The confusion of each image, by name. `notes` holds what a reader should know about them."""
+    """The confusion of each image, by name. `notes` holds what a reader should know about them.
+
+    `objects` is there if both the truth and the prediction number their objects.
+    """
 
     per_image: dict[str, Confusion]
     notes: tuple[str, ...] = ()
+    objects: ObjectScores | None = None
 
     @functools.cached_property
     def total(self) -> Confusion:
@@ -50,7 +56,11 @@ class Scores:
                 for name, iou, accuracy, pixels in _class_rows(total)
             },
             "notes": list(self.notes),
-        }
+        } | (
+            {"objects": {k: _defined(v) for k, v in self.objects._asdict().items()}}
+            if self.objects
+            else {}
+        )
 
     def write_csv(self, path: Path) -> None:
         """One row for each class of each image, and one for their mean. Pooled figures lead."""
@@ -89,7 +99,15 @@ def score(
     for (_, guess), part in job.map("Scoring", task, tasks, local=True):
         name = _image_name(guess)
         per_image[name] = per_image[name] + part if name in per_image else part
-    scores = Scores(per_image, notes)
+    objects = None
+    if true_reader.encoding == "objects":
+        if matches := score_objects(predicted, tasks, true_reader, reader, job):
+            objects = ObjectScores.of(matches)
+        else:
+            notes += (
+                "No objects were scored. That takes the export objects, of unpainted images.",
+            )
+    scores = Scores(per_image, notes, objects)
     if not scores.total.true_pixels.any():
         why = "The true masks hold no class." if per_image else job.why_nothing()
         raise TopicsegError(f"Nothing was scored. {why}")

@@ -32,6 +32,12 @@ class Streamer:
     segmenter: Segmenter
     folder: Path
     probabilities: bool
+    uncertainty: bool = False
+
+    def layers(self, found: Segmentation) -> list[np.ndarray]:
+        """The mask, any probabilities, and then the uncertainty if it is wanted."""
+        shares = () if found.probabilities is None else found.probabilities
+        return [found.labels, *shares, *([found.uncertainty] if self.uncertainty else [])]
 
     def streams(self, image: Image) -> bool:
         """Whether the image is too large to be one task."""
@@ -42,11 +48,16 @@ class Streamer:
         model = self.segmenter.model
         view = View(model.extractor, image)
         paint = self.segmenter.paint(image, volume=bool(view.spacing))
-        key = *result_key(model, image), paint and paint.summary(), self.probabilities
+        key = (
+            *result_key(model, image),
+            paint and paint.summary(),
+            self.probabilities,
+            self.uncertainty,
+        )
         if not view.streamed:
             if not (path := self.folder / digest(*key)).exists():
                 found = self.segmenter(image, probabilities=self.probabilities)
-                write_parts(path, [((0, 0, 0), _layers(found))])
+                write_parts(path, [((0, 0, 0), self._volumes(found))])
             return Plan([path], [])
         blocks = [(block, self.folder / digest(*key, block)) for block in view.blocks]
         left = [(block, path) for block, path in blocks if not path.exists()]
@@ -67,11 +78,11 @@ class Streamer:
         pieces = predict_block(model, view, overview, paint, self.probabilities)
         write_parts(
             path,
-            (([0, *(s.start for s in region)][-3:], _layers(found)) for region, found in pieces),
+            (
+                ([0, *(s.start for s in region)][-3:], self._volumes(found))
+                for region, found in pieces
+            ),
         )
 
-
-def _layers(found: Segmentation) -> list[np.ndarray]:
-    """The mask and any probabilities, each as Z×Y×X."""
-    layers = [found.labels, *(() if found.probabilities is None else found.probabilities)]
-    return [layer.reshape(-1, *layer.shape[-2:]) for layer in layers]
+    def _volumes(self, found: Segmentation) -> list[np.ndarray]:
+        return [layer.reshape(-1, *layer.shape[-2:]) for layer in self.layers(found)]

@@ -5,6 +5,8 @@ from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import numpy as np
+
 from napari_topicseg.collection.folders.listing import walk
 from napari_topicseg.collection.folders.naming import (
     companions,
@@ -65,6 +67,12 @@ class StoredMask(NamedTuple):
             return self.source.decode()
         down, across = part
         return decode_raster(self.name, self.source.raster((slice(None), down, across)))
+
+    def numbers(self, part: Part = WHOLE[1:]) -> np.ndarray:
+        """The stored numbers of a mask that numbers its objects. Raises `UnusableFile`."""
+        assert isinstance(self.source, Image)
+        down, across = part
+        return self.source.raster((slice(None), down, across)).values[..., 0].astype(np.uint32)
 
     def is_blank(self) -> bool:
         """Whether it holds nothing but 0."""

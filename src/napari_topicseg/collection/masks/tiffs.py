@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from napari_topicseg.collection.images.dataset import Dataset
 from napari_topicseg.collection.images.image import Image
@@ -54,16 +55,27 @@ def write_probabilities(path: Path, scenes: Sequence[Scene], legend: Legend, job
     _write(path, scenes, legend.names, {"photometric": "minisblack"}, job)
 
 
+def write_numbers_tiff(path: Path, scenes: Sequence[Scene], most: int, job: Job) -> None:
+    """Write the numbers of objects, up to `most`, in 16 bits if they fit and else in 32."""
+    dtype = np.promote_types(np.uint16, np.min_scalar_type(most))
+    _write(path, scenes, (), {"photometric": "minisblack"}, job, dtype)
+
+
 def _write(
-    path: Path, scenes: Sequence[Scene], channels: Sequence[str], options: dict[str, Any], job: Job
+    path: Path,
+    scenes: Sequence[Scene],
+    channels: Sequence[str],
+    options: dict[str, Any],
+    job: Job,
+    dtype: DTypeLike = np.uint8,
 ) -> None:
     """ImageJ's format is used where it can hold the result, and else OME's."""
     import tifffile
 
     shapes = [sheet.shape for scene in scenes for sheet in scene.sheets]
-    size = sum(map(prod, shapes)) * max(1, len(channels))
+    size = sum(map(prod, shapes)) * max(1, len(channels)) * np.dtype(dtype).itemsize
     big = size > _MOST_CLASSIC_BYTES or any(map(is_slide, shapes))
-    ome = big or len(scenes) > 1 or scenes[0].axes == "ZT"
+    ome = big or len(scenes) > 1 or scenes[0].axes == "ZT" or dtype == np.uint32
     imagej = not ome and bool(len(shapes) > 1 or channels)
     layers = range(1, len(channels) + 1) if channels else range(1)
     with (
@@ -80,9 +92,12 @@ def _write(
                     said = _description(scene, channels, ome=ome, imagej=imagej)
                     said["subifds"] = len(steps) - 1 or None
                 tiff.write(
-                    _segments(scene.sheets, layers, step, job),
+                    (
+                        a.astype(dtype, copy=False)
+                        for a in _segments(scene.sheets, layers, step, job)
+                    ),
                     shape=(*stack, *(-(-side // step) for side in plane)),
-                    dtype=np.uint8,
+                    dtype=dtype,
                     tile=(_TILE, _TILE) if is_slide(plane) else None,
                     **_DEFLATE | options | said,
                 )

@@ -1,0 +1,90 @@
+"""Merging a region's fragments into objects, the least likely cut first."""
+
+import heapq
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from napari_topicseg.objects.fragments import Fragments
+from napari_topicseg.objects.moments import CONTRAST, COUNT, DEPTH, DOUBT, misfit, pooled
+from napari_topicseg.objects.object_class import SMOOTH, CutWeights, ObjectClass
+
+Judge = Callable[[int, int, np.ndarray], bool]
+"""Whether to keep two fragments apart, given their numbers and the cues of their seam."""
+
+
+def as_vector(weights: CutWeights) -> np.ndarray:
+    return np.array(list(weights.model_dump().values()), float)
+
+
+def cues(
+    one: np.ndarray, other: np.ndarray, seam: np.ndarray, ndim: int, usual: float, ragged: float
+) -> np.ndarray:
+    """The evidence on a seam, in the order of `CutWeights`. None of it depends on scale.
+
+    - neck: how much thinner the region is at the seam than in the thinner fragment.
+    - shape: how much nearer to ellipses the two are than their union.
+    - valley: how far the image falls towards the surroundings along all of the seam.
+    - doubt: how much less sure the model is on the seam than inside.
+    - sliver: how far the smaller fragment falls short of half the `usual` number of pixels.
+    - excess: how far their union goes beyond that number.
+    - ragged: how far the class's usual misfit, `ragged`, is beyond that of ellipses in a clump,
+      whose flat sides make it twice that of single ones.
+    """
+    both = pooled(one, other)
+    apart = (one[COUNT] * misfit(one, ndim) + other[COUNT] * misfit(other, ndim)) / both[COUNT]
+    peak = min(one[CONTRAST], other[CONTRAST])
+    return np.array(
+        [
+            1,
+            max(0, 1 - seam[DEPTH] / min(one[DEPTH], other[DEPTH])),
+            math.log((misfit(both, ndim) + ragged) / (apart + ragged)),
+            min(1, max(0, peak - seam[CONTRAST])),
+            seam[DOUBT] / seam[COUNT] - both[DOUBT] / both[COUNT],
+            max(0, math.log(usual / 2 / min(one[COUNT], other[COUNT]))),
+            min(1, max(0, math.log(both[COUNT] / usual))),
+            max(0, math.log(ragged / (2 * SMOOTH))),
+        ]
+    )
+
+
+def merge(
+    fragments: Fragments, kind: ObjectClass, usual: float, judge: Judge | None = None
+) -> np.ndarray:
+    """Number the objects from 1. A seam stays if its odds are over 1, or else as `judge` says.
+
+    Merged fragments go on under the number of the larger.
+    """
+    labels, rows, weights = fragments.labels, fragments.rows.copy(), as_vector(kind.weights)
+    neighbours: list[dict[int, np.ndarray]] = [{} for _ in rows]
+    owners, changed = np.arange(len(rows)), [0] * len(rows)
+    queue: list[tuple[float, int, int, int, np.ndarray]] = []
+    merges = 0
+
+    def offer(one: int, other: int, seam: np.ndarray) -> None:
+        neighbours[one][other] = neighbours[other][one] = seam
+        found = cues(rows[one], rows[other], seam, labels.ndim, usual, kind.misfit)
+        heapq.heappush(queue, (found @ weights, one, other, merges, found))
+
+    for (one, other), seam in zip(fragments.pairs.tolist(), fragments.seams, strict=True):
+        offer(one, other, seam)
+    while queue:
+        odds, one, other, offered, found = heapq.heappop(queue)
+        stale = max(changed[one], changed[other]) > offered
+        if stale or (judge(one, other, found) if judge else odds > 0):
+            continue
+        if rows[one, COUNT] < rows[other, COUNT]:
+            one, other = other, one
+        changed[one] = changed[other] = merges = merges + 1
+        rows[one], owners[other] = pooled(rows[one], rows[other]), one
+        seams = neighbours[one]
+        for third, seam in neighbours[other].items():
+            del neighbours[third][other]
+            if third != one:
+                seams[third] = pooled(seams[third], seam) if third in seams else seam
+        for third, seam in seams.items():
+            offer(one, third, seam)
+    while (owners != owners[owners]).any():
+        owners = owners[owners]
+    return np.unique(owners, return_inverse=True)[1][labels]

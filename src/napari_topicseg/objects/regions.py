@@ -1,0 +1,85 @@
+"""The connected regions of a class, found one block at a time."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage, sparse
+
+from napari_topicseg.objects.segmented import Box, blocks_of, box_of, corners_of
+
+
+class Regions(NamedTuple):
+    """Each region's `corners`, its number of `pixels`, and the flat index of its first pixel."""
+
+    corners: np.ndarray
+    pixels: np.ndarray
+    seeds: np.ndarray
+
+
+def connected(inside: np.ndarray) -> tuple[np.ndarray, int]:
+    """Number the regions of a boolean array. Pixels that touch at a corner are connected."""
+    return ndimage.label(inside, np.ones((3,) * inside.ndim))
+
+
+def find_regions(mask: Any, value: int, check: Callable[[], None] = lambda: None) -> Regions:
+    """The regions in the order of their first pixels. One that crosses blocks is listed once.
+
+    Each block overlaps the next by a pixel, and regions that share a pixel are joined.
+    """
+    shape, parts, count = mask.shape, [], 0
+    links = [np.zeros((2, 0), np.int64)]
+    faces: dict[tuple[int, ...], np.ndarray] = {}
+    for start, stop in blocks_of(shape):
+        check()
+        box = box_of(np.array([start, stop + 1]), shape)
+        labels, found = connected(np.asarray(mask[box]) == value)
+        for axis in range(len(shape)):
+            if start[axis]:
+                near = labels.take(0, axis)
+                pairs = [faces.pop((axis, *start)), near[near > 0] + np.int64(count - 1)]
+                links.append(np.unique(pairs, axis=1))
+            if stop[axis] < shape[axis]:
+                far, following = labels.take(-1, axis), start.copy()
+                following[axis] = stop[axis]
+                faces[axis, *following] = far[far > 0] + np.int64(count - 1)
+        parts.append(_of_block(labels, found, start, stop, shape))
+        count += found
+    return _joined(Regions(*map(np.concatenate, zip(*parts, strict=True))), np.hstack(links))
+
+
+def region_in(mask: Any, value: int, box: Box, seed: int) -> np.ndarray:
+    """Which pixels of `box` belong to the region that holds the pixel `seed`."""
+    labels, _ = connected(np.asarray(mask[box]) == value)
+    place = zip(np.unravel_index(seed, mask.shape), box, strict=True)
+    return labels == labels[tuple(index - span.start for index, span in place)]
+
+
+def _of_block(
+    labels: np.ndarray, count: int, start: np.ndarray, stop: np.ndarray, shape: tuple[int, ...]
+) -> Regions:
+    core = labels[tuple(map(slice, stop - start))]
+    places = np.flatnonzero(labels)
+    first = np.full(count, labels.size)
+    np.minimum.at(first, labels.ravel()[places] - 1, places)
+    seeds = np.transpose(np.unravel_index(first, labels.shape)) + start
+    return Regions(
+        corners_of(ndimage.find_objects(labels), labels.ndim) + start,
+        np.bincount(core[core > 0], minlength=count + 1)[1:],
+        np.ravel_multi_index(tuple(seeds.T), shape),
+    )
+
+
+def _joined(parts: Regions, links: np.ndarray) -> Regions:
+    if not (count := len(parts.seeds)):
+        return parts
+    graph = sparse.coo_array((np.ones(links.shape[1]), tuple(links)), shape=(count, count))
+    _, owners = sparse.csgraph.connected_components(graph, directed=False)
+    order = np.argsort(owners)
+    starts = np.flatnonzero(np.diff(owners[order], prepend=-1))
+    low = np.minimum.reduceat(parts.corners[order, 0], starts)
+    high = np.maximum.reduceat(parts.corners[order, 1], starts)
+    pixels = np.add.reduceat(parts.pixels[order], starts)
+    seeds = np.minimum.reduceat(parts.seeds[order], starts)
+    order = np.argsort(seeds)
+    return Regions(np.stack([low, high], axis=1)[order], pixels[order], seeds[order])

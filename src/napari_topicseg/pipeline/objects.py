@@ -1,0 +1,122 @@
+"""Objects in a collection: choosing the classes that are counted, and learning their shapes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from napari_topicseg.collection.folders.content_order import shuffled_by_content
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.legend import Legend, name_key
+from napari_topicseg.collection.masks.masks import FileMasks, Masks
+from napari_topicseg.collection.masks.meanings import OBJECTS
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.objects.object_class import ObjectClass
+from napari_topicseg.objects.segmented import Example, Segmented, StoredValues
+from napari_topicseg.pipeline.apply import segment_region
+from napari_topicseg.runtime.job import Job
+
+# Shapes are learned from the middles of at most this many images, and this many pixels in all.
+_SAMPLE_IMAGES, _SAMPLE_PIXELS = 24, 32_000_000
+
+
+def counted_values(legend: Legend, names: Iterable[str]) -> list[int]:
+    """The values of the classes with these names. Refuses a name that no class has."""
+    values = {name_key(each.name): each.value for each in legend}
+    if unknown := [name for name in names if name_key(name) not in values]:
+        raise TopicsegError(
+            f"There is no class {unknown[0]!r} to count as objects. "
+            f"The classes are {', '.join(legend.names)}."
+        )
+    return [values[name_key(name)] for name in names]
+
+
+def learn_objects(
+    model: Model,
+    images: Sequence[Image],
+    names: Sequence[str],
+    job: Job,
+    labels: Masks | None = None,
+) -> Model:
+    """The model, with the named classes counted as objects as well as those that were.
+
+    Their usual size and shape are learned from a sample of the images, which are whole volumes.
+    `labels` that number their objects also teach where to cut. Size limits are kept.
+    """
+    if not (values := counted_values(model.legend, names)):
+        return model
+    # This loads slowly, and most commands count nothing.
+    from napari_topicseg.objects.learning import learn_from_masks, learn_usual
+
+    kinds = {kind.value: kind for kind in model.objects}
+    ordered = shuffled_by_content(images, model.settings.seed, job)
+    chosen = ordered[:_SAMPLE_IMAGES]
+    task = partial(_middle_of, model, _SAMPLE_PIXELS // len(chosen))
+    sample = [found for _, found in job.map("Learning the objects' shapes", task, chosen)]
+    for value in dict.fromkeys(values):
+        kinds[value] = learn_usual(kinds.get(value, ObjectClass(value=value)), sample, job.check)
+        if isinstance(labels, FileMasks) and _numbers(labels, model.legend[value].name):
+            drawn = [i for i in ordered if all(plane in labels for plane in i.z_planes())]
+            examples = _examples(model, labels, drawn[:_SAMPLE_IMAGES], job)
+            kinds[value] = learn_from_masks(kinds[value], examples, job.check)
+    return replace(model, objects=tuple(kinds[value] for value in sorted(kinds)))
+
+
+def with_limits(model: Model, **limits: Any) -> Model:
+    """Set `min_size`, `max_size` or `border` for all counted classes. None changes nothing."""
+    given = {name: limit for name, limit in limits.items() if limit is not None}
+    try:
+        kinds = tuple(ObjectClass(**dict(kind) | given) for kind in model.objects)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise TopicsegError(f"{problem['loc'][0]}: {problem['msg']}.") from error
+    if any((kind.min_size or 0) > (kind.max_size or np.inf) for kind in kinds):
+        raise TopicsegError("The smallest size of an object is above the largest.")
+    return replace(model, objects=kinds)
+
+
+def as_segmented(image: Image, mask: Any, uncertainty: Any) -> Segmented:
+    """An image with its result, which is Y×X for a plane and Z×Y×X for a volume."""
+    return Segmented(mask, uncertainty, StoredValues(image), image.spacing, image.name)
+
+
+def _numbers(labels: FileMasks, name: str) -> bool:
+    """Whether the labels number the objects of the class with this name."""
+    return name_key(labels.meanings.get(OBJECTS) or "") == name_key(name)
+
+
+def _examples(model: Model, labels: FileMasks, images: Sequence[Image], job: Job) -> list[Example]:
+    most = _SAMPLE_PIXELS // max(1, len(images))
+
+    def example(image: Image) -> Example:
+        found, (depth, *part) = _middle_of(model, most, image), _middle(image, most)
+        stored = (labels.stored[plane.name] for plane in image.z_planes()[depth])
+        numbers = np.stack([mask.numbers(tuple(part)) for mask in stored])
+        return Example(found, numbers.reshape(found.shape))
+
+    return [found for _, found in job.map("Learning where to cut", example, images, local=True)]
+
+
+def _middle(image: Image, most: int) -> tuple[slice, slice, slice]:
+    """A region of at most `most` pixels, for which the longest side is halved again and again."""
+    shape = image.levels[0]
+    sides = list(shape)
+    while prod(sides) > most:
+        sides[sides.index(max(sides))] //= 2
+    z, y, x = (
+        slice((n - side) // 2, (n + side) // 2) for n, side in zip(shape, sides, strict=True)
+    )
+    return z, y, x
+
+
+def _middle_of(model: Model, most: int, image: Image) -> Segmented:
+    region = _middle(image, most)
+    found = segment_region(model, image, region)
+    arrays = found.labels, found.uncertainty, image.read(region)
+    mask, uncertainty, values = (array if len(array) > 1 else array[0] for array in arrays)
+    return Segmented(mask, uncertainty, values, image.spacing, image.name)
