@@ -54,10 +54,13 @@ class Given(list[Image]):
                 f"The first image is {next(iter(self.items))!r}."
             )
         planes, stack = _planes(self.items[name]), _stack(self.items[name])
+        order, given = _order(self.items[name]), mask.shape
+        if mask.ndim == len(order):
+            mask = mask.transpose(np.argsort(order))
         if mask.shape[:-2] != stack:
             raise TopicsegError(
-                f"Mask {name} has the shape {mask.shape}, and its image needs "
-                f"{stack + planes[0].levels[0][1:]}."
+                f"Mask {name} has the shape {given}, and its image needs "
+                f"{tuple((stack + planes[0].levels[0][1:])[n] for n in order)}."
             )
         check_same_size(f"Mask {name}", mask.shape[-2:], f"image {name}", planes[0].levels[0][1:])
         pages = mask.reshape(-1, *mask.shape[-2:])
@@ -69,12 +72,21 @@ class Given(list[Image]):
         for name, images in self.items.items():
             if all(plane.name in masks for plane in _planes(images)):
                 pages = np.stack([masks[plane.name] for plane in _planes(images)])
-                joined[name] = pages.reshape(_stack(images) + pages.shape[1:])
+                whole = pages.reshape(_stack(images) + pages.shape[1:])
+                joined[name] = whole.transpose(_order(images))
         return joined
 
 
 def _planes(images: list[Image]) -> list[Image]:
     return [plane for image in images for plane in image.z_planes()]
+
+
+def _order(images: list[Image]) -> list[int]:
+    """Where each axis of an array's mask is among T, Z, Y and X, of those that it has."""
+    sizes = len(images), len(images[0].z_planes()), 2, 2
+    usual = [axis for axis, size in zip("TZYX", sizes, strict=True) if size > 1]
+    own = [] if images[0].is_file else [axis for axis in images[0].axes if axis in usual]
+    return [usual.index(axis) for axis in (own if len(own) == len(usual) else usual)]
 
 
 def _stack(images: list[Image]) -> tuple[int, ...]:

@@ -113,9 +113,10 @@ class Discovery:
         return atoms, soup.table.astype(np.int32) + int(self._starts[index])
 
     def segment_mask(self, image: Image, segment: int) -> np.ndarray:
-        """H × W, true inside the segment."""
+        """H × W, true inside the segment where there is data."""
         atoms, table = self.regions(image)
-        return (table[self.cut[segment]] == segment)[atoms]
+        inside, missing = (table[self.cut[segment]] == segment)[atoms], image.missing()
+        return inside if missing is None else inside & ~missing[0]
 
 
 def save_discovery(discovery: Discovery, path: Path) -> None:

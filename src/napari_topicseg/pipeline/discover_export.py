@@ -182,10 +182,11 @@ def _write_segments(
 ) -> dict[Place, np.ndarray]:
     pixels = image.pixels(discovery.vocabulary.limits)
     atoms, table = discovery.regions(image, pixels)
-    tiles = {}
+    tiles, missing = {}, image.missing()
+    known = True if missing is None else ~missing[0]
     for (topic, rank), segment in wanted[image.name].items():
         inside = np.where(table[discovery.cut[segment]] == segment, np.uint8(255), np.uint8(0))
-        write_picture(out / _mask_name(topic, rank), inside[atoms])
+        write_picture(out / _mask_name(topic, rank), inside[atoms] * known)
         if rank < MONTAGE_MOST:
             tiles[topic, rank] = _cut_out(discovery, image, pixels, segment, TILE)
     return tiles

@@ -144,3 +144,16 @@ def test_one_image_at_a_far_higher_gain_leaves_the_others_their_contrast():
     *found, odd = pixels(*usual, usual[0] * 100)
     np.testing.assert_array_equal(found, pixels(*usual))
     assert np.max(found) < odd.min() < odd.max() < 1
+
+
+def test_deep_images_among_8_bit_ones_share_one_scale(photo):
+    deep = [ground(1) * gain for gain in (2, 7, 30)]
+    for image in deep:
+        image[:4, :4] = 200
+    found = pixels(*deep, *[photo[..., 0]] * 3)
+    assert [each[0, 0, 0] for each in found[:3]] == pytest.approx([200 / 65535] * 3)
+
+
+def test_confluent_wells_among_empty_ones_stay_on_the_linear_scale():
+    *_, dim, bright = pixels(*[ground(n) // 10 for n in range(5)], ground() * 5, ground() * 20)
+    assert bright.mean() / dim.mean() == pytest.approx(4, rel=0.01)

@@ -9,6 +9,8 @@ import tifffile
 
 import napari_topicseg as topicseg
 from napari_topicseg import as_image
+from napari_topicseg.api.inputs import images_from, masks_from
+from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.errors import TopicsegError
 
 DATA = np.random.default_rng(0).integers(0, 60000, (5, 50, 70, 3), np.uint16)
@@ -149,3 +151,27 @@ def test_what_does_not_fit_an_array_is_named(shape, options, message):
 def test_the_axes_of_a_bare_stack_are_not_guessed(shape):
     with pytest.raises(TopicsegError, match="Name its axes"):
         topicseg.open_images([np.zeros(shape)])
+
+
+@pytest.mark.parametrize("axes", ["YXZ", "XYZ", "YZX"])
+def test_masks_have_the_axes_that_their_images_are_given(tmp_path, save, job, axes):
+    mask = (DATA[:, :5, :5, 0] > 30000).astype(np.uint8) + 1
+    order = ["ZYX".index(axis) for axis in axes]
+    volume, stored = DATA[:, :5, :5, 0].transpose(order), mask.transpose(order)
+    save("images/a.tif", volume), save("labels/a.tif", stored)
+    for images, labels in ((tmp_path / "images", tmp_path / "labels"), ([volume], [stored])):
+        planes = images_from(images, job, overrides=Overrides(axes))
+        masks = masks_from(labels, planes, job, "labels")
+        np.testing.assert_array_equal([masks.read(plane) for plane in planes], mask)
+    (joined,) = planes.join({plane.name: masks.read(plane) for plane in planes}).values()
+    np.testing.assert_array_equal(joined, stored)
+
+
+def test_no_segment_covers_pixels_without_data(tmp_path):
+    data = np.pad(DATA[0, ..., 0].astype(np.float32), 9, constant_values=np.nan)
+    (image,) = topicseg.open_images([data])
+    found = topicseg.discover([data], tmp_path, topics=2, segments=3, scales=50, restarts=1)
+    covered = sum(found.segment_mask(image, segment) for segment in found.segments_of(image.name))
+    np.testing.assert_array_equal(covered, ~np.isnan(data))
+    for path in (tmp_path / "segments").iterdir():
+        assert not np.asarray(PIL.Image.open(path))[np.isnan(data)].any()

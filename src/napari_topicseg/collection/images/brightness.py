@@ -37,6 +37,8 @@ class Limits:
     white: tuple[float, ...] = (255.0,)
     pictures: bool = True
     """Whether the collection is of 8-bit pictures, at whatever depth each was saved."""
+    deep: float | None = None
+    """The white that any 12- or 16-bit images among those pictures share."""
     choice: ChannelChoice = field(default_factory=ChannelChoice)
     """The channels that they are the limits of."""
 
@@ -50,8 +52,8 @@ class Limits:
         """The limits that hold for one image. Only pictures can have others than these."""
         if image.dtype == np.uint8 and (self.pictures or image.rgb):
             return Limits()
-        step = self.pictures and _saved_depth(image, image.key)
-        return Limits(white=(255.0 * step,)) if step else self
+        white = self.pictures and _picture_white(image, image.key, self.deep)
+        return Limits(white=(white,)) if white else self
 
     def scale(self, values: np.ndarray, gaps: np.ndarray | None = None) -> np.ndarray:
         """White is 1 if it is a full scale, or else 0.75. Black is 0 if it is 0, or else 0.25."""
@@ -118,8 +120,6 @@ def measure_limits(images: Iterable[Image], job: Job) -> Limits:
             values += np.prod(image.levels[0]) * len(image.channels)
         if values > _MOST_VALUES:
             break
-    if len(eight_bit) >= len(deep):
-        return Limits()
     measured = [found for _, found in job.map("Measuring brightness", _measured, deep) if found]
     return limits_of([*measured, *[_BYTES] * len(eight_bit)])
 
@@ -179,20 +179,27 @@ def _measured(image: Image) -> Range | None:
 
 
 @functools.lru_cache(maxsize=16)
-def _saved_depth(image: Image, key: str) -> float | None:
-    """The grey level of a picture that is among 8-bit ones, if it was saved on another scale.
+def _picture_white(image: Image, key: str, deep: float | None) -> float | None:
+    """The white of a picture that is among 8-bit ones, if it was saved on another scale.
 
-    That is an exact multiple of bytes, floats up to 1, or values that are mostly far above 255.
+    That is an exact multiple of bytes, floats up to 1, or else the scale of deep images.
     """
-    values, gaps = _sample_of(image)
-    values = values if gaps is None else values[~gaps]
-    if step := guess_grey_level(values):
-        return None if step == 1 else step
-    if values.dtype.kind == "f" and values.min() >= 0 and values.max() <= 1:
-        return 1 / 255
-    if np.median(values) > 4 * 255:
-        return next((full / 255 for full in _FULL_SCALES if values.max() <= full), None)
-    return None
+    found = _range_of(*_sample_of(image), image.rgb)
+    if found.grey_level and found.grey_level != 1:
+        return 255 * found.grey_level
+    if (
+        not found.grey_level
+        and image.dtype.kind == "f"
+        and 0 <= min(found.least) <= max(found.most) <= 1
+    ):
+        return 1
+    return deep or _deep_white([found])
+
+
+def _deep_white(ranges: Sequence[Range]) -> float | None:
+    """The full scale that holds those images whose values are mostly far above 255."""
+    tops = [max(each.most) for each in ranges if each.level > 4 * 255 and not each.grey_level]
+    return next((full for full in _FULL_SCALES if tops and max(tops) <= full), None)
 
 
 def _range_of(values: np.ndarray, gaps: np.ndarray | None, rgb: bool) -> Range:
@@ -224,14 +231,15 @@ def _of_squares(pick: np.ufunc, planes: np.ndarray) -> np.ndarray:
 def limits_of(ranges: Sequence[Range]) -> Limits:
     """The limits that span these ranges, or those of bytes if half the images are 8-bit."""
     if 2 * sum(each.is_bytes for each in ranges) >= len(ranges):
-        return Limits()
+        return Limits(deep=_deep_white(ranges))
     if all(each.grey_level for each in ranges):
         [(step, _)] = Counter(sorted(each.grey_level or 1 for each in ranges)).most_common(1)
         return Limits(white=(255.0 * step,), pictures=any(r.grey_level != 1 for r in ranges))
     ranges = [each for each in ranges if not each.is_bytes]
-    # One image at a far higher gain would leave all the others black.
-    usual = np.median([each.level for each in ranges])
-    ranges = [each for each in ranges if each.level <= _MOST_GAIN * usual or not usual]
+    # A lone image at a far higher gain would leave all the others black. Several are signal.
+    *others, brightest = ranges = sorted(ranges, key=lambda each: each.level)
+    if others[1:] and 0 < _MOST_GAIN * others[-1].level < brightest.level:
+        ranges = others
     counts = Counter(len(each.low) for each in ranges)
     count = max(counts, key=lambda count: (counts[count], count))
     alike = [each for each in ranges if len(each.low) == count]

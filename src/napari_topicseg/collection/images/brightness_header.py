@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from napari_topicseg.collection.images.brightness import Limits
 from napari_topicseg.collection.images.channel_choice import ChannelChoice
@@ -22,6 +22,7 @@ class StoredLimits(Schema):
     black: tuple[float, ...] = Field(min_length=1, max_length=MOST_CHANNELS)
     white: tuple[float, ...]
     pictures: bool
+    deep: PositiveFloat | None = None
     choice: StoredChoice = StoredChoice(channels=())
 
     @model_validator(mode="after")
@@ -46,7 +47,7 @@ class BrightnessHeader(Header):
     def brightness(self) -> Brightness:
         if self.limits:
             choice = ChannelChoice(**dict(self.limits.choice))
-            return Limits(self.limits.black, self.limits.white, self.limits.pictures, choice)
+            return Limits(**{**dict(self.limits), "choice": choice})
         return Exposure(**dict(self.exposure or {}))
 
 

@@ -1,7 +1,7 @@
 """Images that are kept in files."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -20,6 +20,8 @@ from napari_topicseg.runtime.job import Job
 # Projects and discoveries store keys, so changing how they are made would outdate those.
 _KEY_VERSION = 1
 _LARGE_BYTES = 64 << 20
+
+Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,27 @@ def planes_of(path: Path, relative: PurePosixPath, overrides: Overrides = AS_STA
             planes = (p for volume in images_in(source, str(relative)) for p in volume.z_planes())
             return sorted(planes, key=lambda image: image.plane or 0)
     return [Image(source, str(relative))]
+
+
+def mask_planes(path: Path, relative: PurePosixPath, axes: Mapping[Shape, str]) -> list[Image]:
+    """A mask's planes. If it is stored in one of the shapes of `given_axes`, it has those axes."""
+    planes = planes_of(path, relative, Overrides(labels=True))
+    with suppress(UnusableFile):
+        if axes and planes and (own := axes.get(planes[0].dataset.levels[0].shape)):
+            return planes_of(path, relative, Overrides(own, labels=True))
+    return planes
+
+
+def given_axes(images: Iterable[Image]) -> dict[Shape, str]:
+    """The axes that the user gave files, by their stored shapes, both without channels."""
+    found = {}
+    for source, image in {image.source: image for image in images}.items():
+        with suppress(UnusableFile):
+            if isinstance(source, FileSource) and source.overrides.axes:
+                sizes = zip(image.axes, image.dataset.levels[0].shape, strict=True)
+                kept = {axis: size for axis, size in sizes if axis not in "CS"}
+                found[tuple(kept.values())] = "".join(kept)
+    return found
 
 
 def holds_masks(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Finding the masks in a folder, whatever they are stored as."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -16,8 +16,8 @@ from napari_topicseg.collection.folders.naming import (
     known_as,
     without_mask_suffix,
 )
-from napari_topicseg.collection.images.dataset import WHOLE, Overrides
-from napari_topicseg.collection.images.files import holds_masks, planes_of
+from napari_topicseg.collection.images.dataset import WHOLE
+from napari_topicseg.collection.images.files import given_axes, holds_masks, mask_planes
 from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES, JPEG_SUFFIXES, split_name
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.stores import is_store, labels_of, own_name
@@ -80,7 +80,7 @@ class StoredMask(NamedTuple):
         return all(value in (0, "#000000", TRANSPARENT) for value in found)
 
 
-def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[StoredMask]:
+def find_masks(folder: Path, job: Job, *, images: Sequence[Image] = ()) -> list[StoredMask]:
     """The masks in `folder` and below, or in one file or store. None of `images` is taken for one.
 
     Where there are annotations, the pictures beside them are the images that they describe.
@@ -103,13 +103,13 @@ def find_masks(folder: Path, job: Job, *, images: Iterable[Path] = ()) -> list[S
     drawn = [m for _, found in job.map(None, _drawings, documents, local=True) for m in found]
     if drawn:
         return drawn
-    taken = _real_paths(images)
+    taken, axes = _real_paths({i.path for i in images if i.is_file}), given_axes(images)
     real = _real_paths(path for path, _ in pictures)
     return [
         StoredMask(path, mask_place(relative, plane.plane, plane.planes), plane)
         for (path, relative), same in zip(pictures, real, strict=True)
         if same not in taken or holds_masks(path)
-        for plane in planes_of(path, label / relative, Overrides(labels=True))
+        for plane in mask_planes(path, label / relative, axes)
     ]
 
 

@@ -100,7 +100,7 @@ def open_masks(
     that can't be told apart, are noted in `job.skipped`.
     """
     known = set(job.skipped)
-    found = find_masks(folder, job, images={i.path for i in images if i.is_file})
+    found = find_masks(folder, job, images=images)
     pairs, problems = pair([image_place(image) for image in images], [m.place for m in found])
     job.skipped.update({f"The mask of {images[n].name}": why for n, why in problems.items()})
     if not pairs:

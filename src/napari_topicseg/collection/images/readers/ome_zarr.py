@@ -13,6 +13,7 @@ from napari_topicseg.collection.images.readers.reopened import Reopened
 from napari_topicseg.collection.images.spacing import Spacing
 
 _LETTERS = {"time": "T", "channel": "C"}
+_NOT_IMAGES = ("OME", "labels", "tables")
 
 
 def open_datasets(path: Path) -> list[Dataset]:
@@ -55,8 +56,8 @@ def members(path: Path) -> list[Path]:
             return [path]
     except Exception:
         return [path]
-    inside = (each for each in path.iterdir() if each.is_dir() and each.name != "OME")
-    return [found for each in inside if each.name != "labels" for found in members(each)]
+    inside = (each for each in path.iterdir() if each.is_dir() and each.name not in _NOT_IMAGES)
+    return [found for each in inside for found in members(each)]
 
 
 def _metadata(group: Any) -> Any:
