@@ -89,6 +89,8 @@ def score(
     survey = survey_masks(predicted, guesses, job)
     # Unlisted masks that use 0 were not made here, and are numbered as the truth is.
     alike = not survey.listed and any(v.stored in (0, "#000000") for v in survey.areas)
+    # So are the files of an export of objects alone.
+    alike |= true_reader.encoding == "objects" and guesses[0].place.relative.parts[0] == "objects"
     key = "#[0-9a-f]{6}|transparent" if guess_encoding(survey) == "colours" else "-?[0-9]+|objects"
     same = {text: name for text, name in true_reader.meanings.items() if re.fullmatch(key, text)}
     reader = settle(survey, "predicted", same if alike else None)
