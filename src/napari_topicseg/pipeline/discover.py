@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_topicseg.collection.folders.content_order import shuffled_by_content
-from napari_topicseg.collection.images.brightness import measure_channels
+from napari_topicseg.collection.images.brightness import measure_limits
 from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.extent import word_extents
@@ -45,7 +45,7 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
         limits = (
             saved.limits
             if saved
-            else measure_channels(shuffled_by_content(images, 0, job), settings.channels, job)
+            else measure_limits(shuffled_by_content(images, 0, job), job, settings.channels)
         )
         cut = job.map("Cutting images into segments", partial(stages.cut, settings, limits), images)
         entries = sorted((entry for _, entry in cut), key=lambda entry: entry.fingerprint)

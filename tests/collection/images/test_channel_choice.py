@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 import napari_topicseg as topicseg
 from napari_topicseg.cli.main import app
-from napari_topicseg.collection.images.brightness import measure_channels
+from napari_topicseg.collection.images.brightness import measure_limits
 from napari_topicseg.collection.images.channel_choice import ChannelChoice
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.features.view import Sampling, View
@@ -89,7 +89,7 @@ def test_discovery_sees_its_channels_alone():
 def test_three_measured_channels_count_alike_and_those_of_a_picture_do_not(job, photo):
     def distances(values, axes):
         image = topicseg.as_image(values, axes=axes)
-        sampling = Sampling(3, measure_channels([image], "", job), 1, 8, "")
+        sampling = Sampling(3, measure_limits([image], job), 1, 8, "")
         colours = View(sampling, image).colours(4)
         return np.linalg.norm(colours - colours[0, 0], axis=-1)
 

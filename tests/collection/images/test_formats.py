@@ -252,3 +252,36 @@ def test_an_hdf5_file_holds_an_image_and_its_labels(tmp_path, job):
     (image,) = topicseg.open_images(tmp_path)
     np.testing.assert_array_equal(image.read(), DATA[0, ..., :1])
     np.testing.assert_array_equal(labels_of(tmp_path, tmp_path / "a.h5", job), MASK)
+
+
+def test_a_region_of_a_reduced_czi_level(tmp_path, monkeypatch):
+    """The library writes no pyramid, but reduces what it has in the same way."""
+    coarse = DATA[0, 0, ..., :1]
+    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(tmp_path / "a.czi")) as file:
+        file.write(coarse.repeat(4, axis=0).repeat(4, axis=1), (-37, 11))
+    reader = "napari_topicseg.collection.images.readers.czi"
+    monkeypatch.setattr(f"{reader}._pyramid_factors", lambda file: [1, 2, 4])
+    (image,) = topicseg.open_images(tmp_path)
+    assert image.levels == [(1, 80, 120), (1, 40, 60), (1, 20, 30)]
+    np.testing.assert_array_equal(image.read(level=2)[0], coarse)
+    np.testing.assert_array_equal(image.read(np.s_[:, 3:, 7:22], 2)[0], coarse[3:, 7:22])
+
+
+def test_a_qptiff_names_and_colours_its_channels(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.qptiff") as tiff:
+        for n, (name, colour) in enumerate([("DAPI", "0,0,255"), ("Opal 570", "255,255,0")]):
+            said = f"<QPI><Name>{name}</Name><Color>{colour}</Color></QPI>"
+            options = {"software": "PerkinElmer-QPI", "description": said, "metadata": None}
+            tiff.write(DATA[0, 0, ..., n], **options)
+    (image,) = topicseg.open_images(tmp_path)
+    assert image.channels == ("DAPI", "Opal 570")
+    assert image.colours.tolist() == [[0, 0, 1], [1, 1, 0]]
+
+
+@pytest.mark.parametrize("kind", ["ome", "imagej"])
+def test_a_tiff_states_its_channels_colours(tmp_path, kind):
+    tables = [np.outer(rgb, np.arange(256)).astype(np.uint8) for rgb in ([1, 0, 0], [0, 1, 1])]
+    said = {"Channel": {"Color": [-16776961, 16777215]}} if kind == "ome" else {"LUTs": tables}
+    data = np.moveaxis(DATA[0, 0], -1, 0)
+    tifffile.imwrite(tmp_path / "a.tif", data, metadata={"axes": "CYX", **said}, **{kind: True})
+    assert topicseg.open_images(tmp_path)[0].colours.tolist() == [[1, 0, 0], [0, 1, 1]]

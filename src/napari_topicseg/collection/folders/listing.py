@@ -18,6 +18,7 @@ from napari_topicseg.runtime.job import Job
 OUTPUT_MARKER = ".topicseg-output"
 
 _NEVER_ENTERED = {"topicseg-project", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__"}
+_UNREAD_FOLDERS = {".n5": UNREADABLE, ".zarr": "it is damaged, and has no Zarr metadata"}
 _natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
@@ -42,9 +43,10 @@ def iter_images(
     chooser = ImageFilter(job, include, any(map(folder.resolve().is_relative_to, excluded)))
 
     def skip(path: Path) -> bool:
-        if is_n5 := path.suffix.lower() == ".n5":
-            job.skipped[f"{path.relative_to(folder.absolute()).as_posix()}/"] = UNREADABLE
-        return is_n5 or path.resolve() in excluded
+        # A sound Zarr store counts as a file, and never comes here.
+        if reason := _UNREAD_FOLDERS.get(path.suffix.lower()):
+            job.skipped[f"{path.relative_to(folder.absolute()).as_posix()}/"] = reason
+        return bool(reason) or path.resolve() in excluded
 
     files: list[tuple[Path, PurePosixPath]] = []
     if folder.is_file() or is_store(folder):

@@ -30,7 +30,7 @@ class ArraySource:
     def datasets(self) -> Sequence[Dataset]:
         return [self.dataset]
 
-    def key(self, planes: range | int | None) -> str:
+    def key(self, scene: int, planes: range | int | None) -> str:
         return digest(self._content, planes)
 
     def portable(self, image: Image) -> Image:

@@ -2,10 +2,10 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -99,38 +99,28 @@ class Range(NamedTuple):
     """The median size of all its values."""
     rgb: bool
     grey_level: float | None
-    is_bytes: bool = False
 
 
-_BYTES = Range(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0), 0, False, 1, True)
+# Bytes are not measured, so their range has no channels.
+_BYTES = Range(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0), 0, False, 1)
 
 
-def measure_limits(images: Iterable[Image], job: Job) -> Limits:
-    """The limits of a collection, from as many of its first planes as a bounded sample holds.
+def measure_limits(images: Sequence[Image], job: Job, channels: str = "") -> Limits:
+    """The limits of the named `channels`, or of all, from a bounded sample of the first planes.
 
     Files that can't be read are left for the work itself to name.
     """
-    deep: list[Image] = []
-    eight_bit: list[Image] = []
-    values = 0.0
-    for image in islice(images, _MOST_PLANES):
+    choice, sample, values = ChannelChoice.of(channels, images), [], 0
+    for image in images[:_MOST_PLANES]:
         job.check()
         with suppress(UnusableFile):
-            (eight_bit if image.dtype == np.uint8 else deep).append(image)
-            values += np.prod(image.levels[0]) * len(image.channels)
+            values += prod(image.levels[0]) * len(image.channels)
+            sample.append(choice.pick(image))
         if values > _MOST_VALUES:
             break
-    measured = [found for _, found in job.map("Measuring brightness", _measured, deep) if found]
-    return limits_of([*measured, *[_BYTES] * len(eight_bit)])
-
-
-def measure_channels(images: Sequence[Image], channels: str, job: Job) -> Limits:
-    """As `measure_limits`, for the channels that the text names. Empty means all."""
-    choice, picked = ChannelChoice.of(channels, images), []
-    for image in images[:_MOST_PLANES]:
-        with suppress(UnusableFile):
-            picked.append(choice.pick(image))
-    return replace(measure_limits(picked, job), choice=choice)
+    deep = [image for image in sample if image.dtype != np.uint8]
+    ranges = [found for _, found in job.map("Measuring brightness", _measured, deep) if found]
+    return replace(limits_of(ranges + [_BYTES] * (len(sample) - len(deep))), choice=choice)
 
 
 def with_limits(images: Sequence[Image], job: Job) -> list[Image]:
@@ -146,8 +136,8 @@ def limits_of_source(source: Source, key: str) -> Limits:
     return measure_limits(_shuffled(planes), Job(workers=1))
 
 
-def _shuffled(images: Sequence[Image]) -> Iterable[Image]:
-    return (images[n] for n in np.random.default_rng(0).permutation(len(images)))
+def _shuffled(images: Sequence[Image]) -> list[Image]:
+    return [images[n] for n in np.random.default_rng(0).permutation(len(images))]
 
 
 def own_pixels(image: Image, level: int = 0, region: Region = WHOLE) -> tuple[np.ndarray, Range]:
@@ -158,22 +148,19 @@ def own_pixels(image: Image, level: int = 0, region: Region = WHOLE) -> tuple[np
     return limits_of([found]).scale(values, gaps), found
 
 
-def _sample_of(image: Image) -> tuple[np.ndarray, np.ndarray | None]:
-    """Values and gaps of the largest level that is small enough, or else of the middle."""
+def _sampled_range(image: Image) -> Range:
+    """From the largest level that is small enough, or else from the middle of the smallest."""
     sides = [shape[1:] for shape in image.levels]
-    level = next((n for n, (y, x) in enumerate(sides) if y * x <= 4 * _MOST_SIDE**2), None)
-    region = WHOLE
-    if level is None:
-        level = len(sides) - 1
-        y, x = (slice(max(0, n // 2 - _MOST_SIDE), n // 2 + _MOST_SIDE) for n in sides[level])
-        region = slice(None), y, x
+    level = min(sum(y * x > 4 * _MOST_SIDE**2 for y, x in sides), len(sides) - 1)
+    y, x = (slice(max(0, n // 2 - _MOST_SIDE), n // 2 + _MOST_SIDE) for n in sides[level])
+    region = WHOLE if prod(sides[level]) <= 4 * _MOST_SIDE**2 else (slice(None), y, x)
     values = image.read(region, level)
-    return values, image.gaps(values, region, level)
+    return _range_of(values, image.gaps(values, region, level), image.rgb)
 
 
 def _measured(image: Image) -> Range | None:
     try:
-        return _range_of(*_sample_of(image), image.rgb)
+        return _sampled_range(image)
     except UnusableFile:
         return None
 
@@ -184,7 +171,7 @@ def _picture_white(image: Image, key: str, deep: float | None) -> float | None:
 
     That is an exact multiple of bytes, floats up to 1, or else the scale of deep images.
     """
-    found = _range_of(*_sample_of(image), image.rgb)
+    found = _sampled_range(image)
     if found.grey_level and found.grey_level != 1:
         return 255 * found.grey_level
     if (
@@ -230,12 +217,12 @@ def _of_squares(pick: np.ufunc, planes: np.ndarray) -> np.ndarray:
 
 def limits_of(ranges: Sequence[Range]) -> Limits:
     """The limits that span these ranges, or those of bytes if half the images are 8-bit."""
-    if 2 * sum(each.is_bytes for each in ranges) >= len(ranges):
+    if 2 * sum(not each.low.size for each in ranges) >= len(ranges):
         return Limits(deep=_deep_white(ranges))
     if all(each.grey_level for each in ranges):
         [(step, _)] = Counter(sorted(each.grey_level or 1 for each in ranges)).most_common(1)
         return Limits(white=(255.0 * step,), pictures=any(r.grey_level != 1 for r in ranges))
-    ranges = [each for each in ranges if not each.is_bytes]
+    ranges = [each for each in ranges if each.low.size]
     # A lone image at a far higher gain would leave all the others black. Several are signal.
     *others, brightest = ranges = sorted(ranges, key=lambda each: each.level)
     if others[1:] and 0 < _MOST_GAIN * others[-1].level < brightest.level:

@@ -85,7 +85,7 @@ def _own_levels(image: Image, key: str) -> Sequence[Levels]:
     """One for each channel, or only one for colour that is all grey. A stack's planes share."""
     stored, colour = _picture(image)
     levels = None
-    if image.plane is not None:
+    if image.plane is not None and image.is_file:
         first = images_in(image.source, "")[0].z_planes()[0]
         levels = _stack_levels(first, first.key)
     if not levels or len(levels) != stored.shape[2]:

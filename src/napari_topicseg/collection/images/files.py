@@ -35,27 +35,22 @@ class FileSource:
         # The folder's time counts too, as the files of an OME set may come and go.
         return _datasets(self, version_of(self.path), self.path.parent.stat().st_mtime_ns)
 
-    def key(self, planes: range | int | None) -> str:
+    def key(self, scene: int, planes: range | int | None) -> str:
         """Hashes the bytes of each file that holds some of these planes.
 
         Stores, slides and microscopes' large files are known by a sample of their values.
         """
-        kind, first = (
-            named_format(self.path),
-            planes[0] if isinstance(planes, range) else planes or 0,
-        )
-        datasets, others = self.datasets() if kind != BITMAP else (), []
+        if (kind := named_format(self.path)) == BITMAP:
+            return digest(_KEY_VERSION, hash_file(self.path), planes)
+        dataset = self.datasets()[scene]
         large = self.path.is_dir() or (kind != TIFF and self.path.stat().st_size > _LARGE_BYTES)
-        for dataset in datasets:
-            if 0 <= first < dataset.planes and (is_slide(dataset.shape()) or large):
-                return digest(_sampled(dataset), planes)
-            first -= dataset.planes
-        if spread := [files for dataset in datasets for files in dataset.other_files]:
-            numbers = planes if isinstance(planes, range) else [planes or 0]
-            others = [hash_file(file) for n in numbers for file in spread[n]]
-        axes = [self.overrides.axes] if self.overrides.axes else []
-        masks = ["masks" for dataset in datasets[:1] if dataset.is_mask]
-        return digest(_KEY_VERSION, hash_file(self.path), planes, *others, *axes, *masks)
+        if large or is_slide(dataset.shape()):
+            return digest(_sampled(dataset), planes)
+        spread = [files for each in self.datasets() for files in each.other_files]
+        numbers = planes if isinstance(planes, range) else [planes or 0]
+        others = [hash_file(file) for n in numbers for file in spread[n]] if spread else []
+        said = filter(None, (self.overrides.axes, dataset.is_mask))
+        return digest(_KEY_VERSION, hash_file(self.path), planes, *others, *said)
 
     def portable(self, image: Image) -> Image:
         return image

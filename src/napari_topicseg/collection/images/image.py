@@ -30,7 +30,7 @@ class Source(Hashable, Protocol):
 
     def datasets(self) -> Sequence[Dataset]: ...
 
-    def key(self, planes: range | int | None) -> str:
+    def key(self, scene: int, planes: range | int | None) -> str:
         """A hash of the content, and of which planes are meant."""
 
     def portable(self, image: "Image") -> "Image":
@@ -181,7 +181,7 @@ class Image:
     def key(self) -> str:
         """Follows the content and not the name, and is far cheaper than decoding."""
         with self.source.reading(self.name):
-            return self.source.key(self._own if len(self._own) > 1 else self.plane)
+            return self.source.key(self.scene, self._own if len(self._own) > 1 else self.plane)
 
     def shape(self) -> tuple[int, int]:
         """A plane's height and width. Refuses one that is too large to work on."""
@@ -263,7 +263,7 @@ class Image:
         self.shape()
         limits = limits or self.limits
         if not limits and len(self._own) < self.planes:
-            limits = limits_of_source(self.source, self.source.key(None))
+            limits = limits_of_source(self.source, self.source.key(0, None))
         pixels = limits.pixels(self) if limits else own_pixels(self)[0]
         pixels = np.ascontiguousarray(pixels[..., :1]) if is_grey(pixels) else pixels
         return pixels if len(pixels) > 1 else pixels[0]

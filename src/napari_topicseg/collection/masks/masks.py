@@ -128,7 +128,7 @@ def nothing_paired(
         return TopicsegError(f"No mask in {folder} can be used. {reasons[0]}.")
     if not found:
         return TopicsegError(
-            f"There are no masks in {folder}. Masks are PNG, TIFF or BMP files, or LabelMe or COCO "
+            f"There are no masks in {folder}. Masks are images, such as PNG, or LabelMe or COCO "
             "JSON, but not JPEG. One that lies beside its image needs a suffix such as _mask."
         )
     return TopicsegError(

@@ -21,7 +21,7 @@ def open_datasets(path: Path) -> list[Dataset]:
         number = np.ravel_multi_index(index, shape[:outer]) if index else 0
         frame = file.read_frame(number).reshape(shape[outer:])
         # The frame is a view of the mapped file, which can't be closed while that lives.
-        return np.array((frame[..., ::-1] if rgb else frame)[key])
+        return np.array(frame[key])
 
     calibrated = stated[0].volume.axesCalibrated if stated else (False,) * 3
     x, y, z = ((n if known else None, "µm") for n, known in zip(size, calibrated, strict=True))

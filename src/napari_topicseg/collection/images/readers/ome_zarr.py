@@ -1,6 +1,5 @@
 """OME-Zarr 0.4 and 0.5, and plain Zarr arrays, read with zarr."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ import zarr
 
 from napari_topicseg.collection.images import guesses
 from napari_topicseg.collection.images.dataset import RGB, Channel, Dataset
-from napari_topicseg.collection.images.readers.reopened import Reopened
 from napari_topicseg.collection.images.spacing import Spacing
 
 _LETTERS = {"time": "T", "channel": "C"}
@@ -18,15 +16,15 @@ _NOT_IMAGES = ("OME", "labels", "tables")
 
 def open_datasets(path: Path) -> list[Dataset]:
     """`path` is one of a store's `members`."""
-    node = zarr.open(path, mode="r")
-    if isinstance(node, zarr.Array):
+    node: Any = zarr.open(path, mode="r")
+    if getattr(node, "ndim", 0) > 1:
         axes = guesses.guess_axes(node.shape)
         rgb = axes.endswith("C") and guesses.guess_rgb(node.shape[-1], node.dtype)
-        return [Dataset([_level(node)], axes, rgb=rgb)] if node.ndim > 1 else []
+        return [Dataset([node], axes, rgb=rgb)]
     if "multiscales" not in (stated := _metadata(node)):
         return []
     pyramid = stated["multiscales"][0]
-    levels = [_level(node[level["path"]]) for level in pyramid["datasets"]]
+    levels = [node[level["path"]] for level in pyramid["datasets"]]
     # Versions before 0.4 have only letters, or always five axes.
     named = [{"name": n} if isinstance(n, str) else n for n in pyramid.get("axes", "tczyx")]
     axes = "".join(_LETTERS.get(axis.get("type", ""), axis["name"][0].upper()) for axis in named)
@@ -62,7 +60,3 @@ def members(path: Path) -> list[Path]:
 
 def _metadata(group: Any) -> Any:
     return group.attrs.get("ome", group.attrs)
-
-
-def _level(array: Any) -> Reopened:
-    return Reopened(array.shape, array.dtype, lambda: nullcontext(array), lambda a, _, key: a[key])
