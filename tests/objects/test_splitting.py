@@ -58,6 +58,14 @@ def test_long_and_winding_objects_stay_whole(segmented):
     assert matches(truth, segmented(truth)) == (5, 5, 5)
 
 
+def test_winding_tubes_stay_whole(segmented):
+    z, y, x = np.indices((16, 130, 160))
+    truth = np.zeros(z.shape, int)
+    for n, bend in enumerate([0, 5, 9, 12], 1):
+        truth[(np.hypot(z - 8, y - 26 * n - bend * np.sin(x / 16)) < 5) & (abs(x - 80) < 70)] = n
+    assert matches(truth, segmented(truth)) == (4, 4, 4)
+
+
 def test_ragged_objects_stay_whole(segmented):
     y, x = np.indices((80, 80)) - 40
     reach, angle = np.hypot(y, x), np.arctan2(y, x)

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import napari_topicseg as topicseg
 from napari_topicseg.cli.main import app
 from napari_topicseg.collection.folders.listing import list_images
+from napari_topicseg.collection.sample import NUCLEI, SAMPLE
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.objects import segmented
 from napari_topicseg.objects.edits import Delete
@@ -113,6 +114,15 @@ def test_volumes_of_a_series_give_the_same_by_blocks_on_disk(folder, tmp_path, m
     assert tables[0].equals(tables[1])
     assert tables[0].volume.sum() == np.count_nonzero(whole) * 1.5 / 4
     assert len(list((tmp_path / "whole/rois").iterdir())) == 4
+
+
+def test_the_touching_nuclei_of_the_sample_volume_are_told_apart(tmp_path):
+    root = SAMPLE / NUCLEI
+    model = topicseg.train(root / "images", root / "strokes", objects="nucleus")
+    topicseg.apply(model, root / "images", tmp_path, export="objects")
+    assert (
+        topicseg.score(tmp_path, root / "objects", values={"objects": "nucleus"}).objects.f1 > 0.9
+    )
 
 
 def test_refusals_name_the_cause(folder, tmp_path):

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from skimage import segmentation
 
-from napari_topicseg.objects.moments import summarise
+from napari_topicseg.objects.moments import as_volume, summarise
 from napari_topicseg.objects.regions import connected
+from napari_topicseg.runtime.kernel import kernel
 
 # The blur, as a share of the region's radius, and at least in pixels.
 _BLUR, _LEAST_BLUR = 0.1, 0.6
@@ -37,13 +37,12 @@ def fragment(
     contrast /= 1 + contrast[inside].var()
     doubt = uncertainty / np.float32(255)
     height = ndimage.gaussian_filter(depth / radius - _IMAGE_WEIGHT * doubt, blur)
-    height += _IMAGE_WEIGHT * contrast
+    # What stands out more than the region as a whole, such as a bright rim, marks no centre.
+    height += _IMAGE_WEIGHT * np.minimum(contrast, 1)
     height[~inside] = -np.inf
-    labels, count = connected(inside & (ndimage.maximum_filter(height, 3) == height))
-    if count > 1:
-        labels = segmentation.watershed(-height, labels, connectivity=inside.ndim, mask=inside)
-    else:
-        labels = inside.astype(np.int32)
+    summits = _summits(as_volume(height), np.append(1.0, proportions)[-3:]).reshape(inside.shape)
+    peaks, _ = connected(inside & (summits == np.arange(inside.size).reshape(inside.shape)))
+    labels = peaks.ravel()[summits]
     return Fragments(labels, *summarise(labels, depth, contrast, doubt))
 
 
@@ -52,6 +51,31 @@ def depth_in(inside: np.ndarray, proportions: np.ndarray) -> np.ndarray:
     if inside.all():
         return np.full(inside.shape, max(inside.shape), np.float32)
     return ndimage.distance_transform_edt(inside, proportions).astype(np.float32)
+
+
+@kernel
+def _summits(height: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The flat index of where the steepest ascent from each pixel ends. Those at −∞ stay.
+
+    Unlike a watershed by flooding, it takes the spacing into account.
+    """
+    planes, rows, columns = height.shape
+    ends = np.arange(height.size)
+    for flat in np.flatnonzero(height > -np.inf):
+        z, y, x = flat // (rows * columns), flat // columns % rows, flat % columns
+        steepest = 0.0
+        for w in range(max(z - 1, 0), min(z + 2, planes)):
+            for v in range(max(y - 1, 0), min(y + 2, rows)):
+                for u in range(max(x - 1, 0), min(x + 2, columns)):
+                    if height[w, v, u] > height[z, y, x]:
+                        run = ((w - z) * steps[0]) ** 2 + ((v - y) * steps[1]) ** 2 + (u - x) ** 2
+                        slope = (height[w, v, u] - height[z, y, x]) / np.sqrt(run)
+                        if slope > steepest:
+                            steepest = slope
+                            ends[flat] = (w * rows + v) * columns + u
+    while (ends != ends[ends]).any():
+        ends = ends[ends]
+    return ends
 
 
 def _along_colour(inside: np.ndarray, values: np.ndarray) -> np.ndarray:

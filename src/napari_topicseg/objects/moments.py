@@ -11,7 +11,7 @@ from napari_topicseg.runtime.kernel import kernel
 DEPTH, CONTRAST, COUNT, DOUBT, _FIRST, _SECOND = 0, 1, 2, 3, 4, 7
 
 
-def _as_volume(array: np.ndarray) -> np.ndarray:
+def as_volume(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array if array.ndim == 3 else array[None])
 
 
@@ -32,10 +32,10 @@ def summarise(
     numbers, count = fragments.ravel(), int(fragments.max()) + 1
     depth, contrast, doubt = depth.ravel(), contrast.ravel(), doubt.ravel()
     rows = _gathered(numbers, count, depth, contrast, doubt)
-    rows = np.hstack([rows, _moments(_as_volume(fragments), count)])
+    rows = np.hstack([rows, _moments(as_volume(fragments), count)])
     if count <= 2:
         return rows, np.zeros((0, 2), int), np.zeros((0, _FIRST))
-    near, far = _contacts(_as_volume(fragments)).T
+    near, far = _contacts(as_volume(fragments)).T
     keys, seam_of = np.unique(numbers[near] * np.int64(count) + numbers[far], return_inverse=True)
     seams = _gathered(
         seam_of.astype(np.int32),
@@ -95,13 +95,14 @@ def misfit(row: np.ndarray, ndim: int) -> float:
     """The log of how much larger than a shape the ellipsoid with the same moments is.
 
     It is 0 for any ellipsoid, however long and whatever the spacing, and above 0 for all else.
+    It is for each axis of the outline, so that planes and volumes compare.
     """
     mean = row[_FIRST:_SECOND] / row[COUNT]
     # A pixel is a box, whose own variance is 1/12.
     spread = row[_SECOND:].reshape(3, 3) / row[COUNT] - np.outer(mean, mean) + np.eye(3) / 12
     # A ball of radius r has the variance r² / (ndim + 2) along each axis.
     radii = math.sqrt(np.linalg.det((ndim + 2) * spread[-ndim:, -ndim:]))
-    return max(0, math.log(ball_size(1, ndim) * radii / row[COUNT]))
+    return max(0, math.log(ball_size(1, ndim) * radii / row[COUNT])) / (ndim - 1)
 
 
 def misfit_of(inside: np.ndarray) -> float:
