@@ -8,7 +8,8 @@ from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.experiments.splits import Condition, Splits
-from napari_topicseg.ldmrf.fitting import Paint
+from napari_topicseg.ldmrf import em
+from napari_topicseg.ldmrf.fitting import TrainingSet
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.job import Job
 
@@ -34,7 +35,7 @@ def test_the_shares_are_the_papers(planted):
 def test_em_sees_no_test_image_and_no_withheld_label(planted, labelled, unlabelled):
     splits, condition = splits_of(*planted(12)[:2]), Condition(PAPER, labelled, unlabelled)
     with (
-        patch.object(Paint, "fit", autospec=True, side_effect=Paint.fit) as fit,
+        patch.object(TrainingSet, "fit", autospec=True, side_effect=TrainingSet.fit) as fit,
         patch.object(splits, "divide", wraps=splits.divide) as divide,
     ):
         splits.accuracy(condition, "stage", Job(workers=1))
@@ -43,7 +44,11 @@ def test_em_sees_no_test_image_and_no_withheld_label(planted, labelled, unlabell
         parts = splits.divide(*divided.args)
         painted, bare, test = ({image.name for image in part} for part in parts)
         paint, _, pool = fitted.args[:3]
-        assert set(paint.examples) == painted and set(pool) == painted | bare
+        assert (
+            set(paint.patches) == painted
+            and len(paint.images) == len(painted)
+            and set(pool) == painted | bare
+        )
         assert test and not test & set(pool)
 
 
@@ -62,12 +67,10 @@ def test_void_teaches_nothing(planted):
     arrays, masks, _ = planted(6)
     for mask in masks:
         mask[30:] = 0
-    splits, found = splits_of(arrays, masks, count=1), []
-    with patch.object(
-        Paint, "fit", lambda *a, fit=Paint.fit, **k: found.append(fit(*a, **k)) or found[-1]
-    ):
+    splits = splits_of(arrays, masks, count=1)
+    with patch.object(em, "MStep", wraps=em.MStep) as step:
         splits.accuracy(Condition(PAPER, 1), "stage", Job())
-    assert not found[0].inferred
+    assert step.call_count and not any(call.args[3] for call in step.call_args_list)
 
 
 def test_two_images_are_too_few(planted):

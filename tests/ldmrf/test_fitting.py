@@ -9,7 +9,8 @@ from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.ldmrf import fitting
 from napari_topicseg.ldmrf.settings import TrainSettings
-from napari_topicseg.pipeline.train import Trainer
+from napari_topicseg.pipeline.continuation import Continuation
+from napari_topicseg.pipeline.described import DescribedCollection
 
 
 @pytest.mark.parametrize(("alike", "left"), [(True, 1 / 3), (False, 1)])
@@ -19,10 +20,16 @@ def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, 
     pixels = [np.uint8(60 * mask + rng.normal(0, 25, mask.shape).clip(-60, 60)) for _ in range(6)]
     images = [array_image(str(n), each) for n, each in enumerate(pixels)]
     masks = {str(n): mask * (alike or mask != n + 1) for n in range(3)}
-    trainer, job = Trainer(images, TrainSettings()), topicseg.Job(workers=1)
-    extractor = trainer.usual_extractor(job)
-    paint = trainer.paint(ArrayMasks(Legend.of_values([1, 2, 3]), masks), extractor, job)
-    tuning, pool = paint.tune(job), trainer.pool(extractor, job)
+    described, job = DescribedCollection(images, TrainSettings()), topicseg.Job(workers=1)
+    extractor, labels = (
+        described.usual_extractor(job),
+        ArrayMasks(Legend.of_values([1, 2, 3]), masks),
+    )
+    now = Continuation.afresh(described.paints(labels, extractor, job), labels.legend)
+    painted = described.painted(now, labels, extractor, {}, job)
+    examples = {image.name: each.examples for image, each in painted.items()}
+    paint = fitting.TrainingSet(examples, {}, labels.legend, extractor, described.settings)
+    tuning, pool = paint.tune(job), described.pool(extractor, job)
     # Mistakes on the common classes that would account for all of the rare one.
     mistaken = np.array([[0.8, 0, 0.2], [0, 0.8, 0.2], [0, 0, 1]])
     em = Mock(wraps=fitting.run_em)
@@ -40,6 +47,5 @@ def test_lone_and_scant_paint_gives_one_finite_model_for_any_workers(planted, mi
         for value in (1, 2, 3) if n < mixed else (lone,):
             paint[n].flat[np.flatnonzero(masks[n] == value)[:points]] = value
     one, two = (topicseg.train(images, paint, job=topicseg.Job(workers=n)) for n in (1, 2))
-    assert one.trust > 0
     assert all(np.isfinite(array).all() for array in one.arrays().values())
     assert one.digest == two.digest

@@ -1,21 +1,43 @@
 import numpy as np
 
 from napari_topicseg.features.coding import UNIT
-from napari_topicseg.features.descriptors import DESCRIPTORS
-from napari_topicseg.ldmrf.network import Network
-from napari_topicseg.ldmrf.samples import Samples
+from napari_topicseg.ldmrf.network import Perceptron, Points, Schedule
 
-NAME = "detail"
+NOISE = 0.4
 
 
 def coded(points):
     return np.int16(points * UNIT)
 
 
-def learn(points, targets, steps=400):
-    rng, samples = np.random.default_rng(0), Samples({NAME: coded(points)}, np.float32(targets))
-    weights = np.full(len(points), 1 / len(points))
-    return Network.blank(NAME, samples, rng).trained(NAME, samples, weights, steps, rng)
+def learn(points, targets, steps=400, hidden=(32,), offsets=None):
+    rng, targets = np.random.default_rng(0), np.float32(targets)
+    offsets = np.log(targets.mean(axis=0))[None] if offsets is None else np.float32(offsets)
+    blank = Perceptron.blank((points.shape[1], *hidden, 2), rng)
+    given = Points(coded(points), targets, np.ones(len(points)), offsets)
+    return blank.trained(given, Schedule(steps, NOISE, 0.01, 1e-3), rng)
+
+
+def test_it_learns_only_what_each_point_s_offset_leaves_unexplained():
+    rng = np.random.default_rng(0)
+    points, known = rng.choice([-3.0, 3.0], (4000, 1)), rng.normal(0, 1, 4000)
+    second = 1 / (1 + np.exp(-known - (points[:, 0] > 0)))
+    offsets = np.column_stack([0 * known, known])
+    network = learn(points, np.column_stack([1 - second, second]), 600, (32, 16), offsets)
+    np.testing.assert_allclose(
+        np.diff(network(coded(np.array([[-3], [3]]))))[:, 0], [0, 1], atol=0.1
+    )
+
+
+def test_the_first_layer_can_be_summed_over_groups_of_features():
+    rng = np.random.default_rng(0)
+    network = Perceptron(tuple(np.float32(rng.normal(size=s)) for s in [(8, 6), (7, 5), (6, 2)]))
+    codes = coded(rng.normal(size=(50, 7)))
+    expected = codes / UNIT
+    for n, layer in enumerate(network.layers):
+        expected = (np.maximum(expected, 0) if n else expected) @ layer[:-1] + layer[-1]
+    hidden = network.begin(codes[:, :3]) + network.begin(codes[:, 3:], 3)
+    np.testing.assert_allclose(network.finish(hidden), expected, atol=1e-4)
 
 
 def test_it_learns_what_no_straight_line_separates():
@@ -33,7 +55,7 @@ def test_evidence_is_the_likelihood_ratio_however_common_a_class_is():
     network = learn(rng.normal(classes - 0.5)[:, None], np.eye(2)[classes], steps=1000)
     places = np.linspace(-1.5, 1.5, 7)
     # Unit Gaussians at ±1/2, widened by the noise that training adds.
-    expected = places / (1 + DESCRIPTORS[NAME].noise ** 2)
+    expected = places / (1 + NOISE**2)
     np.testing.assert_allclose(np.diff(network(coded(places[:, None])))[:, 0], expected, atol=0.15)
 
 

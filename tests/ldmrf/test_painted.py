@@ -1,7 +1,6 @@
 from collections import Counter
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,7 +10,7 @@ from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.collection.masks import lazy
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
-from napari_topicseg.ldmrf.painted import painted_pixels, patch_labels
+from napari_topicseg.ldmrf.painted import painted_sites, patch_labels
 
 sides = st.integers(1, 40)
 
@@ -40,15 +39,11 @@ def test_an_outvoted_class_does_not_take_the_only_patch_of_another():
     assert topicseg.train([image], [mask], preset="paper").legend.values == (1, 2, 3)
 
 
-def test_pixels_are_drawn_evenly_from_the_chunks_of_a_volume(monkeypatch):
+def test_sites_are_labelled_across_the_chunks_of_a_volume(monkeypatch):
     monkeypatch.setattr(lazy, "PART_SIDE", 16)
     mask = np.zeros((6, 40, 48), np.uint8)
     mask[1], mask[4, :, :16], mask[4, 20, 30:33] = 1, 1, 2
     (image,) = array_images("a", mask, Overrides("ZYX"))
     planes = {plane.name: mask[z] for z, plane in enumerate(image.z_planes()) if z in (1, 4)}
     read = lazy.LazyMask(ArrayMasks(Legend.of_values([1, 2]), planes), image, volume=True)
-    pixels, values, patches = painted_pixels(read, (2, 4, 4), 400, np.random.default_rng(0))
-    np.testing.assert_array_equal(mask[tuple(pixels)], values)
-    np.testing.assert_array_equal(patches, patch_labels(mask, (2, 4, 4), 4))
-    assert (values == 2).sum() == 3
-    assert np.bincount(pixels[0, values == 1])[[1, 4]] == pytest.approx([300, 100], abs=5)
+    np.testing.assert_array_equal(painted_sites(read, (2, 4, 4)), patch_labels(mask, (2, 4, 4), 4))

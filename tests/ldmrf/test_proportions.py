@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_topicseg.ldmrf.proportions import discount_rare, evenly_varied, hold_shares, likeness
+from napari_topicseg.ldmrf.proportions import collection_prior, discount_rare, hold_shares, likeness
 from napari_topicseg.ldmrf.samples import Samples
 
 
@@ -38,33 +38,16 @@ def test_images_with_one_class_painted_do_not_make_a_collection_unlike():
     assert likeness([showing(n) for n in range(4)]) < 1e-3
 
 
-def test_a_class_that_is_painted_alone_in_many_more_images_is_thinned_there():
-    mixed = [showing(*[0, 1, 2, 3] * 100)] * 3
-    totals = evenly_varied(mixed + [showing(*[2] * 500)] * 5).targets.sum(axis=0)
-    np.testing.assert_allclose(totals, [300, 300, 315, 300], atol=5)
+def test_a_starved_class_keeps_a_prior_only_if_held_out_paint_is_confused():
+    counts, seen = np.array([1000.0, 0]), np.array([0.8, 0.2])
+    assert collection_prior(counts, seen, np.eye(2), 0).tolist() == [0, 0]
+    assert collection_prior(counts, seen, np.full((2, 2), 0.5), 0) == pytest.approx([300, 75])
 
 
 def test_thinning_stays_inside_the_paint_however_its_steps_round():
     lone = showing(*[0] * 300)
     for wanted in range(1, 301):
         assert len(lone.thinned(wanted / 300)) == pytest.approx(wanted, abs=1)
-
-
-def test_lone_paint_makes_up_for_the_images_that_a_class_lacks():
-    images = [showing(*[0, 1] * 100), *[showing(*[1, 2, 3] * 100)] * 3, *[showing(*[0] * 100)] * 10]
-    np.testing.assert_allclose(evenly_varied(images).targets.sum(0), [300, 400, 300, 300], atol=5)
-
-
-@pytest.mark.parametrize(
-    "images",
-    [
-        [showing(0, 1, 2), showing(0, 1, 3), showing(0, 1)],
-        [showing(0, 0), showing(1), showing(2), showing(3), showing(0, 0, 0)],
-        [showing(0, 1, 2, 3), *(showing(n, n, n) for n in range(4))],
-    ],
-)
-def test_paint_that_is_mixed_or_even_is_kept_whole(images):
-    np.testing.assert_array_equal(evenly_varied(images).targets, Samples.join(images).targets)
 
 
 def test_false_finds_are_taken_out_of_rare_classes_alone():

@@ -29,7 +29,7 @@ def test_weights_are_in_the_likeliest_ratio_and_noise_is_dropped():
     assert weights["strong"] / weights["weak"] == pytest.approx(best[0] / best[1], rel=0.05)
 
 
-def test_the_estimate_runs_from_chance_to_one():
+def test_the_held_out_score_runs_from_chance_to_one():
     tried = trial(sure=20, noise=0)
     assert tried.mean_iou({"sure": 1}) == 1
     assert tried.mean_iou({"noise": 1}) == pytest.approx(0.2, abs=0.02)
@@ -55,17 +55,10 @@ def test_lines_two_pixels_wide_survive_unpainted_images():
     images = [np.uint8(210 - 45 * mask + rng.normal(0, 12, mask.shape)) for mask in masks]
     strokes = [mask * (abs(y - 64) < 12) for mask in masks[:3]] + [None] * 5
     model = topicseg.train(images, strokes)
-    assert model.trust > 0
     assert "Smooths lightly, because some classes are thin or small." in model.explain()
     assert (
         topicseg.score(topicseg.apply(model, images), masks, exclude=strokes).total.mean_iou > 0.85
     )
-
-
-def test_one_painted_image_is_not_trusted_to_teach_the_others(planted):
-    images, _, strokes = planted(6)
-    assert topicseg.train(images, [strokes[0]] + [None] * 5).trust == 0
-    assert topicseg.train(images, strokes).trust == pytest.approx(1 - (4 / 6) / 2)
 
 
 def test_the_confusion_is_each_class_s_mean_posterior():

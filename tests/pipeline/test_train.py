@@ -220,7 +220,7 @@ def test_a_trainer_that_has_seen_other_paint_fits_as_a_new_one_does(planted, pre
     used, paint = Trainer(images, settings), ArrayMasks(legend, {"0": strokes[0], "1": strokes[1]})
     used.fit(ArrayMasks(legend, {"0": 4 - masks[0], "2": masks[2]}), job)
     assert used.fit(paint, job).digest == Trainer(images, settings).fit(paint, job).digest
-    assert accuracy([used.preview(paint, images[3], job).labels], masks[3:]) > 0.8
+    assert accuracy([used.preview(paint, images[3], job).segmentation.labels], masks[3:]) > 0.8
 
 
 def test_training_can_be_cancelled_at_each_stage(planted):

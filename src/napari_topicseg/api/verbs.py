@@ -82,7 +82,8 @@ def train(
     classes: Sequence[str] = (),
     values: Values | None = None,
     objects: str | Sequence[str] = (),
-    preset: str = "standard",
+    start: "Model | Location | None" = None,
+    preset: str | None = None,
     include: str | Iterable[str] = (),
     axes: str | None = None,
     spacing: Lengths | None = None,
@@ -95,12 +96,18 @@ def train(
 
     `classes` names values 1, 2, … of labels that are arrays. `objects` names one or more classes to
     count as objects. `settings` change the preset.
+
+    With `start`, training goes on from that model, and with its settings unless a preset is named.
+    Paint that it has not seen is a correction of what it showed.
     """
     from napari_topicseg.ldmrf.settings import TrainSettings
     from napari_topicseg.pipeline.objects import counted_values, learn_objects
     from napari_topicseg.pipeline.train import train as run
 
-    chosen = TrainSettings.preset(preset, **settings)
+    earlier = None if start is None else _model_from(start, "start")
+    if earlier and not preset:
+        settings = earlier.settings.model_dump() | settings
+    chosen = TrainSettings.preset(preset or "standard", **settings)
     if out is not None:
         outputs.check_model_file(as_path(out))
     with running(job, client, images, labels, device=device) as job:
@@ -110,7 +117,7 @@ def train(
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
         counted = [objects] if isinstance(objects, str) else objects
         counted_values(masks.legend, counted)  # A misspelt name is refused before the training.
-        model = run(whole_volumes(found), masks, chosen, job)
+        model = run(whole_volumes(found), masks, chosen, job, earlier)
         model = learn_objects(model, whole_volumes(found), counted, job, masks)
         if out is not None:
             save_model(model, out)
@@ -142,7 +149,6 @@ def apply(
     objects, and `border=False` leave objects out, in place of the model's own limits.
     """
     from napari_topicseg.features.dinov2 import prepare_backbone
-    from napari_topicseg.ldmrf.model import Model
     from napari_topicseg.pipeline.apply import Segmenter
     from napari_topicseg.pipeline.export import export as write
     from napari_topicseg.pipeline.objects import with_limits
@@ -151,12 +157,10 @@ def apply(
     products = checked_products(inputs.names_in(export))
     if out is None and products != {"masks"}:
         raise TopicsegError("export needs a folder to write in. Give it as out.")
-    loaded = load_model(model) if is_path(model) else model
-    if not isinstance(loaded, Model):
-        raise TopicsegError("The first argument of apply is a model, or the path of a model file.")
+    loaded = _model_from(model, "The first argument of apply")
     loaded = with_limits(loaded, min_size=min_size, max_size=max_size, border=border)
     with running(job, client, images, labels, device=device) as job:
-        if client is None and "dinov2" in loaded.parameters.evidence.weights:
+        if client is None and "dinov2" in loaded.parameters.evidence.names:
             prepare_backbone(loaded.extractor.backbone, job)
         found, masks = (
             inputs.images_from(
@@ -177,6 +181,15 @@ def apply(
     if is_path(images) or isinstance(images, Mapping):
         return named
     return [named.get(name) for name in found.items]
+
+
+def _model_from(given: "Model | Location", what: str) -> "Model":
+    from napari_topicseg.ldmrf.model import Model
+
+    loaded = load_model(given) if is_path(given) else given
+    if not isinstance(loaded, Model):
+        raise TopicsegError(f"{what} is a model, or the path of a model file.")
+    return loaded
 
 
 def _masks_of(segmenter: Any, image: "Image") -> list[tuple[str, np.ndarray]]:

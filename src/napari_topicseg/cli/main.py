@@ -120,9 +120,15 @@ def train(
         list[str] | None,
         typer.Option(metavar="CLASS", help="Count this class as objects. May be repeated."),
     ] = None,
-    preset: o.Preset = "standard",
-    seed: o.Seed = 0,
-    channels: o.Channels = "",
+    start: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="MODEL", help="Go on from this model. New paint corrects its result."
+        ),
+    ] = None,
+    preset: o.Preset = None,
+    seed: o.Seed = None,
+    channels: o.Channels = None,
     changes: o.Changes = None,
     values: o.Values = None,
     include: o.Include = None,
@@ -141,6 +147,7 @@ def train(
             out,
             values=o.values_in(values),
             objects=objects or (),
+            start=start,
             preset=preset,
             include=include or (),
             axes=axes,

@@ -13,7 +13,7 @@ Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of imag
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A folder for the results.")]
 Truth = Annotated[Path, typer.Option(metavar="DIR", help="A folder of true masks.")]
 Preset = Annotated[
-    Literal["standard", "paper", "deep"],
+    Literal["standard", "paper", "deep"] | None,
     typer.Option(help="The best with no download, the methods as published, or with DINOv2."),
 ]
 Include = Annotated[
@@ -26,7 +26,7 @@ Device = Annotated[
     Literal["auto", "cpu", "cuda", "mps"],
     typer.Option(help="Where the deep preset runs. auto takes a GPU if one works."),
 ]
-Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same result.")]
 Changes = Annotated[
     list[str] | None,
     typer.Option(
@@ -48,7 +48,7 @@ Axes = Annotated[
     ),
 ]
 Channels = Annotated[
-    str,
+    str | None,
     typer.Option(metavar="LIST", help="Learn from these channels alone: names, or numbers from 1."),
 ]
 Spacing = Annotated[
@@ -73,7 +73,7 @@ def settings_in(
     changed = {name.strip().replace("-", "_"): value for name, value in pairs}
     for name in changed.keys() & inspect.signature(verb).parameters.keys():
         raise TopicsegError(f"There is no setting {name!r}. 'topicseg settings' lists them.")
-    return named | changed
+    return {name: value for name, value in named.items() if value is not None} | changed
 
 
 def values_in(values: list[str] | None) -> dict[str, str]:

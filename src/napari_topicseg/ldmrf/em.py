@@ -8,8 +8,9 @@ import numpy as np
 
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.dirichlet import class_prior, fit_alpha
-from napari_topicseg.ldmrf.evidence import Evidence, Lesson
+from napari_topicseg.ldmrf.evidence import Evidence
 from napari_topicseg.ldmrf.examples import Sites
+from napari_topicseg.ldmrf.experts import MStep
 from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
 from napari_topicseg.ldmrf.proportions import hold_shares
 from napari_topicseg.ldmrf.samples import Samples
@@ -44,13 +45,15 @@ class Document:
 class Parameters:
     """What EM learns: the evidence, and the Dirichlet prior α on class proportions.
 
-    `smoothing` is the share of the settings' coupling that holds between sites.
+    `smoothing` is the share of the settings' coupling that holds between sites. `prior_weight` is
+    the power of the class proportions in the fine field. It is 1, except in models of format 1.
     """
 
     evidence: Evidence
     alpha: np.ndarray
     settings: TrainSettings
     smoothing: float = 1
+    prior_weight: float = 1.0
 
     def field(self, colours: np.ndarray, strength: float, spacing: Sequence[float] = ()) -> Field:
         settings = self.settings
@@ -107,23 +110,22 @@ def run_em(
     parameters: Parameters,
     painted: Samples,
     documents: Sequence[Document],
-    trust: float,
     job: Job,
     discount: np.ndarray | None = None,
-) -> tuple[Parameters, Samples | None]:
-    """Improve parameters that were fitted to the paint. Also returns the last inferred samples.
+) -> Parameters:
+    """Improve parameters that were fitted to the paint.
 
     With a `discount`, each class's share is held at that multiple of what the first round finds.
     """
-    settings, inferred, shares = parameters.settings, None, None
-    for n in job.steps("Learning from unpainted images", settings.rounds if trust else 0):
+    settings, shares = parameters.settings, None
+    for n in job.steps("Learning from unpainted images", settings.rounds if documents else 0):
         seed, evidence = settings.seed + 1 + n, parameters.evidence
         inferred, gammas = expect(parameters, documents, seed, job)
         if discount is not None and inferred:
             if shares is None:
                 shares = inferred.targets.mean(axis=0) * discount.astype(np.float32)
             inferred = hold_shares(inferred, shares)
-        lesson = Lesson(painted, LATER_STEPS, seed, inferred, trust, evidence)
+        step = MStep(painted, LATER_STEPS, seed, inferred, evidence)
         alpha = fit_alpha(gammas, parameters.alpha) if settings.learn_alpha else parameters.alpha
-        parameters = replace(parameters, evidence=lesson.learn(evidence.weights, job), alpha=alpha)
-    return parameters, inferred
+        parameters = replace(parameters, evidence=step.learn(evidence.weights, job), alpha=alpha)
+    return parameters

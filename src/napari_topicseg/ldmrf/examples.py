@@ -1,7 +1,7 @@
 """What training keeps of an image: its painted points, and its sites for the E-step."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from napari_topicseg.features.blocks import Block
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.extractor import Codes, FeatureExtractor
 from napari_topicseg.features.view import View
-from napari_topicseg.ldmrf.painted import painted_patches, painted_pixels
+from napari_topicseg.ldmrf.history import CORRECTION, EXAMPLE, VALUE, History
+from napari_topicseg.ldmrf.painted import painted_patches, painted_sites
 from napari_topicseg.ldmrf.samples import Samples
+
+POINTS_PER_CLASS = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,46 +48,41 @@ class Sites:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """Points of an image's paint, block by block in reading order, with codes and mask values.
+    """Points of an image, block by block in reading order, with their codes and mask `values`.
 
-    `patches` holds the mask value of each site of the whole image, or 0. `pixels` is axes × points,
-    and places them in the image at full size.
+    `pixels` is axes × points, and places them in the image at full size. Each stands for `counts`
+    pixels.
     """
 
     codes: Codes
     values: np.ndarray
-    patches: np.ndarray
     pixels: np.ndarray
+    counts: np.ndarray
 
-    @classmethod
-    def of(
-        cls,
-        extractor: FeatureExtractor,
-        view: View,
-        mask: LazyMask,
-        most: int,
-        rng: np.random.Generator,
-    ) -> "Example":
-        """Words are learned from every labelled patch; networks from `most` pixels of a class."""
-        cell = view.cell(view.grid.step)
-        if all(DESCRIPTORS[name].words for name in extractor.coders):
-            pixels, values, patches = painted_patches(mask, cell)
-        else:
-            pixels, values, patches = painted_pixels(mask, cell, most, rng)
-        parts, order = [], []
-        for part, inside, points in view.parts_at(pixels):
-            parts.append({n: extractor.codes_at(part, n, points) for n in extractor.coders})
-            order.append(inside)
-        codes = {name: np.concatenate([part[name] for part in parts]) for name in extractor.coders}
-        kept = np.concatenate(order)
-        return cls(codes, values[kept], patches, pixels[:, kept])
+    def __len__(self) -> int:
+        return len(self.values)
 
-    def samples(self, values: Sequence[int], every: np.ndarray) -> Samples:
-        """One in `every[value]` of each value's points, for a model whose classes have `values`."""
-        targets = self.values[:, None] == np.array(values)
-        number_in_class = (targets.cumsum(axis=0) - 1)[targets]
-        kept = number_in_class % every[self.values] == 0
-        return Samples(self.codes, targets.astype(np.float32))[kept]
+    def __getitem__(self, chosen: np.ndarray) -> "Example":
+        codes = {name: each[chosen] for name, each in self.codes.items()}
+        return Example(codes, self.values[chosen], self.pixels[:, chosen], self.counts[chosen])
+
+    def samples(self, values: Sequence[int]) -> Samples:
+        """For a model whose classes have `values`."""
+        return Samples(self.codes, (self.values[:, None] == np.array(values)).astype(np.float32))
+
+    def thinned(self, shares: np.ndarray) -> "Example":
+        """Evenly spaced points: of each mask value, its share of `shares`, and at least one."""
+        kept = np.zeros(len(self), bool)
+        for value in np.unique(self.values):
+            points = np.flatnonzero(self.values == value)
+            count = int(np.ceil(len(points) * min(1, shares[value])))
+            kept[points[np.arange(count) * len(points) // count]] = True
+        return self[kept]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of points of each value from 0 to 255."""
+        return np.bincount(self.values, minlength=256)
 
     def slabs(self, count: int) -> list["Example"]:
         """A volume's points in up to `count` runs of whole planes, with about as many in each."""
@@ -93,8 +91,61 @@ class Example:
         _, plane, sizes = np.unique(self.pixels[0], return_inverse=True, return_counts=True)
         slab = (count * (sizes.cumsum() - sizes / 2) // sizes.sum())[plane]
         slab = plane if len(sizes) <= count else slab
-        return [self._only(slab == n) for n in np.unique(slab)]
+        return [self[slab == n] for n in np.unique(slab)]
 
-    def _only(self, chosen: np.ndarray) -> "Example":
-        codes = {name: each[chosen] for name, each in self.codes.items()}
-        return Example(codes, self.values[chosen], self.patches, self.pixels[:, chosen])
+
+@dataclass(frozen=True, eq=False)
+class PaintedImage:
+    """The points of one image's history.
+
+    `seen` are those of its last review, and their `values` are their numbers in it. `patches` has
+    the mask value of each site of the whole image, or 0.
+    """
+
+    examples: Example
+    corrections: Example
+    seen: Example
+    patches: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        extractor: FeatureExtractor,
+        view: View,
+        mask: LazyMask,
+        history: History,
+        most: int,
+        seed: int,
+    ) -> "PaintedImage":
+        """Words are learned from every labelled patch, and networks from `most` of a class."""
+        cell, kinds = view.cell(view.grid.step), history.kinds
+        if all(DESCRIPTORS[name].words for name in extractor.coders):
+            patches = painted_patches(mask, cell)
+            sites = np.nonzero(patches)
+            indices = np.ravel_multi_index(tuple(sites * np.array(cell)[:, None]), kinds.shape)
+            codes, counts = patches[sites].astype(int) | EXAMPLE, np.ones(len(indices))
+        else:
+            patches = painted_sites(mask, cell)
+            indices, counts = kinds.sample(most, view.rng(seed))
+            codes = kinds.at(indices)
+        if history.reviews and (codes & CORRECTION).any():
+            last = history.reviews[-1]
+            indices, counts = np.append(indices, last.indices), np.append(counts, last.counts)
+            codes = np.append(codes, -1 - np.arange(len(last.indices)))
+        points = _describe(extractor, view, np.array(np.unravel_index(indices, kinds.shape)))
+        points = replace(points, values=codes[points.values], counts=counts[points.values])
+        painted, seen = points[points.values > 0], points[points.values < 0]
+        flags, painted = painted.values, replace(painted, values=painted.values & VALUE)
+        seen = replace(seen, values=-1 - seen.values)
+        return cls(painted[flags & EXAMPLE > 0], painted[flags & CORRECTION > 0], seen, patches)
+
+
+def _describe(extractor: FeatureExtractor, view: View, pixels: np.ndarray) -> Example:
+    """Axes × points `pixels` in their blocks' order. The `values` are their numbers as given."""
+    parts, order = [], []
+    for part, inside, points in view.parts_at(pixels):
+        parts.append({name: extractor.codes_at(part, name, points) for name in extractor.coders})
+        order.append(inside)
+    codes = {name: np.concatenate([part[name] for part in parts]) for name in extractor.coders}
+    kept = np.concatenate(order)
+    return Example(codes, kept, pixels[:, kept], np.ones(len(kept)))

@@ -1,7 +1,7 @@
 """A trained model: all that is needed to segment an image."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,9 @@ from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.dinov2_weights import pin
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.ldmrf.em import Parameters
+from napari_topicseg.ldmrf.evidence import Residual
+from napari_topicseg.ldmrf.history import CORRECTION
+from napari_topicseg.ldmrf.memory import Memory
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.runtime.archive import Arrays
@@ -23,8 +26,8 @@ from napari_topicseg.runtime.cache import digest
 class Model:
     """`legend` has the classes that were painted, in the order of the evidence.
 
-    `trust` is the weight that unpainted images were given, and `estimate` is the mean IoU on
-    paint that was held out of training. With `block_proportions`, as in models of format 1, each
+    `estimate` is the mean IoU on full masks that were held out of training, and is None if there
+    were too few. With `block_proportions`, as in models of format 1, each
     block of a large image has class proportions of its own. `objects` has the classes that are
     counted as objects, and plays no part in the masks.
     """
@@ -32,20 +35,34 @@ class Model:
     legend: Legend
     extractor: FeatureExtractor
     parameters: Parameters
-    trust: float = 0
     estimate: float | None = None
     block_proportions: bool = False
     objects: tuple[ObjectClass, ...] = ()
+    memory: Memory = field(default_factory=Memory)
 
     @property
     def settings(self) -> TrainSettings:
         return self.parameters.settings
+
+    @property
+    def advice(self) -> str:
+        """What to paint in order to get an estimate, if there is none."""
+        if self.estimate is not None:
+            return ""
+        return (
+            "Strokes can't tell how good the result is. For an estimate, paint three images in "
+            "full, edges included."
+        )
 
     def with_legend(self, legend: Legend) -> "Model":
         """The same model, with the names and colours that `legend` has for its values."""
         given = {each.value: each for each in legend}
         classes = (given.get(own.value, own) for own in self.legend)
         return replace(self, legend=Legend(classes, self.legend.renumbered))
+
+    def with_residual(self, residual: Residual | None) -> "Model":
+        evidence = replace(self.parameters.evidence, residual=residual)
+        return replace(self, parameters=replace(self.parameters, evidence=evidence))
 
     def explain(self) -> list[str]:
         """What training chose, in plain words."""
@@ -60,18 +77,25 @@ class Model:
             lines.insert(1, f"Works in 3D, on planes {self.extractor.depth:.3g} pixels apart.")
         if self.settings.tune and self.parameters.smoothing < 0.5:
             lines.append("Smooths lightly, because some classes are thin or small.")
-        if not self.trust:
-            return [*lines, "Learns from the paint alone."]
-        return [*lines, f"Trusts unpainted images {self.trust:.0%} as much as paint."]
+        if not self.settings.rounds:
+            lines.append("Learns from the paint alone.")
+        histories = self.memory.histories.values()
+        if corrected := sum(history.pixels(CORRECTION).any() for history in histories):
+            lines.append(f"Has learned from corrections to {corrected} of the images.")
+        if self.memory.inheritance:
+            lines.append("Keeps what it learned from other images.")
+        return lines
 
     def arrays(self) -> Arrays:
-        """Everything that was learned, by name."""
-        parts = {"coder": self.extractor.coders, "evidence": self.parameters.evidence.parts}
+        """Everything that its masks depend on, by name."""
+        evidence = self.parameters.evidence
+        parts = {f"coder/{name}": vars(coder) for name, coder in self.extractor.coders.items()}
+        parts |= {f"evidence/{name}": evidence.parts[name].arrays() for name in evidence.weights}
+        parts |= {"residual": evidence.residual.network.arrays()} if evidence.residual else {}
         return {"alpha": self.parameters.alpha} | {
-            f"{role}/{name}/{key}": np.asarray(array)
-            for role, table in parts.items()
-            for name in self.parameters.evidence.weights
-            for key, array in vars(table[name]).items()
+            f"{folder}/{key}": np.asarray(array)
+            for folder, arrays in parts.items()
+            for key, array in arrays.items()
         }
 
     @cached_property
@@ -82,6 +106,7 @@ class Model:
             self.extractor.limits,
             self.extractor.reduction,
             self.parameters.smoothing,
+            self.parameters.prior_weight,
             self.block_proportions,
             self.extractor.depth,
         )

@@ -9,16 +9,21 @@ from napari_topicseg.features.coding import Codebook, Coder, Scaler
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.em import Parameters
 from napari_topicseg.ldmrf.evidence import Evidence, Likelihood
+from napari_topicseg.ldmrf.memory_file import (
+    WIDTHS,
+    memory_parts,
+    read_memory,
+    read_network,
+    read_residual,
+)
 from napari_topicseg.ldmrf.model import Model, make_extractor
 from napari_topicseg.ldmrf.model_header import ModelHeader
 from napari_topicseg.ldmrf.multinomial import Multinomial
-from napari_topicseg.ldmrf.network import Network
+from napari_topicseg.ldmrf.network import Perceptron
 from napari_topicseg.runtime.archive import Members, holds_archive, read_archive, write_archive
 
 FORMAT = 2
-MOST_BYTES = 128 << 20
-# How many features or hidden units a modality may have.
-_WIDTHS = range(1, 1 << 15)
+MOST_BYTES = 512 << 20
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -33,14 +38,16 @@ def save_model(model: Model, path: Path) -> None:
         "depth": model.extractor.depth,
         "weights": dict(model.parameters.evidence.weights),
         "smoothing": model.parameters.smoothing,
-        "trust": model.trust,
+        "prior_weight": model.parameters.prior_weight,
+        "modalities": list(model.extractor.coders),
         "estimate": model.estimate,
         "block_proportions": model.block_proportions,
         "objects": [each.model_dump() for each in model.objects],
     }
     if "dinov2" in model.settings.modalities:
         header["backbone"] = model.extractor.backbone
-    write_archive(path, "model", FORMAT, header, model.arrays())
+    header["memory"], remembered = memory_parts(model.memory)
+    write_archive(path, "model", FORMAT, header, model.arrays() | remembered)
 
 
 def check_model_path(path: Path) -> None:
@@ -58,13 +65,19 @@ def load_model(path: Path) -> Model:
 
 def _build(header: ModelHeader, members: Members) -> Model:
     count, settings = len(header.classes), header.settings
-    coders: dict[str, Coder] = {}
-    parts: dict[str, Likelihood] = {}
-    for name in header.weights:
-        read = _read_words if DESCRIPTORS[name].words else _read_network
-        coders[name], parts[name] = read(members, name, count)
+    coders: dict[str, Coder] = {
+        name: _read_coder(members, name) for name in header.modalities or header.weights
+    }
+    widths = {name: len(c.mean) if isinstance(c, Scaler) else 1 for name, c in coders.items()}
+    parts: dict[str, Likelihood] = {
+        name: _read_expert(header, members, name, widths[name]) for name in header.weights
+    }
     classes = (LabelClass(each.value, each.name, each.colour) for each in header.classes)
-    evidence = Evidence(parts, {str(name): weight for name, weight in header.weights.items()})
+    weights = {str(name): weight for name, weight in header.weights.items()}
+    evidence = Evidence(parts, weights, read_residual(members, "residual", widths, count))
+    alpha = members.floats("alpha", count, above=0)
+    # In format 1, the proportions count for more where classes are thin.
+    prior_weight = header.prior_weight or 1.5 + header.smoothing * (0.8 - 1.5)
     backbone = header.backbone or settings.backbone
     return Model(
         Legend(classes, header.renumbered),
@@ -77,26 +90,28 @@ def _build(header: ModelHeader, members: Members) -> Model:
             backbone,
             header.depth,
         ),
-        Parameters(evidence, members.floats("alpha", count, above=0), settings, header.smoothing),
-        header.trust,
-        header.estimate,
+        Parameters(evidence, alpha, settings, header.smoothing, prior_weight),
+        # The estimate of format 1 is from strokes, and does not track the true score.
+        header.estimate if header.format > 1 else None,
         header.block_proportions,
         objects=header.objects,
+        memory=read_memory(header.memory, members, widths, tuple(c.value for c in header.classes)),
     )
 
 
-def _read_words(members: Members, name: str, classes: int) -> tuple[Coder, Likelihood]:
-    words = DESCRIPTORS[name].words
-    centres = members.floats(f"coder/{name}/centres", range(words + 1), _WIDTHS)
-    log_beta = members.floats(f"evidence/{name}/log_beta", words, classes)
-    return Codebook(centres), Multinomial(log_beta)
-
-
-def _read_network(members: Members, name: str, classes: int) -> tuple[Coder, Likelihood]:
-    mean = members.floats(f"coder/{name}/mean", _WIDTHS)
+def _read_coder(members: Members, name: str) -> Coder:
+    if words := DESCRIPTORS[name].words:
+        return Codebook(members.floats(f"coder/{name}/centres", range(words + 1), WIDTHS))
+    mean = members.floats(f"coder/{name}/mean", WIDTHS)
     spread = members.floats(f"coder/{name}/spread", len(mean), above=0)
-    emphasis = members.floats(f"coder/{name}/emphasis", len(mean))
-    first = members.floats(f"evidence/{name}/first", len(mean) + 1, _WIDTHS)
-    second = members.floats(f"evidence/{name}/second", first.shape[1] + 1, classes)
-    log_shares = members.floats(f"evidence/{name}/log_shares", classes)
-    return Scaler(mean, spread, emphasis), Network(first, second, log_shares)
+    return Scaler(mean, spread, members.floats(f"coder/{name}/emphasis", len(mean)))
+
+
+def _read_expert(header: ModelHeader, members: Members, name: str, width: int) -> Likelihood:
+    folder, classes = f"evidence/{name}", len(header.classes)
+    if words := DESCRIPTORS[name].words:
+        return Multinomial(members.floats(f"{folder}/log_beta", words, classes))
+    first, second = read_network(members, folder, width, classes, 2).layers
+    if header.format == 1:
+        second[-1] -= members.floats(f"{folder}/log_shares", classes)
+    return Perceptron((first, second))

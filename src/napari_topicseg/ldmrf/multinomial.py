@@ -6,6 +6,7 @@ import numpy as np
 
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.samples import Samples
+from napari_topicseg.runtime.archive import Arrays
 
 # Each class starts with this many counts per word in use, shared out as the words are overall.
 _SMOOTHING = 0.2
@@ -18,17 +19,18 @@ class Multinomial:
     log_beta: np.ndarray
 
     @classmethod
-    def fit(
-        cls, name: str, painted: Samples, inferred: Samples | None, trust: float
-    ) -> "Multinomial":
-        """The M-step: count each class's words. An inferred site has the weight `trust`."""
+    def fit(cls, name: str, painted: Samples, inferred: Samples | None) -> "Multinomial":
+        """The M-step: count each class's words."""
         counts = _count(name, painted)
         if inferred:
-            counts += trust * _count(name, inferred)
+            counts += _count(name, inferred)
         overall = counts.sum(axis=1, keepdims=True)
         usual = (overall + overall.mean()) / (2 * overall.sum())
         counts += _SMOOTHING * np.count_nonzero(overall) * usual
         return cls(np.log(counts / counts.sum(axis=0)).astype(np.float32))
+
+    def arrays(self) -> Arrays:
+        return {"log_beta": self.log_beta}
 
     def __call__(self, codes: np.ndarray) -> np.ndarray:
         """Points × classes log-evidence."""

@@ -1,77 +1,122 @@
-"""Evidence from continuous features: a network with one hidden layer.
+"""Evidence from continuous features: a perceptron, trained by Adam with noise on its input.
 
-It learns p(class | features) and divides by the classes' shares in its training, which leaves a
-likelihood up to a factor. Noise on its input stands in for the variety that little paint lacks.
+It learns p(class | features) with a known offset added to its output, such as the log of the
+classes' shares in training. The output alone is then a log-likelihood, up to a constant.
 """
 
 import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_topicseg.features.coding import UNIT
-from napari_topicseg.features.descriptors import DESCRIPTORS
-from napari_topicseg.ldmrf.samples import Samples
+from napari_topicseg.runtime.archive import Arrays
 from napari_topicseg.runtime.kernel import kernel
 
 BATCH = 256
-_RATE, _DECAY = 0.01, 1e-3
+LAYER_NAMES = ("first", "second", "third")
 _NOISE_ROWS = 1024
 _POINTS_AT_ONCE = 2048
 
 
-@dataclass(frozen=True, eq=False)
-class Network:
-    """Each layer's last row is its bias. `log_shares` are the classes' shares in training."""
+class Points(NamedTuple):
+    """Points × features `codes`, drawn in proportion to `weights`.
 
-    first: np.ndarray
-    second: np.ndarray
-    log_shares: np.ndarray
+    `targets` and `offsets` are points × classes, or `offsets` has one row for all.
+    """
+
+    codes: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    offsets: np.ndarray
 
     @classmethod
-    def blank(cls, name: str, samples: Samples, rng: np.random.Generator) -> "Network":
-        width, hidden = samples.codes[name].shape[1], DESCRIPTORS[name].hidden
-        first = rng.normal(0, width**-0.5, (width + 1, hidden)).astype(np.float32)
-        classes = samples.targets.shape[1]
-        return cls(
-            first, np.zeros((hidden + 1, classes), np.float32), np.zeros(classes, np.float32)
-        )
+    def join(cls, parts: Sequence["Points"]) -> "Points":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+class Schedule(NamedTuple):
+    """`noise` is in standard deviations, for each feature or for all. `rate` falls to 0."""
+
+    steps: int
+    noise: np.ndarray | float
+    rate: float
+    decay: float
+
+
+@dataclass(frozen=True, eq=False)
+class Perceptron:
+    """Layers of (inputs + 1) × outputs, with ReLU between them. The last row is the bias."""
+
+    layers: tuple[np.ndarray, ...]
+
+    @classmethod
+    def blank(cls, widths: Sequence[int], rng: np.random.Generator) -> "Perceptron":
+        """One whose output is 0. `widths` runs from the features to the classes."""
+        layers = [rng.normal(0, a**-0.5, (a + 1, b)) for a, b in pairwise(widths[:-1])]
+        layers.append(np.zeros((widths[-2] + 1, widths[-1])))
+        return cls(tuple(layer.astype(np.float32) for layer in layers))
+
+    def arrays(self) -> Arrays:
+        return dict(zip(LAYER_NAMES, self.layers, strict=False))
 
     def trained(
-        self, name: str, samples: Samples, weights: np.ndarray, steps: int, rng: np.random.Generator
-    ) -> "Network":
-        """Go on from this network by Adam, drawing samples in proportion to `weights`."""
-        codes, targets = samples.codes[name], samples.targets
-        log_shares = np.log(weights @ targets + 1e-4).astype(np.float32)
-        first, second = self.first.copy(), self.second.copy()
-        second[-1] += log_shares - self.log_shares
-        moments = [np.zeros((2, layer.size), np.float32) for layer in (first, second)]
-        noise = _noise(codes.shape[1]) * np.float32(DESCRIPTORS[name].noise)
-        inputs = np.ones((BATCH, len(first)), np.float32)
-        hidden = np.ones((BATCH, len(second)), np.float32)
-        drawn = np.repeat(np.arange(len(codes)), rng.multinomial(steps * BATCH, weights))
-        for step, batch in enumerate(rng.permutation(drawn).reshape(steps, BATCH)):
-            _gather(codes, batch, noise[rng.integers(_NOISE_ROWS - BATCH) :], inputs)
-            np.maximum(inputs @ first, 0, out=hidden[:, :-1])
-            error = _softmax_error(hidden @ second, targets, batch)
-            back = error @ second[:-1].T
-            back *= hidden[:, :-1] > 0
-            rate = _RATE * (1 - step / steps)
-            _adam(first, inputs.T @ back, moments[0], step + 1, rate)
-            _adam(second, hidden.T @ error, moments[1], step + 1, rate)
-        return Network(first, second, log_shares)
+        self,
+        points: Points,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        on_step: Callable[[int], None] = lambda step: None,
+    ) -> "Perceptron":
+        """Go on from this one, to minimise the cross-entropy of its output plus the offsets."""
+        codes, targets, weights, offsets = points
+        layers, steps = [layer.copy() for layer in self.layers], schedule.steps
+        moments = [np.zeros((2, layer.size), np.float32) for layer in layers]
+        inputs = [np.ones((BATCH, len(layer)), np.float32) for layer in layers]
+        noise = _noise(codes.shape[1]) * np.asarray(schedule.noise, np.float32)
+        draws = rng.multinomial(steps * BATCH, weights / weights.sum())
+        batches = rng.permutation(np.repeat(np.arange(len(codes)), draws)).reshape(steps, BATCH)
+        for step, batch in enumerate(batches):
+            on_step(step)
+            _gather(codes, batch, noise[rng.integers(_NOISE_ROWS - BATCH) :], inputs[0])
+            for n, layer in enumerate(layers[:-1]):
+                np.maximum(inputs[n] @ layer, 0, out=inputs[n + 1][:, :-1])
+            logits = inputs[-1] @ layers[-1] + (offsets[batch] if len(offsets) > 1 else offsets)
+            error = _softmax_error(logits, targets, batch)
+            rate = schedule.rate * (1 - step / steps)
+            for n in reversed(range(len(layers))):
+                slope = inputs[n].T @ error
+                if n:
+                    error = error @ layers[n][:-1].T
+                    error *= inputs[n][:, :-1] > 0
+                _adam(layers[n], slope, moments[n], step + 1, rate, schedule.decay)
+        return Perceptron(tuple(layers))
 
     def __call__(self, codes: np.ndarray) -> np.ndarray:
-        """Points × classes log-evidence."""
-        first = self.first[:-1] / UNIT
-        evidence = np.empty((len(codes), len(self.log_shares)), np.float32)
+        """From points × features to points × classes."""
+        outputs = np.empty((len(codes), self.layers[-1].shape[1]), np.float32)
         for start in range(0, len(codes), _POINTS_AT_ONCE):
             part = slice(start, start + _POINTS_AT_ONCE)
-            hidden = codes[part].astype(np.float32) @ first
-            _rectify(hidden, self.first[-1])
-            np.matmul(hidden, self.second[:-1], out=evidence[part])
-        evidence += self.second[-1] - self.log_shares
-        return evidence
+            outputs[part] = self.finish(self.begin(codes[part]))
+        return outputs
+
+    def begin(self, codes: np.ndarray, first: int = 0) -> np.ndarray:
+        """What the features from number `first` on add to the first hidden layer."""
+        return codes.astype(np.float32) @ self._scaled[first : first + codes.shape[-1]]
+
+    def finish(self, hidden: np.ndarray) -> np.ndarray:
+        """The output, from the sum of `begin` over all the features. It overwrites `hidden`."""
+        for before, layer in pairwise(self.layers):
+            _rectify(hidden, before[-1])
+            hidden = hidden @ layer[:-1]
+        hidden += self.layers[-1][-1]
+        return hidden
+
+    @functools.cached_property
+    def _scaled(self) -> np.ndarray:
+        return self.layers[0][:-1] / UNIT
 
 
 @functools.cache
@@ -111,14 +156,15 @@ def _softmax_error(logits: np.ndarray, targets: np.ndarray, batch: np.ndarray) -
 
 @kernel
 def _adam(
-    layer: np.ndarray, slope: np.ndarray, moments: np.ndarray, step: int, rate: float
+    layer: np.ndarray, slope: np.ndarray, moments: np.ndarray, step: int, rate: float, decay: float
 ) -> None:
     """One step, with weight decay on all but the bias."""
     values, slopes = layer.reshape(-1), slope.reshape(-1)
     for n in range(len(values) - layer.shape[1]):
-        slopes[n] += np.float32(_DECAY) * values[n]
+        slopes[n] += np.float32(decay) * values[n]
     size = np.float32(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step))
     for n in range(len(values)):
-        moments[0, n] += np.float32(0.1) * (slopes[n] - moments[0, n])
+        # The constants keep an unused unit's moments clear of denormal numbers, which are slow.
+        moments[0, n] += np.float32(0.1) * (slopes[n] + np.float32(1e-14) - moments[0, n])
         moments[1, n] += np.float32(0.01) * (slopes[n] ** 2 + np.float32(1e-16) - moments[1, n])
         values[n] -= size * moments[0, n] / np.sqrt(moments[1, n])

@@ -1,8 +1,6 @@
-"""From a mask to the labels of its sites, and to a bounded sample of its pixels."""
+"""From a mask to the labels of its sites."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,48 +8,22 @@ from napari_topicseg.collection.masks.lazy import LazyMask
 from napari_topicseg.runtime.kernel import kernel
 
 
-class PaintedPoints(NamedTuple):
-    """Axes × points `pixels` at full size, in reading order, with their mask `values`.
-
-    `patches` holds the mask value of each site of the whole image, or 0.
-    """
-
-    pixels: np.ndarray
-    values: np.ndarray
-    patches: np.ndarray
-
-
-def painted_patches(mask: LazyMask, cell: Sequence[int]) -> PaintedPoints:
-    """The first pixel of every site whose patch, which is two cells wide, has labels."""
+def painted_patches(mask: LazyMask, cell: Sequence[int]) -> np.ndarray:
+    """The commonest value in each site's patch, which is two cells wide, or 0."""
     patches = _blank_patches(mask.shape, cell)
     for origin, values in mask.chunks(cell):
         found = patch_labels(values, cell, 2 * cell[-1])
         _give_every_class_a_patch(found, values, cell)
         _place(patches, found, origin, cell)
-    sites = np.nonzero(patches)
-    return PaintedPoints(np.array(sites) * np.array(cell)[:, None], patches[sites], patches)
+    return patches
 
 
-def painted_pixels(
-    mask: LazyMask, cell: Sequence[int], most: int, rng: np.random.Generator
-) -> PaintedPoints:
-    """About `most` pixels of each class, or all of them if it has fewer."""
+def painted_sites(mask: LazyMask, cell: Sequence[int]) -> np.ndarray:
+    """The commonest value in each site's own cell, or 0."""
     patches = _blank_patches(mask.shape, cell)
-    offers: dict[int, list[tuple[int, np.ndarray]]] = defaultdict(list)
     for origin, values in mask.chunks(cell):
         _place(patches, patch_labels(values, cell, cell[-1]), origin, cell)
-        for value in painted_values(values):
-            found = np.flatnonzero(values == value)
-            drawn = rng.choice(found, min(most, len(found)), replace=False)
-            pixels = np.array(np.unravel_index(drawn, values.shape)) + np.array(origin)[:, None]
-            offers[value].append((len(found), np.vstack([pixels, np.full(len(drawn), value)])))
-    kept = []
-    for parts in offers.values():
-        total = sum(count for count, _ in parts)
-        kept += [drawn[:, : -(-most * count // total)] for count, drawn in parts]
-    points = np.hstack(kept)
-    points = points[:, np.lexsort(points[::-1])]
-    return PaintedPoints(points[:-1], points[-1].astype(np.uint8), patches)
+    return patches
 
 
 def patch_labels(

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_topicseg.features.blocks import Block, overlap
 from napari_topicseg.features.coding import Coder
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import SWEEPS, Document
@@ -28,25 +29,35 @@ _COUNTED_BLOCKS = 16
 
 
 class _SiteEvidence(NamedTuple):
-    """One block's log-evidence by modality, the likelihoods under its paint, and its field."""
+    """One block's log-evidence by modality, the likelihoods under its paint, and its field.
+
+    `hidden` is what the coarse modalities add to the residual's first layer.
+    """
 
     parts: dict[str, np.ndarray]
+    hidden: np.ndarray | None
     potential: np.ndarray
     field: Field
 
     @classmethod
     def of(cls, model: Model, view: View, paint: Mask | None) -> "_SiteEvidence":
         evidence = model.parameters.evidence
-        sites = Sites.of(model.extractor, view, list(evidence.weights))
-        parts = {name: evidence.of(name, codes) for name, codes in sites.codes.items()}
-        potential = potential_of(np.add.reduce(list(parts.values())))
+        sites = Sites.of(model.extractor, view, evidence.names)
+        parts = {name: evidence.of(name, sites.codes[name]) for name in evidence.weights}
+        total, hidden = np.add.reduce(list(parts.values())), None
+        if residual := evidence.residual:
+            total += residual(sites.codes)
+            coarse = {n: c for n, c in sites.codes.items() if not DESCRIPTORS[n].describe_pixels}
+            hidden = residual.begin(coarse) if coarse else None
+        potential = potential_of(total)
         if (painted := _painted(model, view, paint, view.grid.step)) is not None:
             clamp(potential, painted)
-        return cls(parts, potential, model.parameters.site_field(sites))
+        return cls(parts, hidden, potential, model.parameters.site_field(sites))
 
     @property
     def nbytes(self) -> int:
-        return sum(a.nbytes for a in (*self.parts.values(), self.potential, self.field.bonus))
+        arrays = (*self.parts.values(), self.hidden, self.potential, self.field.bonus)
+        return sum(array.nbytes for array in arrays if array is not None)
 
 
 _Kept = dict[tuple[int, ...], _SiteEvidence]
@@ -67,7 +78,7 @@ class Overview(NamedTuple):
         cls, model: Model, view: View, paint: Mask | None, kept: _Kept | None = None
     ) -> "Overview":
         """It reads a bounded number of blocks, however large the image is."""
-        coders = {n: model.extractor.coder(view, n) for n in model.parameters.evidence.weights}
+        coders = {n: model.extractor.coder(view, n) for n in model.parameters.evidence.names}
         if len(view.blocks) == 1 or model.block_proportions:
             return cls(coders, None)
         alpha, blocks = model.parameters.alpha, view.some_blocks(_COUNTED_BLOCKS)
@@ -166,7 +177,7 @@ def _beliefs(
     if model.settings.follow_edges:
         step = fine_stride(model.parameters)
         painted = _painted(model, view, paint, step)
-        for band, beliefs in refine(model, view, sites.parts, posterior, painted):
+        for band, beliefs in refine(model, view, sites.parts, sites.hidden, posterior, painted):
             yield band, beliefs, step
     else:
         prior, cells = class_prior(posterior.gamma), view.block.cells(view.grid.steps)

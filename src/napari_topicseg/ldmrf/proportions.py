@@ -7,8 +7,7 @@ import numpy as np
 from napari_topicseg.ldmrf.samples import Samples
 
 _MOST_LIKENESS = 3
-# However many images a class has, those that show it alone keep this much say beside the rest.
-_LEAST_LONE_SAY = 0.05
+_FLOOR = 1.5
 _RARE = 0.08
 
 
@@ -19,30 +18,23 @@ def likeness(images: Sequence[Samples]) -> float:
     images show different things. One image says nothing, and nor do those with one class painted
     if there are others.
     """
-    shown = _classes_shown(images)
+    shown = np.array([image.targets.any(axis=0) for image in images])
     telling = shown[shown.sum(axis=1) > 1]
     shown = telling if len(telling) else shown
     return float(_MOST_LIKENESS * shown.mean() ** 16 * (1 - 1 / len(shown)))
 
 
-def evenly_varied(images: Sequence[Samples]) -> Samples:
-    """The paint, with less from images of one class if that class has more images than another.
+def collection_prior(
+    counts: np.ndarray, seen: np.ndarray, confusion: np.ndarray, alike: float
+) -> np.ndarray:
+    """What the collection adds to α, in sites of each class.
 
-    All that sets such an image apart would be learned as the mark of its class, which would then
-    claim whatever is unfamiliar. Each class keeps the worth of as many images as the poorest has.
+    `counts` are the sites that inference gives each class in a usual image, and count `alike`
+    times. Inference can starve a class whose evidence is poor. So the shares that are `seen` with
+    no prior count too, by the square of the rate of error on held-out paint.
     """
-    shown, counts = _classes_shown(images), np.array([each.targets.sum(axis=0) for each in images])
-    lone = shown.sum(axis=1) == 1
-    total, mixed = shown.sum(axis=0), shown[~lone].sum(axis=0)
-    say = np.maximum((total.min() - mixed) / np.maximum(mixed, 1), _LEAST_LONE_SAY)
-    kept = say * counts[~lone].sum(axis=0) / np.maximum(counts[lone].sum(axis=0), 1)
-    kept[(mixed == 0) | (total == total.min())] = 1
-    return Samples.join(
-        [
-            image.thinned(kept[classes].item()) if alone else image
-            for image, classes, alone in zip(images, shown, lone, strict=True)
-        ]
-    )
+    error = 1 - confusion.diagonal().mean()
+    return alike * counts + _FLOOR * error**2 * seen * counts.sum()
 
 
 def discount_rare(
@@ -71,7 +63,3 @@ def hold_shares(samples: Samples, shares: np.ndarray) -> Samples:
         factors = np.maximum(factors / factors.max(), 1e-6)
     targets = samples.targets * factors
     return Samples(samples.codes, targets / targets.sum(axis=1, keepdims=True))
-
-
-def _classes_shown(images: Sequence[Samples]) -> np.ndarray:
-    return np.array([image.targets.any(axis=0) for image in images])

@@ -1,6 +1,8 @@
 """From the sites' posterior to beliefs on a lattice as fine as the pixels."""
 
+import operator
 from collections.abc import Iterator, Mapping
+from functools import reduce
 
 import numpy as np
 
@@ -17,9 +19,6 @@ _SWEEPS = 4
 _COUPLING = 0.7
 # The fine field smooths too, so the sites' messages count for only this much.
 _NEIGHBOUR_WEIGHT = 0.3
-# The weight of an image's proportions. At full weight they crowd out its small regions. Thin
-# classes need more: strokes never show the pixels just beside them, which they then spread into.
-_PRIOR_IF_THIN, _PRIOR_IF_BROAD = 1.5, 0.8
 _POINTS_AT_ONCE = 4096
 # A band of rows has about this many points × classes, and sees `_OVERLAP` rows beyond itself.
 _BAND_SIZE, _OVERLAP, _VOLUME_OVERLAP = 1_500_000, 8, 4
@@ -36,17 +35,18 @@ def refine(
     model: Model,
     view: View,
     site_evidence: Mapping[str, np.ndarray],
+    hidden: np.ndarray | None,
     posterior: Posterior,
     painted: np.ndarray | None,
 ) -> Iterator[tuple[Block, np.ndarray]]:
     """Yield bands of a view's fine lattice, whose cores cover its core, with their beliefs.
 
     A point's evidence is its own pixel's, plus that of the sites around it. The class proportions
-    are those of the sites' posterior. `painted` has each point's class index, or -1.
+    are those of the sites' posterior. `hidden` is what the sites add to the residual's first layer.
+    `painted` has each point's class index, or -1.
     """
     parameters, stride = model.parameters, fine_stride(model.parameters)
-    weight = _PRIOR_IF_THIN + parameters.smoothing * (_PRIOR_IF_BROAD - _PRIOR_IF_THIN)
-    log_prior = weight * np.log(class_prior(posterior.gamma))
+    log_prior = parameters.prior_weight * np.log(class_prior(posterior.gamma))
     coarse = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
     coarse = np.ascontiguousarray(coarse + log_prior).reshape(*view.grid.counts, -1)
     for name, evidence in site_evidence.items():
@@ -55,7 +55,7 @@ def refine(
     lattice = view.lattice(stride)
     field = parameters.field(view.colours(stride), _COUPLING, lattice.distances)
     for band in _bands(lattice, view.block.cells(lattice.steps).inner, len(log_prior)):
-        potential = potential_of(_evidence(model, view, coarse, band))
+        potential = potential_of(_evidence(model, view, coarse, hidden, band))
         if painted is not None:
             clamp(potential, painted[band.outer])
         yield band, _propagate(field.part(band.outer), potential)
@@ -78,20 +78,29 @@ def _bands(lattice: Grid, core: Region, classes: int) -> Iterator[Block]:
     return (Block(part, band.outer) for band in found if (part := overlap(band.core, core)))
 
 
-def _evidence(model: Model, view: View, coarse: np.ndarray, band: Block) -> np.ndarray:
+def _evidence(
+    model: Model, view: View, coarse: np.ndarray, hidden: np.ndarray | None, band: Block
+) -> np.ndarray:
     evidence, extractor = model.parameters.evidence, model.extractor
     steps = np.array(view.lattice(fine_stride(model.parameters)).steps, np.float32)[:, None]
-    coders = {name: extractor.coder(view, name) for name in evidence.weights}
+    coders = {name: extractor.coder(view, name) for name in evidence.names}
     centres = (np.indices(band.shape, np.float32).reshape(len(steps), -1) + np.float32(0.5)) * steps
     centres += np.array(band.origin, np.float32)[:, None] * steps
-    total = interpolate(coarse, *(centres / np.array(view.grid.steps, np.float32)[:, None]))
+    places = centres / np.array(view.grid.steps, np.float32)[:, None]
+    total = interpolate(coarse, *places)
     for start in range(0, len(total), _POINTS_AT_ONCE):
-        part, described = slice(start, start + _POINTS_AT_ONCE), {}
+        part, described, codes = slice(start, start + _POINTS_AT_ONCE), {}, {}
         for name, coder in coders.items():
             if describe := DESCRIPTORS[name].describe_pixels:
                 if describe not in described:
                     described[describe] = describe(view, centres[:, part] - 0.5)
-                total[part] += evidence.of(name, coder.encode(described[describe]))
+                codes[name] = coder.encode(described[describe])
+                if name in evidence.weights:
+                    total[part] += evidence.of(name, codes[name])
+        if residual := evidence.residual:
+            shares = [residual.begin(codes)] if codes else []
+            shares += [] if hidden is None else [interpolate(hidden, *places[:, part])]
+            total[part] += residual.network.finish(reduce(operator.iadd, shares))
     return total.reshape(*band.shape, -1)
 
 

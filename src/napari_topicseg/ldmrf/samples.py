@@ -38,6 +38,29 @@ class Samples:
 
     def balance(self) -> np.ndarray:
         """Weights that add up to 1, with as much for each class that is present."""
-        totals = self.targets.sum(axis=0, dtype=np.float64)
-        weights = self.targets @ (1 / np.maximum(totals, 1e-9))
-        return weights / weights.sum()
+        return balanced(self.targets, np.ones(len(self)), 1)
+
+
+def balanced(targets: np.ndarray, weights: np.ndarray, power: float) -> np.ndarray:
+    """`weights` divided by each class's total to this `power`, and scaled to add up to 1."""
+    weights = weights * (targets @ np.maximum(weights @ targets, 1e-9) ** -power)
+    return weights / weights.sum()
+
+
+def softmax(logs: np.ndarray, axis: int = -1) -> np.ndarray:
+    """Floored, because arithmetic on denormal numbers is slow."""
+    shares = np.exp(np.maximum(logs - logs.max(axis=axis, keepdims=True), -30))
+    return shares / shares.sum(axis=axis, keepdims=True)
+
+
+def mean_iou(targets: np.ndarray, found: np.ndarray, weights: np.ndarray) -> float:
+    """Of the class indices `found`, over the classes that points × classes `targets` hold."""
+    counts = (targets * weights[:, None]).T @ np.eye(targets.shape[1])[found]
+    hits, present = counts.diagonal(), counts.sum(axis=1) > 0
+    return float(np.mean(hits[present] / (counts.sum(0) + counts.sum(1) - hits)[present]))
+
+
+def targets_of(beliefs: np.ndarray) -> np.ndarray:
+    """From points × classes bytes to rows that add up to 1."""
+    shares = beliefs + np.float32(1e-3)
+    return shares / shares.sum(axis=1, keepdims=True)

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from napari_topicseg.ldmrf.evidence import Lesson
-from napari_topicseg.ldmrf.samples import Samples
+from napari_topicseg.ldmrf.experts import MStep
+from napari_topicseg.ldmrf.samples import Samples, mean_iou, softmax
 from napari_topicseg.runtime.job import Job
 
 FOLDS = 3
@@ -39,8 +39,8 @@ class Trial:
 
         def test(task: tuple[str, int]) -> np.ndarray:
             name, fold = task
-            lesson = Lesson(painted.only(name)[folds != fold], _STEPS, seed)
-            return lesson.fit(name)(held.codes[name][held_folds == fold])
+            step = MStep(painted.only(name)[folds != fold], _STEPS, seed)
+            return step.fit(name)(held.codes[name][held_folds == fold])
 
         evidence = {name: np.zeros_like(held.targets) for name in names}
         tasks = list(product(names, range(FOLDS)))
@@ -71,10 +71,7 @@ class Trial:
             np.add.at(shares, self.images, posterior)
             posterior = likelihood * shares[self.images]
             posterior /= posterior.sum(axis=1, keepdims=True)
-        true = self.held.targets * self.held.balance()[:, None]
-        counts = true.T @ np.eye(classes)[posterior.argmax(axis=1)]
-        hits, present = counts.diagonal(), counts.sum(axis=1) > 0
-        return float(np.mean(hits[present] / (counts.sum(0) + counts.sum(1) - hits)[present]))
+        return mean_iou(self.held.targets, posterior.argmax(axis=1), self.held.balance())
 
     def _posterior(self, weights: Mapping[str, float]) -> np.ndarray:
         total = np.add.reduce([weight * self.evidence[name] for name, weight in weights.items()])
@@ -93,12 +90,6 @@ def assign_folds(classes: np.ndarray, images: np.ndarray) -> np.ndarray:
         if np.ptp(folds[points]) == 0:
             folds[points] = np.arange(len(points)) * FOLDS // len(points) if len(points) > 1 else -1
     return folds
-
-
-def softmax(logs: np.ndarray, axis: int) -> np.ndarray:
-    """Floored, because arithmetic on denormal numbers is slow."""
-    shares = np.exp(np.maximum(logs - logs.max(axis=axis, keepdims=True), -30))
-    return shares / shares.sum(axis=axis, keepdims=True)
 
 
 def _likeliest(evidence: np.ndarray, classes: np.ndarray, balance: np.ndarray) -> np.ndarray:

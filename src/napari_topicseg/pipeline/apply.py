@@ -116,7 +116,7 @@ def segment_region(
 
 def result_key(model: Model, image: Image) -> tuple[object, ...]:
     """All that an image's result depends on, but for its paint."""
-    deep = "dinov2" in model.parameters.evidence.weights
+    deep = "dinov2" in model.parameters.evidence.names
     backbone = deep and backbone_identity(model.extractor.backbone)
     return model.digest, image.key, View(model.extractor, image).spacing, backbone
 

@@ -1,161 +1,211 @@
 """Training a model on a collection, once or again and again as the paint changes."""
 
 import threading
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
 from napari_topicseg.collection.masks.masks import Masks
-from napari_topicseg.features.dinov2 import prepare_backbone
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.features.view import View
-from napari_topicseg.ldmrf.examples import Example, Sites
-from napari_topicseg.ldmrf.fitting import Fit, Paint, Tuning
+from napari_topicseg.ldmrf.fitting import TrainingSet, document_of
+from napari_topicseg.ldmrf.memory import Inheritance
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.network import Points
 from napari_topicseg.ldmrf.prediction import Segmentation, predict
+from napari_topicseg.ldmrf.rehearsal import inherit, inherited_examples, rehearsal_of
+from napari_topicseg.ldmrf.residual import ResidualFit
 from napari_topicseg.ldmrf.settings import TrainSettings
-from napari_topicseg.pipeline.survey import Survey
+from napari_topicseg.pipeline.continuation import Continuation, counts_words
+from napari_topicseg.pipeline.described import DescribedCollection
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.threads import single_threaded
 
-Kept = TypeVar("Kept")
-
 # Each halving or doubling away from the usual scale must gain this much on held-out paint.
 _SCALE_MARGIN = 0.05
-_PIXELS_PER_CLASS = 1500
+
+Views = Mapping[str, View]
 
 
-def train(images: Sequence[Image], labels: Masks, settings: TrainSettings, job: Job) -> Model:
-    """Fit LDMRF to the images that have labels and those that don't.
+class Preview(NamedTuple):
+    model: Model
+    segmentation: Segmentation
+
+
+def train(
+    images: Sequence[Image],
+    labels: Masks,
+    settings: TrainSettings,
+    job: Job,
+    start: Model | None = None,
+) -> Model:
+    """Fit LDMRF to the images that have labels and those that don't, going on from `start`.
 
     Files that can't be used are noted in `job.skipped`.
     """
-    return Trainer(images, settings).fit(labels, job)
+    return Trainer(images, settings).fit(labels, job, start)
 
 
 class Trainer:
-    """Keeps what doesn't depend on the paint between fits. Several threads may use it at once."""
+    """Trains again and again on one collection. Several threads may use it at once."""
 
     def __init__(self, images: Sequence[Image], settings: TrainSettings) -> None:
-        self.images, self.settings = list(images), settings
-        self._kept: dict[object, Any] = {}
-        self._locks: dict[object, threading.Lock] = {}
-        self._examples: dict[tuple[int, str], tuple[str, Example]] = {}
-        self._last: Fit | None = None
+        self.settings, self.described = settings, DescribedCollection(images, settings)
         self._view: View | None = None
-        self._view_key: object = None
+        self._last_quick: tuple[object, Points] | None = None
         self._previewing = threading.Lock()
 
-    def prepare(self, job: Job) -> None:
-        """Get ready for the first preview and fit, before there is any paint."""
+    def prepare(self, job: Job, start: Model | None = None) -> None:
+        """Get ready for the first preview and fit, before there is any new paint."""
         with single_threaded():
-            self.pool(self.usual_extractor(job), job)
+            self.described.pool(self._extractor(start, job), job)
 
-    def fit(self, labels: Masks, job: Job) -> Model:
-        """Raises `TopicsegError` if fewer than two classes are painted."""
-        with single_threaded():
-            reductions = self._reductions(job)
-            tried: list[tuple[float, Paint, Tuning]] = []
-            for reduction in reductions:
-                paint = self.paint(labels, self.extractor(reduction, job), job)
-                job.report("Testing on held-out paint", len(tried), len(reductions))
-                tuning = paint.tune(job)
-                handicap = _SCALE_MARGIN * abs(np.log2(reduction / reductions[0]))
-                tried.append((tuning.estimate - handicap, paint, tuning))
-            _, paint, tuning = max(tried, key=lambda trial: trial[0])
-            self._last = fit = paint.fit(tuning, self.pool(paint.extractor, job), job)
-        return fit.model
-
-    def preview(self, labels: Masks, image: Image, job: Job) -> Segmentation:
-        """Segment one image after a quick refit, with the last full fit's choices."""
-        with self._previewing, single_threaded():
-            last = self._last
-            extractor = last.model.extractor if last else self.usual_extractor(job)
-            if self._view is None or self._view_key != (extractor, image.name, image.key):
-                self._view, self._view_key = (
-                    View(extractor, image),
-                    (extractor, image.name, image.key),
-                )
-            model = self.paint(labels, extractor, job, {image.name: self._view}).refit(last, job)
-            job.check()
-            return predict(model, self._view, labels.read(image) if image in labels else None)
-
-    def usual_extractor(self, job: Job) -> FeatureExtractor:
-        """The extractor at the scale that is used unless paint shows another to be better."""
-        return self.extractor(self._reductions(job)[0], job)
-
-    def extractor(self, reduction: int, job: Job) -> FeatureExtractor:
-        return self._once(reduction, lambda: self._survey(job).extractor(reduction, job), job)
-
-    def pool(self, extractor: FeatureExtractor, job: Job) -> dict[str, Sites]:
-        """The sites that EM runs on. Only one scale's are kept."""
-        for other in [
-            key
-            for key in list(self._kept)
-            if isinstance(key, FeatureExtractor) and key != extractor
-        ]:
-            self._kept.pop(other, None)
-        return self._once(extractor, lambda: self._survey(job).pool(extractor, job), job)
-
-    def paint(
+    def fit(
         self,
         labels: Masks,
-        extractor: FeatureExtractor,
         job: Job,
-        views: dict[str, View] | None = None,
-    ) -> Paint:
-        """The examples in `labels`. Only images whose paint has changed are described again."""
-        painted = [image for image in extractor.taken(self.images) if has_mask(labels, image)]
-        keys = job.map(None, partial(_paint_key, extractor, labels), painted, local=True)
-        current = dict(sorted(((i, key) for i, key in keys if key), key=lambda pair: pair[1]))
-        known = {image: self._examples.get((extractor.reduction, image.name)) for image in current}
-        found = {i: kept[1] for i, kept in known.items() if kept and kept[0] == current[i]}
-        describe = partial(_example_of, extractor, labels, self.settings.seed, views or {})
-        stale = [image for image in current if image not in found]
-        for image, example in job.map("Reading the paint", describe, stale, local=bool(views)):
-            self._examples[extractor.reduction, image.name] = current[image], example
-            found[image] = example
-        examples = {image.name: found[image] for image in current if image in found}
-        return Paint(examples, labels.legend, extractor, self.settings)
+        start: Model | None = None,
+        interim: Callable[[Model], object] | None = None,
+    ) -> Model:
+        """Go on from `start`, if it is given: paint that it has not seen corrects what it showed.
 
-    def _survey(self, job: Job) -> Survey:
-        def survey() -> Survey:
-            if "dinov2" in self.settings.modalities:
-                prepare_backbone(self.settings.backbone, job)
-            return Survey(self.images, self.settings, job)
+        A long training passes usable models to `interim`, unless `start` has had one already.
+        Raises `TopicsegError` if there would be fewer than two classes.
+        """
+        with single_threaded():
+            now = self._continued(labels, start, {}, job)
+            if start and self._can_keep(start, now) and not (now.stale or now.has_outgrown(start)):
+                inherited = now.inheritance.residual if now.inheritance else None
+                model = now.resumed(start).with_residual(inherited)
+            else:
+                now = now.for_new_experts()
+                model = self._fit_experts(now, labels, start, job)
+                model = now.remembered_by(model, start, quick=False)
+            if now.needs_residual() and not counts_words(model):
+                if not interim or (start and start.parameters.evidence.residual):
+                    interim = _ignore
+                model = self._residual_fit(model, now, labels, {}, job).grow(job, interim)
+            painted = list(self.described.painted(now, labels, model.extractor, {}, job).values())
+            pool = list(self.described.pool(model.extractor, job).values())
+            earlier = now.inheritance.rehearsal if now.inheritance else None
+            rehearsal = rehearsal_of(model, painted, pool, earlier)
+        return replace(model, memory=replace(model.memory, rehearsal=rehearsal))
 
-        return self._once("survey", survey, job)
+    def preview(self, labels: Masks, image: Image, job: Job, start: Model | None = None) -> Preview:
+        """A quick fit that goes on from `start`, and its segmentation of one image."""
+        with self._previewing, single_threaded():
+            extractor = self._extractor(start, job)
+            if not self._view or (self._view.sampling, self._view.image) != (extractor, image):
+                self._view = View(extractor, image)
+            views = {image.name: self._view}
+            model = self.quick_fit(labels, job, start, views)
+            job.check()
+            if model.extractor is not extractor:
+                self._view = View(model.extractor, image)
+            paint = labels.read(image) if image in labels else None
+            return Preview(model, predict(model, self._view, paint))
 
-    def _reductions(self, job: Job) -> list[int]:
-        """The scales to try, with the one to beat first."""
-        if self.settings.reduction or not self.settings.tune:
-            return [self.settings.reduction or 1]
-        return self._survey(job).reductions()
+    def quick_fit(self, labels: Masks, job: Job, start: Model | None, views: Views) -> Model:
+        """A fit in a fraction of a second. `views` has any that are at hand, by image name."""
+        now = self._continued(labels, start, views, job)
+        if not (start and self._can_keep(start, now)) or start.memory.rough:
+            now, like = now.for_new_experts(), start if self._fits(start) else None
+            extractor = self._extractor(like, job)
+            views = {name: view for name, view in views.items() if view.sampling is extractor}
+            model = self._training_set(now, labels, extractor, views, job).quick_fit(like, job)
+            return now.remembered_by(model, start, quick=True)
+        fit = self._residual_fit(now.resumed(start), now, labels, views, job)
+        # A run of quick fits shares the beliefs of the full fit that it began from.
+        last, beliefs = self._last_quick or (None, None)
+        if beliefs is None or last is not start.parameters.evidence:
+            beliefs = fit.beliefs(start, np.random.default_rng(self.settings.seed), job)
+        model = fit.quick(beliefs, job)
+        self._last_quick = model.parameters.evidence, beliefs
+        return model
 
-    def _once(self, key: object, compute: Callable[[], Kept], job: Job) -> Kept:
-        """Compute a thing on first use. A thread that waits for another can still be cancelled."""
-        with job.holding(self._locks.setdefault(key, threading.Lock())):
-            if (kept := self._kept.get(key)) is None:
-                kept = self._kept[key] = compute()
-            return kept
+    def _fits(self, start: Model | None) -> bool:
+        return start is not None and start.settings == self.settings
+
+    def _extractor(self, start: Model | None, job: Job) -> FeatureExtractor:
+        return start.extractor if start else self.described.usual_extractor(job)
+
+    def _can_keep(self, start: Model, now: Continuation) -> bool:
+        """Whether the start's experts can serve for these classes and settings."""
+        return (
+            self._fits(start) and not counts_words(start) and now.classes() == start.legend.values
+        )
+
+    def _continued(
+        self, labels: Masks, start: Model | None, views: Views, job: Job
+    ) -> Continuation:
+        extractor = self._extractor(start, job)
+        paints = self.described.paints(labels, extractor, job)
+        if start is None:
+            return Continuation.afresh(paints, labels.legend)
+
+        def inheritance() -> Inheritance:
+            return inherit(start, list(self.described.pool(extractor, job).values()))
+
+        images = extractor.taken(self.described.images)
+        now = Continuation.of(start, paints, labels.legend, images, inheritance, views, job)
+        if now.inheritance and not self._fits(start):
+            name = next(name for name, own in start.settings if getattr(self.settings, name) != own)
+            raise TopicsegError(
+                f"This model was trained with another value of {name}, on paint that is not here. "
+                "Go on with its own settings, or train a new model."
+            )
+        return now
+
+    def _fit_experts(
+        self, now: Continuation, labels: Masks, start: Model | None, job: Job
+    ) -> Model:
+        """Choose the scale, unless points are inherited, which were described at the start's."""
+        if start and (now.inheritance or not self.described.suits(start.extractor, job)):
+            extractors = [start.extractor]
+        else:
+            extractors = [self.described.extractor(n, job) for n in self.described.reductions(job)]
+        tried = []
+        for n in job.steps("Testing on held-out paint", len(extractors)):
+            examples = self._training_set(now, labels, extractors[n], {}, job)
+            tuning = examples.tune(job)
+            handicap = _SCALE_MARGIN * abs(
+                np.log2(extractors[n].reduction / extractors[0].reduction)
+            )
+            tried.append((tuning.score - handicap, examples, tuning))
+        _, examples, tuning = max(tried, key=lambda trial: trial[0])
+        return examples.fit(tuning, self.described.pool(examples.extractor, job), job)
+
+    def _training_set(
+        self, now: Continuation, labels: Masks, extractor: FeatureExtractor, views: Views, job: Job
+    ) -> TrainingSet:
+        painted = self.described.painted(now, labels, extractor, views, job)
+        examples = {image.name: each.examples for image, each in painted.items()}
+        # No image's name holds a null character.
+        old = inherited_examples(now.inheritance) if now.inheritance else []
+        examples |= {f"\0{n}": each for n, each in enumerate(old)}
+        patches = {image.name: each.patches for image, each in painted.items()}
+        return TrainingSet(examples, patches, now.legend, extractor, self.settings)
+
+    def _residual_fit(
+        self, model: Model, now: Continuation, labels: Masks, views: Views, job: Job
+    ) -> ResidualFit:
+        painted, values = (
+            self.described.painted(now, labels, model.extractor, views, job),
+            model.legend.values,
+        )
+        patches = {image.name: each.patches for image, each in painted.items()}
+        pool = self.described.pool(model.extractor, job).values()
+        return ResidualFit(
+            model,
+            [(now.histories[image], each) for image, each in painted.items()],
+            [document_of(sites, patches, np.array(values)) for sites in pool],
+            now.inheritance.samples(values) if now.inheritance else None,
+        )
 
 
-def _paint_key(extractor: FeatureExtractor, labels: Masks, image: Image) -> str | None:
-    """Changes with the image or its paint, and is None if the paint is blank.
-
-    It also orders the examples. Those with the same classes are adjacent, so folds share them out.
-    """
-    classes, content = LazyMask(labels, image, volume=bool(extractor.depth)).summary()
-    return f"{classes}{content}{image.key}" if classes else None
-
-
-def _example_of(
-    extractor: FeatureExtractor, labels: Masks, seed: int, views: dict[str, View], image: Image
-) -> Example:
-    view = views.get(image.name) or View(extractor, image)
-    mask = LazyMask(labels, image, volume=bool(extractor.depth))
-    return Example.of(extractor, view, mask, _PIXELS_PER_CLASS, view.rng(seed))
+def _ignore(model: Model) -> None:
+    pass

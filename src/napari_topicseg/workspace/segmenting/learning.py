@@ -135,7 +135,7 @@ class Learning:
     def _use_settings(self, settings: TrainSettings) -> None:
         if settings != self.settings:
             self.settings, self._prepared = settings, False
-            self.trainer = Trainer(self.trainer.images, settings)
+            self.trainer = Trainer(self.trainer.described.images, settings)
             self._state.update(train_settings=as_saved(settings))
             self.preparing.cancel()
 

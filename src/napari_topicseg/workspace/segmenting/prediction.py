@@ -129,7 +129,7 @@ class Prediction:
         def work(job: Job) -> _Shown:
             with self._jobs.turn(job):
                 if trainer:
-                    found = trainer.preview(labels, image, job)
+                    found = trainer.preview(labels, image, job).segmentation
                 else:
                     assert model
                     found = segment(model, image, labels.mask_of(image))

@@ -1,0 +1,233 @@
+"""Fitting the residual: one network over all the modalities, whose output adds to the experts'.
+
+It starts at 0, and everything but paint asks it to leave the result as it is: what the user saw and
+did not correct, the model's own beliefs about the pool, and the points that it has inherited. So it
+changes the result only where paint calls for that. It grows with the paint, in width and in steps.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.ldmrf.dirichlet import class_prior
+from napari_topicseg.ldmrf.em import Document
+from napari_topicseg.ldmrf.evidence import Residual
+from napari_topicseg.ldmrf.examples import Example, PaintedImage
+from napari_topicseg.ldmrf.experts import input_noise
+from napari_topicseg.ldmrf.history import EXAMPLE, History
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.network import BATCH, Perceptron, Points, Schedule
+from napari_topicseg.ldmrf.samples import Samples, balanced, mean_iou, softmax, targets_of
+from napari_topicseg.runtime.job import Job
+
+# The weight of each source of points, against 1 for the pool. That of examples grows by `_MASKS`
+# times the share of their images that they cover.
+_SEEN, _CORRECTIONS, _EXAMPLES, _MASKS, _INHERITED = 0.5, 0.15, 0.05, 3, 1
+# Classes weigh as the square root of their area, which is between accuracy and class-mean accuracy.
+_BALANCE = 0.5
+_RATE, _DECAY, _FINE_NOISE = 0.003, 1e-4, 0.5
+_ROUNDS, _QUICK_STEPS = 3, 150
+# A round has a step for every so many sites, of the pool at first and then of the masks.
+_SITES_PER_STEP, _FEWEST_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 100, 500, 16_000
+_POOL_IMAGES, _POOL_POINTS = 96, 24_000
+# Examples that cover this share of an image are a mask: unlike strokes, they show its edges.
+_MASK_COVER = 0.25
+# One mask in this many is held out, once there are at least three.
+_HELD_OUT = 4
+
+Painted = tuple[History, PaintedImage]
+
+
+def cover(history: History) -> float:
+    """The share of its image that a history's examples cover."""
+    return float(history.pixels(EXAMPLE).sum() / prod(history.codes.shape))
+
+
+def is_mask(history: History) -> bool:
+    return cover(history) >= _MASK_COVER
+
+
+@dataclass(frozen=True, eq=False)
+class ResidualFit:
+    """All that the residual of `model` learns from. It starts from the one that `model` has."""
+
+    model: Model
+    painted: Sequence[Painted]
+    pool: Sequence[Document]
+    inherited: Samples | None
+
+    def grow(self, job: Job, interim: Callable[[Model], object]) -> Model:
+        """Rounds of EM. With masks to learn from, `interim` gets the model before each long one.
+
+        With enough masks, some are held out, and each further round is twice as long until they
+        stop gaining. Their mean IoU is the model's estimate.
+        """
+        masks = [each for each in self.painted if is_mask(each[0])]
+        held = masks[::_HELD_OUT] if len(masks) >= 3 else []
+        model, rng = self.model, np.random.default_rng(self.model.settings.seed)
+        if masks:
+            interim(model)
+        points = self._paint_points([each for each in self.painted if each not in held])
+        steps = _steps(sum(document.sites.size for document in self.pool), _FIRST_STEPS)
+        for _ in range(_ROUNDS):
+            model = self._round(model, points, steps, rng, job)
+        if held:
+            test = self._points([(e.examples, self._shares(h)) for h, e in held], 1, 0)
+            best = _score(model, test)
+            while 2 * steps <= _steps(self._painted_sites, _MOST_STEPS):
+                interim(model)
+                longer = self._round(model, points, 2 * steps, rng, job)
+                if (score := _score(longer, test)) <= best:
+                    break
+                model, best, steps = longer, score, 2 * steps
+            model, points = replace(model, estimate=best), self._paint_points(self.painted)
+        return self._round(model, points, 2 * steps, rng, job) if masks else model
+
+    def quick(self, beliefs: Points, job: Job) -> Model:
+        """One short round, with `beliefs` about the pool that were inferred earlier."""
+        points = self._paint_points(self.painted, _QUICK_STEPS * BATCH // 2)
+        rng = np.random.default_rng(self.model.settings.seed)
+        return self._trained(self.model, [*points, beliefs], _QUICK_STEPS, rng, job)
+
+    def beliefs(self, model: Model, rng: np.random.Generator, job: Job) -> Points:
+        """The E-step on some of the pool's sites.
+
+        The field finds each image's proportions, and is left out of the beliefs. Learning from
+        smoothed beliefs would smooth the result a second time, with no paint to call for it.
+        """
+        pool = self.pool[:_POOL_IMAGES]
+        task = partial(_infer, model, -(-_POOL_POINTS // len(pool)), int(rng.integers(2**31)))
+        found, priors = zip(
+            *(each for _, each in job.map(None, task, pool, local=True)), strict=True
+        )
+        samples = Samples.join(found)
+        return self._with_offsets(samples, np.ones(len(samples)), np.vstack(priors), 1, _BALANCE)
+
+    @property
+    def _painted_sites(self) -> int:
+        return int(sum(np.count_nonzero(image.patches) for _, image in self.painted))
+
+    def _round(
+        self, model: Model, points: list[Points], steps: int, rng: np.random.Generator, job: Job
+    ) -> Model:
+        return self._trained(model, [*points, self.beliefs(model, rng, job)], steps, rng, job)
+
+    def _trained(
+        self, model: Model, parts: list[Points], steps: int, rng: np.random.Generator, job: Job
+    ) -> Model:
+        def report(step: int) -> None:
+            if step % 50 == 0:
+                job.report("Learning the details", step, steps)
+
+        points = Points.join(parts)
+        residual = model.parameters.evidence.residual or self._blank(rng)
+        schedule = Schedule(steps, self._noise(), _RATE, _DECAY)
+        network = residual.network.trained(points, schedule, rng, report)
+        return model.with_residual(replace(residual, network=network))
+
+    def _blank(self, rng: np.random.Generator) -> Residual:
+        """Its width is the power of two nearest half the root of the number of painted sites."""
+        width = int(np.clip(2 ** np.round(np.log2(np.sqrt(self._painted_sites + 1) / 2)), 64, 256))
+        widths = {n: self.pool[0].sites.codes[n].shape[-1] for n in self.model.extractor.coders}
+        sizes = sum(widths.values()), width, width // 2, len(self.model.legend)
+        return Residual(Perceptron.blank(sizes, rng), widths)
+
+    def _noise(self) -> np.ndarray:
+        """As the experts', but less on single pixels, whose details are its job."""
+        values = self.model.legend.values
+        painted = [each for _, e in self.painted for each in (e.examples, e.corrections)]
+        some = [each.samples(values).thinned(200 / len(each)) for each in painted if len(each)]
+        samples = Samples.join([*some, self.inherited] if self.inherited else some)
+        return np.concatenate(
+            [
+                input_noise(samples, name)
+                * DESCRIPTORS[name].noise
+                * (_FINE_NOISE if DESCRIPTORS[name].describe_pixels else 1)
+                for name in self.model.extractor.coders
+            ]
+        )
+
+    def _paint_points(self, painted: Sequence[Painted], most: int = 400_000) -> list[Points]:
+        """The points of every source but the pool, with no more than `most` of each."""
+        examples, corrections, seen = [], [], []
+        for history, image in painted:
+            shares = self._shares(history)
+            examples.append((image.examples, shares))
+            corrections.append((image.corrections, shares))
+            if len(image.seen) and history.reviews[-1].classes == self.model.legend.values:
+                targets = targets_of(history.reviews[-1].beliefs[image.seen.values])
+                counts = image.seen.counts / image.seen.counts.sum()
+                seen.append((replace(image.seen, values=targets, counts=counts), shares))
+        covers = [each for history, _ in painted if (each := cover(history))] or [0.0]
+        sources = [
+            (examples, _EXAMPLES + _MASKS * float(np.mean(covers)), _BALANCE),
+            (corrections, _CORRECTIONS, 0),
+            (seen, _SEEN, _BALANCE),
+        ]
+        parts = [self._points(*each, most) for each in sources if any(len(e) for e, _ in each[0])]
+        if inherited := self.inherited:
+            weights, prior = np.ones(len(inherited)), np.zeros(1, np.float32)
+            parts.append(self._with_offsets(inherited, weights, prior, _INHERITED, _BALANCE))
+        return parts
+
+    def _points(
+        self,
+        source: Sequence[tuple[Example, np.ndarray]],
+        weight: float,
+        balance: float,
+        most: int = 400_000,
+    ) -> Points:
+        """From each image's points and class shares. Values with two axes are targets already."""
+        parameters, values = self.model.parameters, self.model.legend.values
+        every = -(-sum(len(points) for points, _ in source) // most)
+        sites = np.mean([document.sites.size for document in self.pool])
+        samples, counts, priors = [], [], []
+        for points, shares in source:
+            some = points[np.arange(0, len(points), every)]
+            soft = some.values.ndim == 2
+            samples.append(Samples(some.codes, some.values) if soft else some.samples(values))
+            prior = parameters.prior_weight * np.log(class_prior(parameters.alpha + sites * shares))
+            priors.append(np.broadcast_to(prior, (len(some), len(values))))
+            counts.append(some.counts)
+        joined = Samples.join(samples), np.concatenate(counts), np.concatenate(priors)
+        return self._with_offsets(*joined, weight, balance)
+
+    def _with_offsets(
+        self, samples: Samples, counts: np.ndarray, prior: np.ndarray, weight: float, balance: float
+    ) -> Points:
+        offsets = self.model.parameters.evidence.of_experts(samples.codes) + prior
+        codes = np.hstack([samples.codes[name] for name in self.model.extractor.coders])
+        weights = weight * balanced(samples.targets, counts, balance)
+        return Points(codes, samples.targets, weights, offsets.astype(np.float32))
+
+    def _shares(self, history: History) -> np.ndarray:
+        """An image's class proportions, from its last review or else from its paint."""
+        values = self.model.legend.values
+        if history.reviews and history.reviews[-1].classes == values and not is_mask(history):
+            return history.reviews[-1].shares
+        pixels = history.pixels(0)[list(values)]
+        return pixels / pixels.sum()
+
+
+def _steps(sites: int, most: int) -> int:
+    return min(max(sites // _SITES_PER_STEP, _FEWEST_STEPS), most)
+
+
+def _infer(model: Model, count: int, seed: int, document: Document) -> tuple[Samples, np.ndarray]:
+    """The beliefs at some sites, and the log of their image's class proportions for each."""
+    gamma, sites = model.parameters.infer(document).gamma, document.sites
+    drawn = np.random.default_rng(seed).choice(sites.size, min(count, sites.size), replace=False)
+    codes = {name: sites.rows(name)[drawn] for name in model.extractor.coders}
+    prior = np.broadcast_to(np.log(class_prior(gamma)), (len(drawn), len(gamma)))
+    return Samples(codes, softmax(model.parameters.evidence(codes) + prior)), prior
+
+
+def _score(model: Model, test: Points) -> float:
+    residual = model.parameters.evidence.residual
+    assert residual
+    found = (residual.network(test.codes) + test.offsets).argmax(axis=1)
+    return mean_iou(test.targets, found, test.weights)

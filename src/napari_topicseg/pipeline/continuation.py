@@ -1,0 +1,199 @@
+"""Setting the present paint beside what an earlier model remembers."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.view import View
+from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS
+from napari_topicseg.ldmrf.history import EXAMPLE, LEARNED, History
+from napari_topicseg.ldmrf.memory import Inheritance, Memory
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.residual import is_mask
+from napari_topicseg.ldmrf.reviewing import review
+from napari_topicseg.ldmrf.runs import Runs
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.scoring.matching import merge_legends
+
+SAME_VALUES = np.arange(256, dtype=np.uint8)
+# The paint goes on from the model's own if this share of some image's is still there.
+_PERSISTING = 0.1
+# The experts are fitted again once the examples of most classes have grown by this factor.
+_GROWTH = 1.25
+
+
+@dataclass(frozen=True, eq=False)
+class Continuation:
+    """The history of each painted image, in the model's mask values, which `table` gives.
+
+    `stale` tells that the start's experts have learned from paint that is no longer there, or were
+    not fitted in full.
+    """
+
+    histories: dict[Image, History]
+    legend: Legend
+    table: np.ndarray
+    inheritance: Inheritance | None = None
+    stale: bool = True
+
+    @classmethod
+    def afresh(cls, paints: Mapping[Image, Runs], legend: Legend) -> "Continuation":
+        return cls({i: History.of_examples(p) for i, p in paints.items()}, legend, SAME_VALUES)
+
+    @classmethod
+    def of(
+        cls,
+        start: Model,
+        paints: Mapping[Image, Runs],
+        legend: Legend,
+        images: Sequence[Image],
+        inherit: Callable[[], Inheritance],
+        views: Mapping[str, View],
+        job: Job,
+    ) -> "Continuation":
+        """Paint that `start` has not seen is reviewed, and paint that it has lost is taken back.
+
+        What it learned is inherited whole if any of its painted images is gone, or none of its
+        paint is among the `paints`.
+        """
+        remembered, keys = start.memory.histories, _keys_of(paints)
+        known = {image: remembered[key] for image, key in keys.items() if key in remembered}
+        known = {i: h for i, h in known.items() if h.codes.shape == paints[i].shape}
+        merged, table = merge_legends(start.legend, legend)
+        persists = _persists(known, paints, table)
+        if not persists and _persists(known, paints, SAME_VALUES):
+            # The same paint under other names: the classes were renamed.
+            persists, table = True, SAME_VALUES
+            merged = Legend({each.value: each for each in (*start.legend, *legend)}.values())
+        lost = [remembered[key] for key in remembered.keys() - keys.values()]
+        missing = {key.partition("#")[0] for key in remembered.keys() - keys.values()}
+        inheritance = start.memory.inheritance
+        stale = start.memory.stale or start.memory.rough
+        if not persists or (missing and missing - _keys_among(images, job)):
+            if remembered or not inheritance:
+                inheritance = inherit()
+            known, lost, stale = known if persists else {}, [], False
+        paints = {image: paint.with_values(table[paint.values]) for image, paint in paints.items()}
+        kept = {image: history.kept_in(paints[image]) for image, history in known.items()}
+        stale |= _learned([*known.values(), *lost]) > _learned(list(kept.values()))
+        blank = {i: History(paint.with_values(0 * paint.values)) for i, paint in paints.items()}
+        histories = blank | kept
+        new = [
+            (i, h, paints[i]) for i, h in histories.items() if h.paint.digest != paints[i].digest
+        ]
+        task = partial(_extended, start, views)
+        reviewed = job.map("Comparing the paint with the result", task, new, local=bool(views))
+        histories |= {image: history for (image, _, _), history in reviewed}
+        return cls(
+            {i: h for i, h in histories.items() if h.codes}, merged, table, inheritance, stale
+        )
+
+    def examples(self) -> np.ndarray:
+        """For each value from 0 to 255, how many points the experts would have of it."""
+        found = (np.minimum(h.pixels(EXAMPLE), POINTS_PER_CLASS) for h in self.histories.values())
+        counts = sum(found, np.zeros(256))
+        if self.inheritance:
+            counts[list(self.inheritance.classes)] += self.inheritance.examples
+        return counts
+
+    def resumed(self, start: Model) -> Model:
+        """`start`, with these histories."""
+        examples = start.memory.examples
+        if examples is None and self.inheritance:
+            examples = self.inheritance.examples
+        memory = Memory(
+            self._by_key(start), examples, start.memory.rehearsal, self.inheritance, self.stale
+        )
+        return replace(start.with_legend(self.legend), memory=memory, estimate=None)
+
+    def remembered_by(self, model: Model, start: Model | None, *, quick: bool) -> Model:
+        """A model whose experts were fitted to these examples, with all that carries over."""
+        examples = None if quick else self.examples()[list(model.legend.values)]
+        inheritance = self.inheritance and replace(self.inheritance, residual=None)
+        memory = Memory(self._by_key(model), examples, inheritance=inheritance)
+        objects = (
+            tuple(each for each in start.objects if each.value in model.legend) if start else ()
+        )
+        return replace(model, memory=memory, objects=objects)
+
+    def _by_key(self, model: Model) -> dict[str, History]:
+        """An image that could not be read is left out if it has a class that the model lacks."""
+        keys, values = _keys_of(self.histories), model.legend.values
+        usable = [i for i, h in self.histories.items() if np.isin(h.paint.values, values).all()]
+        return {
+            keys[image]: self.histories[image] for image in sorted(usable, key=keys.__getitem__)
+        }
+
+    def needs_residual(self) -> bool:
+        """Whether there is more to learn than the experts have, or can."""
+        return bool(self.inheritance) or any(
+            is_mask(each) or each.pixels(0).sum() > each.pixels(LEARNED).sum()
+            for each in self.histories.values()
+        )
+
+    def classes(self) -> tuple[int, ...]:
+        painted = sum((each.pixels(0) for each in self.histories.values()), self.examples())
+        return tuple(np.flatnonzero(painted).tolist())
+
+    def has_outgrown(self, start: Model) -> bool:
+        """Whether there are enough new examples for new experts to gain more than chance loses."""
+        before = self.resumed(start).memory.examples
+        assert before is not None
+        growth = np.sort(self.examples()[list(start.legend.values)] / np.maximum(before, 1))
+        return bool(growth[(len(growth) - 1) // 2] > _GROWTH)
+
+    def for_new_experts(self) -> "Continuation":
+        """With the examples marked as learned. A class that has only corrections uses those."""
+        lacking = self.examples() == 0
+        histories = {image: history.learned(lacking) for image, history in self.histories.items()}
+        return Continuation(histories, self.legend, self.table, self.inheritance)
+
+
+def _keys_of(images: Mapping[Image, object]) -> dict[Image, str]:
+    """Each image's content. Copies of one picture are numbered, in the order of their names."""
+    keys, copies = {}, Counter[str]()
+    for image in sorted(images, key=lambda image: image.name):
+        keys[image] = f"{image.key}#{copies[image.key]}"
+        copies[image.key] += 1
+    return keys
+
+
+def counts_words(model: Model) -> bool:
+    """Whether it has visual words, which a residual can't take. All its paint is examples."""
+    return any(DESCRIPTORS[name].words for name in model.extractor.coders)
+
+
+def _persists(
+    known: Mapping[Image, History], paints: Mapping[Image, Runs], table: np.ndarray
+) -> bool:
+    return any(
+        history.kept_in(paints[image].with_values(table[paints[image].values])).pixels(0).sum()
+        >= _PERSISTING * history.pixels(0).sum()
+        for image, history in known.items()
+    )
+
+
+def _learned(histories: Sequence[History]) -> float:
+    return float(sum(history.pixels(LEARNED).sum() for history in histories))
+
+
+def _keys_among(images: Sequence[Image], job: Job) -> set[str]:
+    found = job.map("Looking for the model's images", lambda i: i.key, images, local=True)
+    return {key for _, key in found}
+
+
+def _extended(
+    start: Model, views: Mapping[str, View], task: tuple[Image, History, Runs]
+) -> History:
+    image, history, paint = task
+    if counts_words(start) or start.memory.rough:
+        # A quick first fit shows too little for paint to be judged by.
+        return history.extended(History.of_examples(history.unseen_in(paint)).codes, None)
+    view = views.get(image.name) or View(start.extractor, image)
+    return review(start, view, history, paint, start.settings.seed)
