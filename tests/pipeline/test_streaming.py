@@ -18,6 +18,7 @@ import napari_topicseg as topicseg
 from napari_topicseg.collection import limits
 from napari_topicseg.collection.masks import finding, lazy, sheets, tiffs, zarr_labels
 from napari_topicseg.features import view
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf import prediction
 from napari_topicseg.pipeline import streaming
 from napari_topicseg.pipeline.apply import segment, segment_region
@@ -234,3 +235,23 @@ def test_an_exported_zarr_reads_back_as_a_mask_with_its_spacing(volume):
         topicseg.apply(model, {"v": data[:6]}, product, **options)
     assert topicseg.open_images("zarr/v.zarr")[0].spacing == (2, 1, 1, "µm")
     assert topicseg.score("zarr", "masks").total.mean_iou == 1
+
+
+def test_a_volume_takes_the_tokens_of_the_planes_that_its_sites_lie_in(volume, monkeypatch):
+    monkeypatch.setattr(view, "tokens", lambda _, pixels, source: pixels[::2, ::2])
+    monkeypatch.setattr(view, "BLOCK_VOXELS", 150_000)
+    data = np.broadcast_to(np.arange(50, dtype=np.uint8)[:, None, None], (50, 40, 150))
+    whole = view.View(volume[3].extractor, topicseg.as_image(data, axes="ZYX"))
+    part = whole.part(whole.blocks[-1])
+    (found,) = DESCRIPTORS["dinov2"].groups(part)
+    np.testing.assert_allclose(
+        255 * found[:, 0], part.block.origin[0] + part.grid.points[0], atol=0.01
+    )
+
+
+def test_the_papers_preset_takes_a_volume(volume):
+    _, truth, paint, _ = volume
+    data = np.uint8(100 + (truth == 2) * np.random.default_rng(0).integers(100, size=truth.shape))
+    model = topicseg.train([data], [paint], axes="ZYX", spacing=(2, 1, 1), preset="paper", step=4)
+    assert model.extractor.depth == 2
+    assert np.mean(topicseg.apply(model, [data], axes="ZYX") == truth) > 0.8

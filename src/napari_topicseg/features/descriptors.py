@@ -108,7 +108,7 @@ DESCRIPTORS = {
         describe_curvature_at,
         volumetric=True,
         hidden=32,
-        noise=0.4,
+        noise=0.8,
         for_volumes=True,
     ),
     "position": Descriptor(
@@ -117,7 +117,7 @@ DESCRIPTORS = {
         describe_position_at,
         volumetric=True,
         hidden=32,
-        noise=0.3,
+        noise=0.6,
         relative=True,
         for_volumes=True,
     ),

@@ -16,6 +16,9 @@ from napari_topicseg.pipeline.apply import Segmenter, result_key
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
 
+# A block takes up to about 500 MB, and a volume or a slide should need no more on a larger machine.
+_BLOCKS_AT_ONCE = 3
+
 
 class Plan(NamedTuple):
     """The files that hold an image's result, and the blocks whose files are still to be written."""
@@ -69,7 +72,8 @@ class Streamer:
         if plan.overview is None:
             return True
         task = partial(self._write_block, image, plan.overview)
-        return len(list(job.map(f"Segmenting {image.name}", task, plan.left))) == len(plan.left)
+        done = job.map(f"Segmenting {image.name}", task, plan.left, most_threads=_BLOCKS_AT_ONCE)
+        return len(list(done)) == len(plan.left)
 
     def _write_block(self, image: Image, overview: Overview, task: tuple[Block, Path]) -> None:
         model, (block, path) = self.segmenter.model, task

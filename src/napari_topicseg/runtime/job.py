@@ -90,18 +90,20 @@ class Job:
         items: Sequence[Item],
         *,
         local: bool = False,
+        most_threads: int | None = None,
     ) -> Iterator[tuple[Item, Result]]:
         """Yield `(item, function(item))` in order, with only a few results waiting at a time.
 
         An item that raises `UnusableFile` is noted in `skipped` and yields nothing. The function
         and items must pickle, unless `local` keeps the tasks in this process, as suits work on
-        arrays that are already in memory. With no `stage`, no progress is told.
+        arrays that are already in memory. With no `stage`, no progress is told. `most_threads`
+        bounds the memory that large tasks take in this process.
         """
         pending: deque[tuple[Item, Future[Result]]] = deque()
-        device = current_device()
+        device, threads = current_device(), min(self.workers, most_threads or self.workers)
         with single_threaded(), ExitStack() as stack:
             if local or self.executor is None:
-                pool = stack.enter_context(ThreadPoolExecutor(self.workers))
+                pool = stack.enter_context(ThreadPoolExecutor(threads))
                 stack.callback(lambda: [future.cancel() for _, future in pending])
                 tasks = ((item, pool.submit(_run, function, device, item)) for item in items)
             else:
