@@ -55,6 +55,7 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     settle(manager)
     name = workspace.current.name
     assert name not in workspace.paint.masks
+    assert not workspace.paint.history.done
     assert viewer.layers["truth"].data.shape == viewer.layers["image"].data.shape[:2]
     canvas = viewer.window._qt_viewer.canvas.native
     qtbot.keyClick(canvas, Qt.Key.Key_2)
@@ -85,7 +86,7 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     label.accept.click()
     label.train.click()
     settle(manager)
-    assert len(score.trend.scores) == 2
+    assert len(score.trend.points) == 2
     monkeypatch.setattr(dialogs, "ask_products", lambda parent: ["masks"])
     monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "out")
     label.export.click()

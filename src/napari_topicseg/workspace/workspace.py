@@ -100,6 +100,7 @@ class Workspace:
     def close(self) -> None:
         self.canvas.commit()
         self.jobs.close()
+        self.learning.close()
         self._contents.close()
         self.saver.close()
         self.project.close()

@@ -1,10 +1,10 @@
-"""Three small drawings: a colour key, the score after each training, and a confusion matrix."""
+"""Two small drawings: a colour key and a confusion matrix."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from qtpy.QtCore import QEvent, QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QLinearGradient, QPainter, QPen, QPolygonF
+from qtpy.QtCore import QEvent, QRectF, Qt
+from qtpy.QtGui import QColor, QLinearGradient, QPainter
 from qtpy.QtWidgets import QToolTip, QWidget
 
 from napari_topicseg.gui.parts.controls import tooltip
@@ -34,51 +34,6 @@ class ColourKey(QWidget):
             painter.setPen(QColor(tones_of(self).muted))
             painter.drawText(whole, LEFT, self._low)
             painter.drawText(whole, RIGHT, self._high)
-
-
-class Trend(QWidget):
-    """Scores in 0 to 1, oldest first."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.scores: Sequence[float] = ()
-        self.setMinimumSize(110, 62)
-
-    def plot(self, scores: Sequence[float]) -> None:
-        self.scores = scores
-        latest = ", ".join(f"{score:.2f}" for score in scores[-12:])
-        self.setToolTip(f"Mean IoU after each training: {latest}" if scores else "")
-        self.update()
-
-    def paintEvent(self, event: QEvent | None) -> None:
-        if not self.scores:
-            return
-        tones, line = tones_of(self), self.fontMetrics().height()
-        low = min(np.floor(min(self.scores) * 10) / 10, 0.9)
-        high = max(np.ceil(max(self.scores) * 10) / 10, low + 0.1)
-        area = QRectF(self.rect()).adjusted(2 * line, line / 2, -6, -line - 4)
-        across = np.linspace(0, 1, len(self.scores)) if len(self.scores) > 1 else [0.5]
-        points = [
-            QPointF(
-                area.left() + x * area.width(),
-                area.bottom() - (score - low) / (high - low) * area.height(),
-            )
-            for x, score in zip(across, self.scores, strict=True)
-        ]
-        with QPainter(self) as painter:
-            for level, y in ((low, area.bottom()), (high, area.top())):
-                painter.setPen(QColor(tones.line))
-                painter.drawLine(QPointF(area.left(), y), QPointF(area.right(), y))
-                painter.setPen(QColor(tones.muted))
-                painter.drawText(QRectF(0, y - line / 2, 2 * line - 5, line), RIGHT, f"{level:.1f}")
-            caption = QRectF(0, area.bottom() + 3, self.width() - 6, line)
-            painter.drawText(caption, RIGHT, "after each training")
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(accent().lighter(120), 2))
-            painter.setBrush(accent().lighter(120))
-            painter.drawPolyline(QPolygonF(points))
-            for point in points if len(points) < 20 else points[-1:]:
-                painter.drawEllipse(point, 2, 2)
 
 
 class Matrix(QWidget):

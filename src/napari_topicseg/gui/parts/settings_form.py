@@ -55,6 +55,11 @@ class SettingsForm(QWidget):
         self.setLayout(column(self.problem, self._form))
         self._show(self.fields)
 
+    def follow(self) -> None:
+        """Show settings that were changed from outside. What is being typed is otherwise kept."""
+        if self._read() != self._shown:
+            self._show(self.fields)
+
     def _add_row(self, title: str, tip: str, control: QWidget) -> None:
         label = Text(title)
         label.setFixedWidth(135)
@@ -82,7 +87,7 @@ class SettingsForm(QWidget):
             self._show(())
 
     def _show(self, names: Collection[str]) -> None:
-        now = self._read()
+        self._shown = now = self._read()
         self.problem.say("")
         for name in names:
             control, value = self.fields[name], getattr(now, name)

@@ -1,5 +1,7 @@
 """The Label widget: name classes, paint them, train, and take the results away."""
 
+from functools import partial
+
 from qtpy.QtWidgets import QWidget
 
 from napari_topicseg.gui import dialogs
@@ -39,6 +41,7 @@ class LabelView(QWidget):
             workspace.suggestions.activity,
             learning.preparing,
             learning.activity,
+            learning.reading,
             results.activity,
             workspace.prediction.activity,
         )
@@ -66,10 +69,7 @@ class LabelView(QWidget):
         self.uncertainty = LayerTick("Uncertainty", UNCERTAINTY_TIP, stage.stack["uncertainty"])
         self.bar = ActivityBar(*activities, resting=self.status)
         self.choices = Fold("What the model chose", lambda: self.explanation)
-        self.advanced = Fold(
-            "Advanced settings",
-            lambda: SettingsForm(lambda: learning.settings, learning.set_settings),
-        )
+        self.advanced = Fold("Advanced settings", self._settings_form)
         training = row(self.train, self.apply, self.live, spacing=6)
         training.setStretch(0, 1)
         layout = column(
@@ -96,10 +96,19 @@ class LabelView(QWidget):
         Watcher(self, self._refresh, *(part.changed for part in parts))
         self._refresh()
 
+    def _settings_form(self) -> SettingsForm:
+        learning = self._workspace.learning
+        form = SettingsForm(lambda: learning.settings, learning.set_settings)
+        Watcher(form, form.follow, learning.trained)
+        return form
+
     def _more(self) -> MenuButton:
         menu = MenuButton("More", "Import masks, and save or reuse the model.")
         menu.add("Import masks as paint…", self._import)
         menu.add("Clear this image's paint", self._workspace.canvas.clear)
+        learning = self._workspace.learning
+        afresh = partial(learning.train, afresh=True)
+        menu.add("Train afresh, from the paint alone", afresh, lambda: learning.needs_afresh)
         menu.add("Save the model…", self._save_model, self._needs_current_model)
         menu.add("Load a model…", self._load_model)
         menu.add("Apply to another folder…", self._apply_elsewhere, self._needs_current_model)

@@ -8,11 +8,12 @@ from qtpy.QtWidgets import QTabWidget, QWidget
 from napari_topicseg.collection.masks.legend import name_key
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
-from napari_topicseg.gui.parts.charts import Matrix, Trend
+from napari_topicseg.gui.parts.charts import Matrix
 from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row
 from napari_topicseg.gui.parts.message_room import MessageRoom
 from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
 from napari_topicseg.gui.parts.table import Row, Table
+from napari_topicseg.gui.parts.trend import Point, Trend
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.folder_controls import truth_button
 from napari_topicseg.gui.widgets.panel import LayerTick, Panel
@@ -42,7 +43,7 @@ class ScoreView(QWidget):
         self._workspace = workspace = stage.workspace
         scores, truth = workspace.scores, workspace.truth
         self.figure, self.caption = Text(role="figure", wrap=False), Text(role="muted")
-        self.trend = Trend()
+        self.trend = Trend(self._restore)
         self.mismatch = Banner(
             "warning", Button("Match…", "Rename the true classes.", truth.review)
         )
@@ -70,7 +71,12 @@ class ScoreView(QWidget):
         )
         self._details = boxed(row(self.errors, self.truth, None, self.export, spacing=8))
         self._invitation = boxed(column(self.choose, None))
-        activities = (truth.activity, workspace.exporter.of_scores, scores.activity)
+        activities = (
+            truth.activity,
+            workspace.exporter.of_scores,
+            scores.activity,
+            workspace.learning.reading,
+        )
         self.bar = ActivityBar(*activities, resting=self.caption, lines=3)
         body = boxed(column(self.tabs, self._invitation))
         room = MessageRoom(body, Outcomes(*activities), self.mismatch, self.stale)
@@ -94,7 +100,7 @@ class ScoreView(QWidget):
         figure, caption = self._against_truth() if has_truth else self._estimated()
         self.figure.setText(figure)
         self.caption.setText(caption)
-        self.trend.plot([each for each in scores.trend if each is not None])
+        self._plot()
         self.mismatch.say(scores.mismatch if has_truth else "")
         learning = self._workspace.learning
         old = scores.stale if has_truth else learning.stale
@@ -106,6 +112,18 @@ class ScoreView(QWidget):
         self.matrix.plot(self._folder().names, self._folder().counts)
         self._show_classes()
         self._show_worst()
+
+    def _plot(self) -> None:
+        trainings = self._workspace.learning.trainings
+        self._plotted = trainings.all
+        pairs = zip(self._workspace.scores.trend, self._plotted, strict=True)
+        current = trainings.current
+        self.trend.plot([Point(score, each.kept, each is current) for score, each in pairs])
+
+    def _restore(self, index: int) -> None:
+        learning = self._workspace.learning
+        if training := learning.trainings.kept(self._plotted[index].model):
+            learning.restore(training)
 
     def _enable_export(self) -> None:
         untrained = "" if self._workspace.scores.report else "Train first, in the Label widget."
@@ -129,14 +147,13 @@ class ScoreView(QWidget):
         if model is None:
             return (
                 NONE,
-                "After training, you get an estimate here. For a true score, you need true masks.",
+                "Each training appears here. For a true score, you need true masks.",
             )
         if model.estimate is None:
-            return NONE, "For an estimate, paint each class on at least two images."
+            return NONE, model.advice
         return (
             f"≈ {model.estimate:.2f}",
-            "An estimate of mean IoU, from paint that was held out of training. "
-            "Strokes avoid edges, so a true score is often lower.",
+            "An estimate of mean IoU, from paint that was held out of training.",
         )
 
     def _show_classes(self) -> None:

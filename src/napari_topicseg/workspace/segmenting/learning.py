@@ -5,7 +5,6 @@ from pathlib import Path
 
 from psygnal import Signal
 
-from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import load_model
@@ -17,16 +16,23 @@ from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.notices import Notices
 from napari_topicseg.workspace.painting.paint import Paint
+from napari_topicseg.workspace.segmenting.model_classes import check_classes, with_our_names
+from napari_topicseg.workspace.segmenting.refit import Refit
 from napari_topicseg.workspace.segmenting.trainings import Trained, Trainings
 from napari_topicseg.workspace.storage.manifest import Training, training_inputs
 from napari_topicseg.workspace.storage.state import ProjectState, as_saved
 
 # In live mode, the full fit waits for this long a pause in painting.
 PAUSE_SECONDS = 1.5
+RETRY_SECONDS = 0.05
 
 
 class Learning:
-    """`changed` tells of any new state, and `trained` of another model, or of none."""
+    """`changed` tells of any new state, and `trained` of another model, or of none.
+
+    Each fit goes on from what the user was last shown: the `preview` if there is one, and
+    otherwise the model. Paint and settings that have had a model before get that one back.
+    """
 
     changed = Signal()
     trained = Signal()
@@ -37,13 +43,15 @@ class Learning:
         self.settings = state.settings(TrainSettings, state.manifest.train_settings)
         self.trainer = Trainer(catalogue.images, self.settings)
         self.trainings = Trainings(state)
-        self.activity, self.preparing = jobs.activity(), jobs.activity()
+        self.preview: Derived[Trained] = Derived(self.inputs)
+        self.activity, self.preparing, self.reading = (jobs.activity() for _ in range(3))
         self._state, self._paint, self._jobs, self._notices = state, paint, jobs, notices
+        self._images, self._resuming = catalogue.images, jobs.activity()
         self._model: Derived[Model] = Derived(self.inputs)
-        self._reading = jobs.activity()
-        self._prepared = self._begun = False
-        paint.changed.connect(self._follow)
+        self._prepared = self._resumed = False
+        paint.changed.connect(self._follow_paint)
         paint.legend_changed.connect(self._rename)
+        self.activity.changed.connect(self._keep_interim)
 
     @property
     def model(self) -> Model | None:
@@ -60,6 +68,12 @@ class Learning:
     @property
     def needs(self) -> str:
         """What training still needs, if anything."""
+        if not self.trainings.base:
+            return self.needs_afresh
+        return "" if self._paint.counts else "Paint where the model is wrong."
+
+    @property
+    def needs_afresh(self) -> str:
         painted = [self._paint.legend[value].name for value in self._paint.counts]
         if len(painted) == 1:
             return f"Only {painted[0]} is painted. Paint some background, or another class."
@@ -73,20 +87,41 @@ class Learning:
     @property
     def behind(self) -> bool:
         """Whether live mode has work to do. It has none while a kept model is being read."""
-        reading = self._reading.busy or not self._begun
-        return self.live and not (self._model.fresh or self.needs or reading)
+        waiting = self.reading.busy or not self._resumed
+        return self.live and not (self._model.fresh or self.needs or waiting)
 
     def inputs(self) -> str:
         """Stands for the paint and the settings as they are now."""
         return training_inputs(self._paint.snapshot.digests, as_saved(self.settings))
 
+    def refit(self, *, afresh: bool = False) -> Refit:
+        """What a job needs in order to learn the present paint."""
+        training, model = self.training, self.model
+        shown = self.preview.value or (Trained(training, model) if training and model else None)
+        return Refit(self.trainer, self._paint.snapshot, None if afresh else shown, self.trainings)
+
     def resume(self) -> None:
-        """Read the project's model, and catch up if the paint is newer."""
-        self._begun = True
-        if training := self.trainings.current:
-            self._read(training, self._state.manifest.inputs)
-        else:
+        """Read the project's model and preview, and take up what was left to do."""
+        training, manifest = self.trainings.current, self._state.manifest
+
+        def work(job: Job) -> tuple[Trained | str | None, Trained | None]:
+            return training and self._try_loading(training, job), self.trainings.load_preview()
+
+        def done(found: tuple[Trained | str | None, Trained | None]) -> None:
+            self._resumed = True
+            if self.model is None:
+                if training and found[0]:
+                    self._take(training, manifest.inputs, found[0])
+                self.preview.set(manifest.preview_inputs, found[1])
             self._follow()
+            if self._model.fresh and training and training.interim:
+                self.train()
+
+        self._resuming.start("Reading the model", work, done)
+
+    def close(self) -> None:
+        if self._resumed:
+            self.trainings.save_preview(self.preview.value, str(self.preview.key or ""))
 
     def set_live(self, live: bool) -> None:
         self._state.update(live=live)
@@ -96,38 +131,45 @@ class Learning:
         if settings != self.settings:
             self._use_settings(settings)
             self.activity.cancel()
+            if self._paint.masks:
+                self._go_back()
             self._follow()
 
-    def train(self) -> None:
+    def train(self, *, afresh: bool = False) -> None:
         """Fit to all the paint and all the images, and keep the model in the project."""
         self._paint.editing.emit()
         self._jobs.scheduler.forget(self.train)
-        if self.needs:
-            self.activity.fail(self.needs)
+        if needs := self.needs_afresh if afresh else self.needs:
+            self.activity.fail(needs)
             return
-        trainer, labels = self.trainer, self._paint.snapshot
-        training = Training(painted=frozenset(labels.masks))
+        if (self.reading.busy or not self._resumed) and not afresh:
+            self._jobs.scheduler.after(RETRY_SECONDS, self.train)
+            return
+        refit, adopt = self.refit(afresh=afresh), partial(self._adopt, self.inputs())
 
         def work(job: Job) -> Trained:
             with self._jobs.turn(job):
-                model = trainer.fit(labels, job)
-            job.check()
-            return self.trainings.save(training, model)
+                return refit.full(job, lambda each: self.activity.relay(job, partial(adopt, each)))
 
-        self.activity.start("Training", work, partial(self._adopt, self.inputs()))
+        self.activity.start("Training", work, adopt)
+
+    def restore(self, training: Training) -> None:
+        """Use an earlier training's model and settings, until the paint next changes."""
+        self._paint.editing.emit()
+        self._read(training, None)
 
     def load(self, path: Path) -> None:
-        """Use a saved model, until the paint next changes. Its classes join the project's."""
+        """Use a saved model with its settings and classes. New paint then refines it."""
 
         def work(job: Job) -> Trained:
             return self.trainings.save(Training(), load_model(path))
 
         def done(trained: Trained) -> None:
             training, model = trained
-            _check_classes(model.legend, self._paint.legend, self._paint.values_in_use())
+            check_classes(model.legend, self._paint.legend, self._paint.values_in_use())
             self._paint.fill("adding the model's classes", {}, model.legend)
             changes = {"base": training.model, "painted": frozenset(self._paint.snapshot.masks)}
-            self._adopt(self.inputs(), Trained(training.model_copy(update=changes), model))
+            self._take(training, None, Trained(training.model_copy(update=changes), model))
 
         self._jobs.scheduler.forget(self.train)
         self.activity.start("Reading the model", work, done)
@@ -135,52 +177,88 @@ class Learning:
     def _use_settings(self, settings: TrainSettings) -> None:
         if settings != self.settings:
             self.settings, self._prepared = settings, False
-            self.trainer = Trainer(self.trainer.described.images, settings)
+            self.trainer = Trainer(self._images, settings)
             self._state.update(train_settings=as_saved(settings))
             self.preparing.cancel()
 
-    def _read(self, training: Training, inputs: str) -> None:
-        def work(job: Job) -> Trained | str:
-            try:
-                return self.trainings.load(training)
-            except TopicsegError as error:
-                return str(error)
+    def _read(self, training: Training, inputs: str | None) -> None:
+        self._jobs.scheduler.forget(self.train)
+        self.activity.cancel()
+        take = partial(self._take, training, inputs)
+        self.reading.start("Reading the model", partial(self._try_loading, training), take)
 
-        def done(found: Trained | str) -> None:
-            if isinstance(found, str):
-                self.trainings.give_up(training)
-                self._notices.add(f"{found} The file is kept.")
-            else:
-                self._adopt(inputs, found)
+    def _try_loading(self, training: Training, job: Job) -> Trained | str:
+        try:
+            return self.trainings.load(training)
+        except TopicsegError as error:
+            return str(error)
+
+    def _take(self, training: Training, inputs: str | None, found: Trained | str) -> None:
+        """Use a model from a file. With no `inputs`, it and its settings go with the paint."""
+        if isinstance(found, str):
+            self.trainings.give_up(training)
+            self._notices.add(f"{found} The file is kept.")
             self._follow()
+            return
+        if inputs is None or (inputs == self.inputs() and training.base == training.model):
+            self._use_settings(found.model.settings)
+            inputs = self.inputs()
+        self._adopt(inputs, found)
 
-        self._reading.start("Reading the model", work, done)
-
-    def _adopt(self, inputs: str, trained: Trained) -> None:
-        self._reading.cancel()
-        self.trainings.use(trained.training, inputs)
-        self._model.set(inputs, trained.model)
-        self._paint.reserved = trained.model.legend.values
+    def _adopt(self, inputs: str, trained: Trained | None) -> None:
+        self.reading.cancel()
+        self.preview.clear()
+        self.trainings.use(trained and trained.training, inputs)
+        self._model.set(inputs, trained and trained.model)
+        self._paint.reserved = self.trainings.values.union(
+            trained.model.legend.values if trained else ()
+        )
         self._rename()
         self.trained.emit()
 
+    def _keep_interim(self) -> None:
+        """A training that was cancelled, or failed, ends with the best model that it had."""
+        if not self.activity.busy and self.training and self.training.interim:
+            self.trainings.amend(self.training.model, interim=False)
+            self._jobs.scheduler.post(self.changed.emit)
+
+    def _follow_paint(self) -> None:
+        self._go_back()
+        self._follow()
+
+    def _go_back(self) -> None:
+        """To the model that these inputs have had before or, with no paint, to where it began."""
+        if not self._resumed:
+            return
+        self.reading.cancel()
+        earlier, base = self.trainings.chosen_for(self.inputs()), self.trainings.base
+        if self._model.fresh:
+            self.activity.cancel()
+        elif earlier:
+            self._read(earlier, self.inputs())
+        elif not self._paint.masks and not base:
+            self.activity.cancel()
+            self._adopt(self.inputs(), None)
+        elif not self._paint.masks and base:
+            self._read(base, None)
+
     def _follow(self) -> None:
         self._jobs.scheduler.forget(self.train)
-        if self.live and self._begun and not self._reading.busy:
+        if self.live and self._resumed and not (self._model.fresh or self.reading.busy):
             self.activity.cancel()
             if self.behind:
                 self._jobs.scheduler.after(PAUSE_SECONDS, self.train)
-            if self._paint.counts and not self._model.fresh:
+            if self._paint.counts:
                 self._prepare()
         self.changed.emit()
 
     def _prepare(self) -> None:
         """Has an activity of its own, so that the next stroke does not cancel it."""
-        trainer = self.trainer
+        refit = self.refit()
 
         def work(job: Job) -> None:
             with self._jobs.turn(job):
-                trainer.prepare(job)
+                refit.prepare(job)
 
         def done(_: None) -> None:
             self._prepared = True
@@ -190,21 +268,5 @@ class Learning:
 
     def _rename(self) -> None:
         if self.model:
-            self._model.value = self.model.with_legend(self._paint.legend)
+            self._model.value = with_our_names(self.model, self._paint.legend)
         self.changed.emit()
-
-
-def _check_classes(theirs: Legend, ours: Legend, painted: set[int]) -> None:
-    for each in theirs:
-        if each.value in painted and name_key(ours[each.value].name) != name_key(each.name):
-            raise TopicsegError(
-                f"Class {each.value} is {each.name} in that model, but is painted as "
-                f"{ours[each.value].name} here. Rename it, or use the model in a new project."
-            )
-    values = {name_key(each.name): each.value for each in theirs}
-    for each in ours:
-        if each.value not in theirs and name_key(each.name) in values:
-            raise TopicsegError(
-                f"{each.name} is class {values[name_key(each.name)]} in that model, but class "
-                f"{each.value} here. Rename it, or use the model in a new project."
-            )

@@ -1,6 +1,7 @@
 """The segmentation of the image on show, which always goes first."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
-from napari_topicseg.pipeline.apply import segment
+from napari_topicseg.pipeline.apply import Segmentation, segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.derived import Derived
 from napari_topicseg.workspace.images.current import Current
@@ -19,12 +20,18 @@ from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.results import Results
+from napari_topicseg.workspace.segmenting.trainings import Trained
 from napari_topicseg.workspace.storage.records import Result
 
 
 class _Shown(NamedTuple):
     labels: LabelStore
     uncertainty: np.ndarray | None = None
+    preview: Trained | None = None
+
+    @classmethod
+    def of(cls, found: Segmentation, preview: Trained | None) -> "_Shown":
+        return cls(LabelStore(LabelSnapshot.of(found.labels)), found.uncertainty, preview)
 
 
 class _Key(NamedTuple):
@@ -52,6 +59,7 @@ class Prediction:
         self._asked_for: _Key | None = None
         current.changed.connect(self._show_stored)
         learning.changed.connect(self._update)
+        learning.reading.changed.connect(self._update)
         results.changed.connect(self._doubt_stored)
 
     @property
@@ -113,29 +121,41 @@ class Prediction:
         # With live mode off a stroke costs nothing, until the paint is the model's again.
         waiting = self._waits_for_training and isinstance(key, _Key) and key.model == wanted.model
         spare = self._jobs.large and not self._uncertainty_wanted
-        if (self._shown.fresh or waiting) and (spare or self.uncertainty is not None):
+        if not (self._paint.masks or self._learning.trainings.current):
+            self.activity.cancel()
+            if self._shown.value:
+                self._show(None, None)
+        elif self._learning.reading.busy or (
+            (self._shown.fresh or waiting) and (spare or self.uncertainty is not None)
+        ):
             self.activity.cancel()
         elif not (self.activity.busy and wanted == self._asked_for) and (work := self._plan()):
             self._asked_for = wanted
-            self.activity.start("Updating this image", work, partial(self._show, wanted))
+            self.activity.start("Updating this image", work, partial(self._show_new, wanted))
 
     def _plan(self) -> Callable[[Job], _Shown] | None:
-        learning = self._learning
-        image, labels, model = self._current.readable, self._paint.snapshot, learning.model
-        trainer = learning.trainer if learning.behind else None
-        if image is None or not (trainer or model):
+        learning, image, labels = self._learning, self._current.readable, self._paint.snapshot
+        preview = learning.preview.value if learning.behind and learning.preview.fresh else None
+        refit = learning.refit() if learning.behind and not preview else None
+        model = preview.model if preview else learning.model
+        if image is None or not (refit or model):
             return None
+        # An interim model's own training holds the turn until it ends.
+        interim = learning.training and learning.training.interim
 
         def work(job: Job) -> _Shown:
-            with self._jobs.turn(job):
-                if trainer:
-                    found = trainer.preview(labels, image, job).segmentation
-                else:
-                    assert model
-                    found = segment(model, image, labels.mask_of(image))
-            return _Shown(LabelStore(LabelSnapshot.of(found.labels)), found.uncertainty)
+            with nullcontext() if interim else self._jobs.turn(job):
+                if refit:
+                    made, found = refit.quick(image, job)
+                    return _Shown.of(found, made)
+                assert model
+                return _Shown.of(segment(model, image, labels.mask_of(image)), preview)
 
         return work
+
+    def _show_new(self, key: _Key, shown: _Shown) -> None:
+        self._learning.preview.set(key.model, shown.preview)
+        self._show(key, shown)
 
     def _show(self, key: _Key | None, shown: _Shown | None) -> None:
         self._shown.set(key, shown)

@@ -46,7 +46,7 @@ class Results:
         self._project, self._catalogue, self._paint = project, catalogue, paint
         self._learning, self._jobs = learning, jobs
         self.of = stored
-        learning.trained.connect(self.apply)
+        learning.trained.connect(self._follow_model)
         learning.activity.changed.connect(self._yield_to_training)
         paint.changed.connect(self._follow_paint)
 
@@ -68,7 +68,7 @@ class Results:
     def apply(self) -> None:
         """Segment the images that the present model has not."""
         model, training = self._learning.model, self._learning.training
-        if model is None or training is None:
+        if model is None or training is None or self._learning.activity.busy:
             return
         waiting, known = self.waiting(), dict(self.of)
         labels, project = self._paint.snapshot, self._project
@@ -114,6 +114,13 @@ class Results:
         self.changed.emit()
         self.finished.emit()
 
+    def _follow_model(self) -> None:
+        if self._learning.model is None:
+            self.activity.cancel()
+            self.of = {}
+            self.changed.emit()
+        self.apply()
+
     def _yield_to_training(self) -> None:
         if self._learning.behind or self._learning.activity.busy:
             self.activity.cancel()
@@ -121,7 +128,7 @@ class Results:
     def _follow_paint(self) -> None:
         """An undo can bring back the very paint that the model was trained on."""
         self._yield_to_training()
-        if self._learning.live and not (self._learning.stale or self._learning.activity.busy):
+        if self._learning.live and not self._learning.stale:
             self.apply()
 
 

@@ -1,7 +1,10 @@
 """The list of trainings, which of them is in use, and the files of their models."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import load_model, save_model
 from napari_topicseg.workspace.storage.manifest import Training
@@ -15,7 +18,7 @@ class Trained(NamedTuple):
 
 
 class Trainings:
-    """`save` and `load` are slow, and for jobs. The rest is for the main thread."""
+    """Saving and loading are slow. Only the main thread may change the list."""
 
     def __init__(self, state: ProjectState) -> None:
         self._state, self._project = state, state.project
@@ -28,6 +31,21 @@ class Trainings:
     def current(self) -> Training | None:
         return self.kept(self._state.manifest.model)
 
+    @property
+    def base(self) -> Training | None:
+        """The loaded model that the one in use goes on from."""
+        return self.kept(self.current.base) if self.current else None
+
+    @property
+    def painted(self) -> Collection[str]:
+        """The images that have paint now, missing ones included."""
+        return self._state.masks.keys()
+
+    @property
+    def values(self) -> set[int]:
+        """The mask values that any kept model has, which a new class should not take."""
+        return {value for each in self.all if each.kept for value in each.values}
+
     def kept(self, model: str | None) -> Training | None:
         return self._state.manifest.kept.get(model or "")
 
@@ -38,11 +56,32 @@ class Trainings:
     def save(self, training: Training, model: Model) -> Trained:
         path = self._project.writable(self._project.model_of(training.model))
         save_model(model, path)
-        changes = {"size": path.stat().st_size, "estimate": model.estimate}
+        changes = {
+            "size": path.stat().st_size,
+            "estimate": model.estimate,
+            "values": model.legend.values,
+        }
         return Trained(training.model_copy(update=changes), model)
 
     def load(self, training: Training) -> Trained:
         return Trained(training, load_model(self._project.model_of(training.model)))
+
+    def save_preview(self, preview: Trained | None, inputs: str) -> None:
+        """On closing, so that the next fit goes on from what was last on show."""
+        self._state.update(preview=None)
+        with suppress(OSError, TopicsegError):
+            path = self._project.writable(self._project.preview)
+            if preview:
+                save_model(preview.model, path)
+                self._state.update(preview=preview.training, preview_inputs=inputs)
+            else:
+                path.unlink(missing_ok=True)
+
+    def load_preview(self) -> Trained | None:
+        with suppress(TopicsegError):
+            if training := self._state.manifest.preview:
+                return Trained(training, load_model(self._project.preview))
+        return None
 
     def use(self, training: Training | None, inputs: str) -> None:
         """Choose a training for these inputs. A new one takes the place of an interim one."""
@@ -56,6 +95,7 @@ class Trainings:
             trainings=trainings,
             model=model,
             inputs=inputs,
+            preview=None,
             chosen={key: each for key, each in chosen.items() if each in kept},
         )
 

@@ -43,7 +43,7 @@ class Record(BaseModel):
 
 
 class Training(Record):
-    """One model: its name, the images that were painted, and its mean IoU, true and estimated.
+    """One model: its name, the painted images, its classes' values, and its mean IoU.
 
     `base` is the loaded model that it goes on from, or its own name if it was loaded itself. It
     is `interim` while its training runs. `size` is its file's, and 0 once that is no longer kept.
@@ -52,6 +52,7 @@ class Training(Record):
     model: ModelName = Field(default_factory=lambda: uuid4().hex)
     base: ModelName | None = None
     painted: frozenset[str] = frozenset()
+    values: tuple[int, ...] = ()
     interim: bool = False
     size: NonNegativeInt = 0
     score: Score | None = None
@@ -70,7 +71,8 @@ class Manifest(Record):
 
     `contents` has the digest of each painted image, by which its paint follows it. `model` is
     the one in use, and is up to date while `inputs` is the present `training_inputs`. `chosen` has
-    the model that was last in use with each of the earlier inputs.
+    the model that was last in use with each of the earlier inputs. `preview` is the quick fit
+    that was on show when the project was closed, if one was.
     """
 
     format: int = FORMAT
@@ -91,6 +93,8 @@ class Manifest(Record):
     model: ModelName | None = None
     inputs: str = ""
     chosen: dict[str, ModelName] = Field(default_factory=dict)
+    preview: Training | None = None
+    preview_inputs: str = ""
     topic: NonNegativeInt | None = None
     topic_names: dict[int, str] = Field(default_factory=dict)
 

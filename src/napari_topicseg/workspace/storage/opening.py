@@ -96,7 +96,7 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         manifest = match_files(project, manifest)
         if manifest.format == 1:
             manifest = upgrade(project, manifest, masks, {image.name for image in images})
-        stored = RESULTS.read(project).items()
+        stored = RESULTS.read(project).items() if manifest.model else ()
         results = {
             name: each for name, each in stored if os.path.lexists(project.segmentation / each.file)
         }

@@ -36,6 +36,7 @@ class Project:
         self.segmentation = folder / "segmentation"
         self.model = folder / "model.topicseg"
         self.models = folder / "models"
+        self.preview = folder / "preview.topicseg"
         self.discovery = folder / "discovery.topicseg"
         self.warnings: list[str] = []
         self._unread: set[Path] = set()

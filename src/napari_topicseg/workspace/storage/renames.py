@@ -13,7 +13,7 @@ from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.notices import counted, some_of
 from napari_topicseg.workspace.storage.appearance import file_version, looks_like
-from napari_topicseg.workspace.storage.manifest import Manifest
+from napari_topicseg.workspace.storage.manifest import Manifest, Training
 from napari_topicseg.workspace.storage.project import Project
 from napari_topicseg.workspace.storage.records import APPEARANCES, STAMPS, Appearance
 
@@ -111,15 +111,15 @@ def _renamed(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
     def new(name: str) -> str:
         return names.get(name, name)
 
-    trainings = tuple(
-        each.model_copy(update={"painted": frozenset(map(new, each.painted))})
-        for each in manifest.trainings
-    )
+    def renamed(training: Training) -> Training:
+        return training.model_copy(update={"painted": frozenset(map(new, training.painted))})
+
     return manifest.model_copy(
         update={
             "paint": {new(name): file for name, file in manifest.paint.items()},
             "contents": {new(name): digest for name, digest in manifest.contents.items()},
             "current": manifest.current and new(manifest.current),
-            "trainings": trainings,
+            "trainings": tuple(map(renamed, manifest.trainings)),
+            "preview": manifest.preview and renamed(manifest.preview),
         }
     )
