@@ -128,6 +128,7 @@ def test_a_loaded_model_brings_its_settings_and_one_stroke_refines_it(
     user.learning.set_settings(settings)
     _, digest = in_use(user.train())
     other = make_scenes(tmp_path / "next week", 3)
+    (other / "0.png").unlink()
     second = new_user().open(other)
     second.learning.load(user.project.model)
     loaded = in_use(second)

@@ -108,11 +108,11 @@ class Learning:
             return training and self._try_loading(training, job), self.trainings.load_preview()
 
         def done(found: tuple[Trained | str | None, Trained | None]) -> None:
-            self._resumed = True
             if self.model is None:
                 if training and found[0]:
                     self._take(training, manifest.inputs, found[0])
                 self.preview.set(manifest.preview_inputs, found[1])
+            self._resumed = True
             self._follow()
             if self._model.fresh and training and training.interim:
                 self.train()
