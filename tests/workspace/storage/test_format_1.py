@@ -41,3 +41,14 @@ def test_the_upgrade_may_be_cut_short_after_any_write(new_user, tmp_path, monkey
         assert described(user.open(state / "images", live=None)) == expected
     old = topicseg.load_model(FIXTURES / fixture / "images/topicseg-project/model.topicseg")
     assert topicseg.load_model(user.project.model).digest == old.digest
+
+
+def test_painting_on_goes_back_to_the_old_model_with_an_undo(new_user, tmp_path):
+    root = shutil.copytree(FIXTURES / "format-1", tmp_path / "old")
+    user = new_user().open(root / "images", live=True)
+    old = user.learning.model.digest
+    user.stroke(44, 2)
+    assert user.wait().learning.model.digest != old and not user.learning.stale
+    assert user.learning.model.memory.inheritance is None
+    user.canvas.undo()
+    assert user.wait().learning.model.digest == old

@@ -40,9 +40,11 @@ def upgrade(
     if fresh:
         with suppress(TopicsegError):
             inputs = training_inputs(new, as_saved(TrainSettings.preset(**manifest.train_settings)))
-    # A model that has no paint behind it in this project was loaded.
+    # A model was loaded if there is no paint, or if there was none when it came into use.
     trainings = tuple(
-        each.model_copy(update={"base": each.model}) if not (each.painted and new) else each
+        each.model_copy(update={"base": each.model})
+        if each.kept and (not new or (manifest.inputs and not each.painted))
+        else each
         for each in manifest.trainings
     )
     chosen = {inputs: manifest.model} if inputs and manifest.model else {}
