@@ -105,7 +105,8 @@ class Learning:
         training, manifest = self.trainings.current, self._state.manifest
 
         def work(job: Job) -> tuple[Trained | str | None, Trained | None]:
-            return training and self._try_loading(training, job), self.trainings.load_preview()
+            found = self._try_loading(training, job) if training else None
+            return found, self.trainings.load_preview()
 
         def done(found: tuple[Trained | str | None, Trained | None]) -> None:
             if self.model is None:
