@@ -61,6 +61,12 @@ def test_the_model_keeps_what_the_images_and_the_masks_taught(folder):
     assert kind.weights != CutWeights()
 
 
+def test_a_model_that_goes_on_from_another_counts_as_it_did(folder):
+    start, values = topicseg.load_model(folder / "model"), {"objects": "cell"}
+    model = topicseg.train(folder / "images", folder / "labels", values=values, start=start)
+    assert model.objects == start.objects
+
+
 @pytest.mark.parametrize("products", ["objects", "masks,probabilities,objects,rois"])
 def test_from_images_to_a_table_and_a_score(products, folder, tmp_path):
     run("apply", folder / "model", folder / "images", "--out", tmp_path, "--export", products)

@@ -101,7 +101,7 @@ def train(
     Paint that it has not seen is a correction of what it showed.
     """
     from napari_topicseg.ldmrf.settings import TrainSettings
-    from napari_topicseg.pipeline.objects import counted_values, learn_objects
+    from napari_topicseg.pipeline.objects import counted_values, inherit_objects, learn_objects
     from napari_topicseg.pipeline.train import train as run
 
     earlier = None if start is None else _model_from(start, "start")
@@ -117,7 +117,7 @@ def train(
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
         counted = [objects] if isinstance(objects, str) else objects
         counted_values(masks.legend, counted)  # A misspelt name is refused before the training.
-        model = run(whole_volumes(found), masks, chosen, job, earlier)
+        model = inherit_objects(run(whole_volumes(found), masks, chosen, job, earlier), earlier)
         model = learn_objects(model, whole_volumes(found), counted, job, masks)
         if out is not None:
             save_model(model, out)

@@ -67,6 +67,16 @@ def learn_objects(
     return replace(model, objects=tuple(kinds[value] for value in sorted(kinds)))
 
 
+def inherit_objects(model: Model, start: Model | None) -> Model:
+    """The model, counting those of its classes that `start` counts, in the same way."""
+    if start is None:
+        return model
+    kinds = {name_key(start.legend[kind.value].name): kind for kind in start.objects}
+    shared = ((each.value, kinds.get(name_key(each.name))) for each in model.legend)
+    objects = (kind.model_copy(update={"value": value}) for value, kind in shared if kind)
+    return replace(model, objects=tuple(objects))
+
+
 def with_limits(model: Model, **limits: Any) -> Model:
     """Set `min_size`, `max_size` or `border` for all counted classes. None changes nothing."""
     given = {name: limit for name, limit in limits.items() if limit is not None}
