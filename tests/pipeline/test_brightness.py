@@ -69,7 +69,9 @@ def test_rare_spots_of_two_brightnesses_are_told_apart():
 def test_signal_that_the_survey_did_not_see_is_learned(monkeypatch):
     empty = [topicseg.as_image(well(n, 0, cells=0)[0]) for n in range(3)]
     look = survey._look_at
-    monkeypatch.setattr(survey, "_look_at", lambda seed, image: look(seed, empty[0]))
+    monkeypatch.setattr(
+        survey, "_look_at", lambda seed, choice, image: look(seed, choice, empty[0])
+    )
     wells = [well(n, (1600, 6100)[n % 2]) for n in range(6)]
     images = [image for image, _ in wells]
     truth = [np.where(mask == 2, 2 + n % 2, 1) for n, (_, mask) in enumerate(wells)]
