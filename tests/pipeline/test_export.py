@@ -39,7 +39,7 @@ def stand_in(names, unusable, digest):
     model = SimpleNamespace(legend=Legend.of_names(names), unusable=unusable, digest=digest)
     model.objects = ()
     model.extractor = Sampling(1, None, 1, 8, "")
-    model.parameters = SimpleNamespace(evidence=SimpleNamespace(weights={}))
+    model.parameters = SimpleNamespace(evidence=SimpleNamespace(names=[]))
     return model
 
 
