@@ -18,16 +18,17 @@ import PIL.Image
 import tifffile
 
 import napari_topicseg as topicseg
+from napari_topicseg.pipeline.products import PRODUCTS
 
-PRODUCTS = ("masks", "tiff", "overlays", "probabilities", "areas")
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 REFUSED, STOPPED = 2, 130
 Files = dict[str, bytes]
 
 
 def files_in(folder: Path) -> Files:
-    paths = (path for path in folder.rglob("[!.]*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    """The results. What is hidden, or in a hidden folder, is an export's work in progress."""
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+    return {name: (folder / name).read_bytes() for name in names if "/." not in f"/{name}"}
 
 
 def make_models(folder: Path) -> list:
@@ -40,7 +41,7 @@ def make_models(folder: Path) -> list:
     stack = np.stack(images[6:])
     tifffile.imwrite(folder / "stack.tif", stack, imagej=True, metadata={"axes": "TYX"})
     return [
-        topicseg.train(images[:2], [paint] * 2, classes=names)
+        topicseg.train(images[:2], [paint] * 2, classes=names, objects=names[1])
         for paint, names in ((mask, ["dark", "bright"]), (3 - mask, ["bright", "dark"]))
     ]
 
@@ -85,7 +86,8 @@ def main(kills: int, root: Path) -> Counter:
     for n, model in enumerate(models):
         topicseg.apply(model, images, root / str(n), export=PRODUCTS)
         expected.append(files_in(root / str(n)))
-    assert not expected[0].items() & expected[1].items(), "The models must differ in every file."
+    alike = {Path(name).name for name, _ in expected[0].items() & expected[1].items()}
+    assert alike <= {"zarr.json"}, f"The models must differ in every result, and don't in {alike}."
     start = time.monotonic()
     assert export(models[0], images, out) == 0
     seconds, left = time.monotonic() - start, Counter()

@@ -23,8 +23,8 @@ def test_the_guided_painter_never_meets_the_images_that_are_set_aside(collection
     with USERS["workbench"](seen, truth) as (manager, look):
         USERS["follow_suggestions"](manager, look, truth.legend, 0, 4)
         workspace = manager.workspace
-        trained_on = {image.key for image in workspace.learning.trainer.images}
-        assert (len(held_out), len(trained_on), len(workspace.paint.sheets)) == (2, 4, 4)
+        trained_on = {image.key for image in workspace.learning.trainer.described.images}
+        assert (len(held_out), len(trained_on), len(workspace.paint.masks)) == (2, 4, 4)
         assert trained_on.isdisjoint(image.key for image in held_out)
         for image in workspace.catalogue.images:
             strokes = workspace.paint.snapshot.read(image)
