@@ -14,6 +14,7 @@ from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.layers.brush import Brush
 from napari_topicseg.gui.layers.display import Display
 from napari_topicseg.gui.layers.inputs import Inputs
+from napari_topicseg.gui.layers.placement import Placer
 from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.masks.folders import Question
@@ -37,10 +38,12 @@ def controller_for(viewer: Any) -> "Controller":
 class Stage:
     """One workspace as it appears in the viewer."""
 
-    def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
+    def __init__(
+        self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace, placer: Placer
+    ) -> None:
         self.workspace, self.stack = workspace, stack
         self.brush = Brush(viewer, stack, workspace)
-        self.display = Display(viewer, stack, workspace)
+        self.display = Display(viewer, stack, workspace, placer)
         self.inputs = Inputs(viewer, stack, workspace, self.brush)
 
     def close(self) -> None:
@@ -49,7 +52,10 @@ class Stage:
 
 
 class Controller(QObject):
-    """Dock widgets hear nothing of closing, so this watches the window that they are in."""
+    """Dock widgets hear nothing of closing, so this watches the window that they are in.
+
+    Whoever opens the user's own layers sets `placer` first, so that ours lie on them.
+    """
 
     staged = Signal()
     _woken = Signal()
@@ -59,6 +65,7 @@ class Controller(QObject):
         self.viewer = viewer
         self.stage: Stage | None = None
         self.window: QWidget | None = None
+        self.placer: Placer = lambda image: None
         self.manager = WorkspaceManager(self._wake)
         self.manager.changed.connect(self._restage)
         self.manager.glimpsed.connect(self._glimpse)
@@ -150,7 +157,7 @@ class Controller(QObject):
             for name in stack.layers:
                 self.manager.scheduler.post(partial(self._clear, stack, name))
         if workspace := self.manager.workspace:
-            self.stage = Stage(self.viewer, self.add_layers(), workspace)
+            self.stage = Stage(self.viewer, self.add_layers(), workspace, self.placer)
             workspace.mask_folders.asked.connect(self._ask)
         self.staged.emit()
 

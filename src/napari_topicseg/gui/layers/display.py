@@ -3,6 +3,7 @@
 import numpy as np
 from napari.components import ViewerModel
 
+from napari_topicseg.gui.layers.placement import Placement, Placer
 from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.workspace import Workspace
@@ -15,7 +16,10 @@ UNDER_SHADING = ("truth", "uncertainty", "errors")
 
 
 class Display:
-    def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
+    def __init__(
+        self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace, placer: Placer
+    ) -> None:
+        self._placer, self._placement = placer, Placement()
         self._viewer, self._stack, self._workspace = viewer, stack, workspace
         self._shape: tuple[int, ...] | None = None
         self._fitted: tuple[float, ...] = ()
@@ -50,7 +54,7 @@ class Display:
     def _arrays(self) -> dict[str, np.ndarray | LabelStore | None]:
         workspace = self._workspace
         return {
-            "image": workspace.current.rgb,
+            "image": None if self._placement.borrowed else workspace.current.rgb,
             "segmentation": workspace.prediction.labels,
             "truth": workspace.truth.here.mask,
             "uncertainty": workspace.prediction.uncertainty,
@@ -61,6 +65,10 @@ class Display:
     def _switch(self) -> None:
         """The view is kept between images of one size, as the planes of a stack are."""
         rgb = self._workspace.current.rgb
+        image = self._workspace.current.readable
+        self._placement = (image and self._placer(image)) or Placement()
+        for layer in self._stack.layers.values():
+            self._placement.apply(layer)
         resized = rgb is not None and rgb.shape != self._shape
         self._update(hidden_too=resized)
         if rgb is not None and resized:
