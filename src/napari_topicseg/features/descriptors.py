@@ -18,6 +18,7 @@ from napari_topicseg.features.deep import describe_tokens, describe_unit_tokens
 from napari_topicseg.features.detail import describe_detail, describe_pixels, scale_weights
 from napari_topicseg.features.grid import Described
 from napari_topicseg.features.location import describe_location
+from napari_topicseg.features.pixel import describe_pixel, describe_pixel_at
 from napari_topicseg.features.position import describe_position, describe_position_at
 from napari_topicseg.features.regions import describe_regions
 from napari_topicseg.features.sift import describe_root_sift, describe_sift
@@ -37,7 +38,8 @@ class Descriptor:
     them; integers are words already. Any other feeds a network of `hidden` units, which is trained
     with `noise` added to its input. `relative` features are measured against their own image's mean
     and spread. `group_weights` gives each group's weight, from the images' size. One that is
-    `for_volumes` is tried on every volume, whatever the settings' modalities.
+    `for_volumes` is tried on every volume, whatever the settings' modalities. One with a `margin`
+    seldom helps, and is used only if it gains that much IoU on held-out paint.
 
     In discovery, `share` is the descriptor's weight when the vocabulary is shared out. With a
     `spread`, nearby words count as synonyms when segments are ranked.
@@ -53,6 +55,7 @@ class Descriptor:
     noise: float = 0
     relative: bool = False
     for_volumes: bool = False
+    margin: float = 0
     group_weights: Callable[[float], np.ndarray | float] = lambda side: 1.0
     share: int = 2
     spread: float = 0
@@ -102,6 +105,15 @@ DESCRIPTORS = {
     ),
     "detail": _detail("fine detail", relative=False),
     "contrast": _detail("fine detail relative to each image", relative=True),
+    "pixel": Descriptor(
+        "each pixel's own colour",
+        describe_pixel,
+        describe_pixel_at,
+        volumetric=True,
+        hidden=64,
+        noise=0.4,
+        margin=0.02,
+    ),
     "curvature": Descriptor(
         "blobs, tubes and sheets",
         describe_curvature,
@@ -120,6 +132,7 @@ DESCRIPTORS = {
         noise=0.6,
         relative=True,
         for_volumes=True,
+        margin=0.02,
     ),
     # These features also tell of the scene, so one thing has other words in other company.
     "dinov2": Descriptor(

@@ -38,12 +38,14 @@ def prepare_backbone(source: str, job: Job) -> None:
     model_folder(source, job)
 
 
-def tokens(image_digest: str, pixels: np.ndarray, source: str = DEFAULT_BACKBONE) -> np.ndarray:
+def tokens(
+    image_digest: str, pixels: np.ndarray, source: str = DEFAULT_BACKBONE, full_size: bool = False
+) -> np.ndarray:
     """Rows × columns × width float16 tokens (384 wide for the small model), cached on disk.
 
     They cover the image evenly, so `cv2.resize` brings them to its pixels.
     """
-    grid = token_grid(pixels.shape[:2])
+    grid = token_grid(pixels.shape[:2], full_size)
 
     def describe(network: "Network") -> np.ndarray:
         picture = network_input(pixels, (grid[0] * network.patch, grid[1] * network.patch))
@@ -55,16 +57,17 @@ def tokens(image_digest: str, pixels: np.ndarray, source: str = DEFAULT_BACKBONE
     return cached("dinov2-1", (image_digest, grid, backbone_identity(source)), compute)["tokens"]
 
 
-def token_grid(shape: tuple[int, ...]) -> tuple[int, int]:
+def token_grid(shape: tuple[int, ...], full_size: bool = False) -> tuple[int, int]:
     """The rows and columns of tokens for an image, with no jump from one size to the next.
 
     Up to 520 px the image is enlarged by `SCALE`. From there to 1,000 px it has as many tokens as
-    at 520 px. Beyond, the tokens grow with the image again, up to `MOST_TOKENS`.
+    at 520 px. Beyond, the tokens grow with the image again, up to `MOST_TOKENS`. With `full_size`,
+    only that limit ever makes the image smaller.
     """
     height, width = shape[:2]
     longest = max(height, width)
     per_pixel = SCALE / PATCH * min(1, 520 / min(longest, 1000))
-    per_pixel = max(per_pixel, FEWEST_ACROSS / longest)
+    per_pixel = max(per_pixel, FEWEST_ACROSS / longest, full_size / PATCH)
     per_pixel = min(per_pixel, sqrt(MOST_TOKENS / (height * width)), MOST_TOKENS / longest)
     return max(1, round(height * per_pixel)), max(1, round(width * per_pixel))
 

@@ -276,4 +276,6 @@ def _tokens(view: View) -> np.ndarray:
         pixels = sampling.read_reduced(image, Block.whole(coarse.counts).core, coarse.steps)
     else:
         pixels = view.original if prod(shape) <= _LARGE_PIXELS else _original(view)
-    return tokens(digest(image.key, sampling.limits), pixels, sampling.backbone)
+    return tokens(
+        digest(image.key, sampling.limits), pixels, sampling.backbone, sampling.full_size_tokens
+    )

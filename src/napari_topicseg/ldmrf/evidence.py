@@ -14,6 +14,9 @@ from napari_topicseg.ldmrf.network import Perceptron
 
 Likelihood = Multinomial | Perceptron
 
+# Beside a residual the experts count for this much, or it could not outweigh their sure mistakes.
+EXPERT_SHARE = 0.4
+
 
 @dataclass(frozen=True, eq=False)
 class Residual:
@@ -53,15 +56,16 @@ class Evidence:
     def of(self, name: str, codes: np.ndarray) -> np.ndarray:
         """One expert's weighted log-evidence. The last axis goes from features to classes."""
         evidence = self.parts[name](_rows(codes))
-        evidence *= self.weights[name]
+        evidence *= self.weights[name] * (EXPERT_SHARE if self.residual else 1)
         return evidence.reshape(*codes.shape[:-1], -1)
 
-    def of_experts(self, codes: Codes) -> np.ndarray:
-        return np.add.reduce([self.of(name, codes[name]) for name in self.weights])
-
     def __call__(self, codes: Codes) -> np.ndarray:
-        evidence = self.of_experts(codes)
+        evidence = np.add.reduce([self.of(name, codes[name]) for name in self.weights])
         return evidence + self.residual(codes) if self.residual else evidence
+
+    def offsets(self, codes: Codes) -> np.ndarray:
+        """What a residual's output is added to."""
+        return np.float32(EXPERT_SHARE) * Evidence(self.parts, self.weights)(codes)
 
     @property
     def fine_share(self) -> float:

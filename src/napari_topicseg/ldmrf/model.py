@@ -109,6 +109,7 @@ class Model:
             self.parameters.prior_weight,
             self.block_proportions,
             self.extractor.depth,
+            self.extractor.full_size_tokens,
         )
         weights = dict(self.parameters.evidence.weights)
         return digest(self.legend.values, self.settings, scale, weights, *self.arrays().values())
@@ -122,11 +123,20 @@ def make_extractor(
     coders: Mapping[str, Coder],
     backbone: str | None = None,
     depth: float = 0,
+    full_size_tokens: bool = True,
 ) -> FeatureExtractor:
     """The extractor for these settings. With no `backbone`, theirs is pinned as it is now."""
     if backbone is None:
         backbone = pin(settings.backbone) if "dinov2" in settings.modalities else settings.backbone
     step, cells = settings.step, settings.location_cells
     return FeatureExtractor(
-        channels, limits, reduction, step, backbone, cells, depth=depth, coders=coders
+        channels,
+        limits,
+        reduction,
+        step,
+        backbone,
+        cells,
+        depth=depth,
+        full_size_tokens=full_size_tokens,
+        coders=coders,
     )

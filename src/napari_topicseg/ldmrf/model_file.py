@@ -41,6 +41,7 @@ def save_model(model: Model, path: Path) -> None:
         "prior_weight": model.parameters.prior_weight,
         "modalities": list(model.extractor.coders),
         "estimate": model.estimate,
+        "full_size_tokens": model.extractor.full_size_tokens,
         "block_proportions": model.block_proportions,
         "objects": [each.model_dump() for each in model.objects],
     }
@@ -89,6 +90,7 @@ def _build(header: ModelHeader, members: Members) -> Model:
             coders,
             backbone,
             header.depth,
+            header.full_size_tokens,
         ),
         Parameters(evidence, alpha, settings, header.smoothing, prior_weight),
         # The estimate of format 1 is from strokes, and does not track the true score.

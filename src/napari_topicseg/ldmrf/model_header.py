@@ -72,6 +72,7 @@ class ModelHeader(BrightnessHeader):
     estimate: Share | None
     backbone: str | None = None
     block_proportions: bool = True
+    full_size_tokens: bool = False
     depth: int | float = Field(0, ge=0, le=1e6)
     objects: tuple[ObjectClass, ...] = ()
 

@@ -39,12 +39,17 @@ class Points(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """`noise` is in standard deviations, for each feature or for all. `rate` falls to 0."""
+    """`noise` is in standard deviations, for each feature or for all. `rate` falls to 0.
+
+    In the first `dropped` points of each batch, the features are multiplied by `kept`.
+    """
 
     steps: int
     noise: np.ndarray | float
     rate: float
     decay: float
+    kept: np.ndarray | float = 1
+    dropped: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +86,8 @@ class Perceptron:
         for step, batch in enumerate(batches):
             on_step(step)
             _gather(codes, batch, noise[rng.integers(_NOISE_ROWS - BATCH) :], inputs[0])
+            if schedule.dropped:
+                inputs[0][: schedule.dropped, :-1] *= schedule.kept
             for n, layer in enumerate(layers[:-1]):
                 np.maximum(inputs[n] @ layer, 0, out=inputs[n + 1][:, :-1])
             logits = inputs[-1] @ layers[-1] + (offsets[batch] if len(offsets) > 1 else offsets)

@@ -1,13 +1,13 @@
 """Fitting the residual: one network over all the modalities, whose output adds to the experts'.
 
-It starts at 0, and everything but paint asks it to leave the result as it is: what the user saw and
-did not correct, the model's own beliefs about the pool, and the points that it has inherited. So it
-changes the result only where paint calls for that. It grows with the paint, in width and in steps.
+Everything but paint asks it to keep the result as it is: what the user saw and did not correct, the
+model's own beliefs about the pool, and the points that it has inherited. So it changes the result
+only where paint calls for that. It grows with the paint, in width and in steps.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -30,9 +30,13 @@ _SEEN, _CORRECTIONS, _EXAMPLES, _MASKS, _INHERITED = 0.5, 0.15, 0.05, 3, 1
 # Classes weigh as the square root of their area, which is between accuracy and class-mean accuracy.
 _BALANCE = 0.5
 _RATE, _DECAY, _FINE_NOISE = 0.003, 1e-4, 0.5
+# So many points of a batch lack the coarse modalities, by which an image is learned by heart.
+_FINE_ONLY = 96
+# The pool gives up a belief where paint alone, by fine detail, is this sure of another class.
+_SURE = 0.9
 _ROUNDS, _QUICK_STEPS = 3, 150
 # A round has a step for every so many sites, of the pool at first and then of the masks.
-_SITES_PER_STEP, _FEWEST_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 100, 500, 16_000
+_SITES_PER_STEP, _FEWEST_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 200, 500, 16_000
 _POOL_IMAGES, _POOL_POINTS = 96, 24_000
 # Examples that cover this share of an image are a mask: unlike strokes, they show its edges.
 _MASK_COVER = 0.25
@@ -53,10 +57,10 @@ def is_mask(history: History) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class ResidualFit:
-    """All that the residual of `model` learns from. It starts from the one that `model` has."""
+    """All that the residual of `model` learns from. `painted` is by image name."""
 
     model: Model
-    painted: Sequence[Painted]
+    painted: Mapping[str, Painted]
     pool: Sequence[Document]
     inherited: Samples | None
 
@@ -66,14 +70,17 @@ class ResidualFit:
         With enough masks, some are held out, and each further round is twice as long until they
         stop gaining. Their mean IoU is the model's estimate.
         """
-        masks = [each for each in self.painted if is_mask(each[0])]
+        painted = list(self.painted.values())
+        masks = [each for each in painted if is_mask(each[0])]
         held = masks[::_HELD_OUT] if len(masks) >= 3 else []
         model, rng = self.model, np.random.default_rng(self.model.settings.seed)
         if masks:
             interim(model)
-        points = self._paint_points([each for each in self.painted if each not in held])
+        points = self._paint_points([each for each in painted if each not in held])
         steps = _steps(sum(document.sites.size for document in self.pool), _FIRST_STEPS)
-        for _ in range(_ROUNDS):
+        beliefs = self._revised(self.beliefs(model, rng, job), points, steps, rng, job)
+        model = self._trained(model, [*points, *beliefs], steps, rng, job)
+        for _ in range(1, _ROUNDS):
             model = self._round(model, points, steps, rng, job)
         if held:
             test = self._points([(e.examples, self._shares(h)) for h, e in held], 1, 0)
@@ -84,37 +91,70 @@ class ResidualFit:
                 if (score := _score(longer, test)) <= best:
                     break
                 model, best, steps = longer, score, 2 * steps
-            model, points = replace(model, estimate=best), self._paint_points(self.painted)
+            model, points = replace(model, estimate=best), self._paint_points(painted)
         return self._round(model, points, 2 * steps, rng, job) if masks else model
 
-    def quick(self, beliefs: Points, job: Job) -> Model:
+    def quick(self, beliefs: list[Points], job: Job) -> Model:
         """One short round, with `beliefs` about the pool that were inferred earlier."""
-        points = self._paint_points(self.painted, _QUICK_STEPS * BATCH // 2)
+        steps = _QUICK_STEPS * (1 if self.model.parameters.evidence.residual else 2)
+        points = self._paint_points(list(self.painted.values()), _QUICK_STEPS * BATCH // 2)
         rng = np.random.default_rng(self.model.settings.seed)
-        return self._trained(self.model, [*points, beliefs], _QUICK_STEPS, rng, job)
+        return self._trained(self.model, [*points, *beliefs], steps, rng, job)
 
-    def beliefs(self, model: Model, rng: np.random.Generator, job: Job) -> Points:
-        """The E-step on some of the pool's sites.
+    def beliefs(self, model: Model, rng: np.random.Generator, job: Job) -> list[Points]:
+        """The E-step on some sites of the pool, if it has images that the user has not gone over.
 
         The field finds each image's proportions, and is left out of the beliefs. Learning from
         smoothed beliefs would smooth the result a second time, with no paint to call for it.
         """
-        pool = self.pool[:_POOL_IMAGES]
+        known = {name for name, each in self.painted.items() if self._is_known(*each)}
+        pool = [each for each in self.pool if each.sites.image not in known][:_POOL_IMAGES]
+        if not pool:
+            return []
         task = partial(_infer, model, -(-_POOL_POINTS // len(pool)), int(rng.integers(2**31)))
-        found, priors = zip(
-            *(each for _, each in job.map(None, task, pool, local=True)), strict=True
-        )
-        samples = Samples.join(found)
-        return self._with_offsets(samples, np.ones(len(samples)), np.vstack(priors), 1, _BALANCE)
+        found = [each for _, each in job.map(None, task, pool, local=True)]
+        samples, priors = Samples.join([s for s, _ in found]), np.vstack([p for _, p in found])
+        return [self._with_offsets(samples, np.ones(len(samples)), priors, 1, _BALANCE)]
+
+    def _is_known(self, history: History, image: PaintedImage) -> bool:
+        """Whether its mask, or its review, stands for most of the image."""
+        seen = image.seen.counts.sum() if self._has_review(history) else 0
+        return max(cover(history), seen / prod(history.codes.shape)) > 0.5
+
+    def _has_review(self, history: History) -> bool:
+        """One that was made under other classes tells nothing about these."""
+        return bool(history.reviews) and history.reviews[-1].classes == self.model.legend.values
+
+    def _revised(
+        self,
+        beliefs: list[Points],
+        paint: list[Points],
+        steps: int,
+        rng: np.random.Generator,
+        job: Job,
+    ) -> list[Points]:
+        """The pool's beliefs, less those that corrections leave in no doubt.
+
+        Otherwise the pool would hold on to an error in every image but those that were corrected.
+        """
+        if not (beliefs and any(len(image.corrections) for _, image in self.painted.values())):
+            return beliefs
+        (pool,), blank = beliefs, self._blank(rng)
+        fine = _fine_features(blank)
+        schedule = Schedule(steps, self._noise, _RATE, _DECAY, fine, BATCH)
+        network = blank.network.trained(Points.join(paint), schedule, rng, lambda _: job.check())
+        found = softmax(network(pool.codes * fine) + pool.offsets)
+        other = (found.max(axis=1) > _SURE) & (found.argmax(axis=1) != pool.targets.argmax(axis=1))
+        return [pool._replace(targets=np.where(other[:, None], found, pool.targets))]
 
     @property
     def _painted_sites(self) -> int:
-        return int(sum(np.count_nonzero(image.patches) for _, image in self.painted))
+        return int(sum(np.count_nonzero(image.patches) for _, image in self.painted.values()))
 
     def _round(
         self, model: Model, points: list[Points], steps: int, rng: np.random.Generator, job: Job
     ) -> Model:
-        return self._trained(model, [*points, self.beliefs(model, rng, job)], steps, rng, job)
+        return self._trained(model, [*points, *self.beliefs(model, rng, job)], steps, rng, job)
 
     def _trained(
         self, model: Model, parts: list[Points], steps: int, rng: np.random.Generator, job: Job
@@ -125,7 +165,7 @@ class ResidualFit:
 
         points = Points.join(parts)
         residual = model.parameters.evidence.residual or self._blank(rng)
-        schedule = Schedule(steps, self._noise(), _RATE, _DECAY)
+        schedule = Schedule(steps, self._noise, _RATE, _DECAY, _fine_features(residual), _FINE_ONLY)
         network = residual.network.trained(points, schedule, rng, report)
         return model.with_residual(replace(residual, network=network))
 
@@ -136,10 +176,11 @@ class ResidualFit:
         sizes = sum(widths.values()), width, width // 2, len(self.model.legend)
         return Residual(Perceptron.blank(sizes, rng), widths)
 
+    @cached_property
     def _noise(self) -> np.ndarray:
         """As the experts', but less on single pixels, whose details are its job."""
         values = self.model.legend.values
-        painted = [each for _, e in self.painted for each in (e.examples, e.corrections)]
+        painted = [each for _, e in self.painted.values() for each in (e.examples, e.corrections)]
         some = [each.samples(values).thinned(200 / len(each)) for each in painted if len(each)]
         samples = Samples.join([*some, self.inherited] if self.inherited else some)
         return np.concatenate(
@@ -158,7 +199,7 @@ class ResidualFit:
             shares = self._shares(history)
             examples.append((image.examples, shares))
             corrections.append((image.corrections, shares))
-            if len(image.seen) and history.reviews[-1].classes == self.model.legend.values:
+            if len(image.seen) and self._has_review(history):
                 targets = targets_of(history.reviews[-1].beliefs[image.seen.values])
                 counts = image.seen.counts / image.seen.counts.sum()
                 seen.append((replace(image.seen, values=targets, counts=counts), shares))
@@ -199,7 +240,7 @@ class ResidualFit:
     def _with_offsets(
         self, samples: Samples, counts: np.ndarray, prior: np.ndarray, weight: float, balance: float
     ) -> Points:
-        offsets = self.model.parameters.evidence.of_experts(samples.codes) + prior
+        offsets = self.model.parameters.evidence.offsets(samples.codes) + prior
         codes = np.hstack([samples.codes[name] for name in self.model.extractor.coders])
         weights = weight * balanced(samples.targets, counts, balance)
         return Points(codes, samples.targets, weights, offsets.astype(np.float32))
@@ -207,10 +248,16 @@ class ResidualFit:
     def _shares(self, history: History) -> np.ndarray:
         """An image's class proportions, from its last review or else from its paint."""
         values = self.model.legend.values
-        if history.reviews and history.reviews[-1].classes == values and not is_mask(history):
+        if self._has_review(history) and not is_mask(history):
             return history.reviews[-1].shares
         pixels = history.pixels(0)[list(values)]
         return pixels / pixels.sum()
+
+
+def _fine_features(residual: Residual) -> np.ndarray:
+    """1 for each feature of a single pixel, and 0 for the others. All 1 if there are none."""
+    fine = [bool(DESCRIPTORS[name].describe_pixels) for name in residual.widths]
+    return np.repeat(np.int16(fine) | (not any(fine)), list(residual.widths.values()))
 
 
 def _steps(sites: int, most: int) -> int:

@@ -14,6 +14,7 @@ ModalityName = Literal[
     "context",
     "detail",
     "contrast",
+    "pixel",
     "dinov2",
     "curvature",
     "position",
@@ -34,12 +35,12 @@ class TrainSettings(Settings):
             "learn_alpha": True,
             "rounds": 2,
         },
-        "deep": {"modalities": ("context", "detail", "contrast", "dinov2"), "rounds": 1},
+        "deep": {"modalities": ("context", "detail", "contrast", "pixel", "dinov2"), "rounds": 1},
     }
 
     channels: Channels = ""
     modalities: Several[ModalityName] = Field(
-        ("context", "detail", "contrast"),
+        ("context", "detail", "contrast", "pixel"),
         min_length=1,
         title="Modalities",
         description="The kinds of evidence. The first four are the paper's visual words.",

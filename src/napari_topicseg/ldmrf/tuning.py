@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.experts import MStep
 from napari_topicseg.ldmrf.samples import Samples, mean_iou, softmax
 from napari_topicseg.runtime.job import Job
@@ -50,7 +51,16 @@ class Trial:
 
     def best_weights(self) -> dict[str, float]:
         """The weights that make the held-out paint likeliest, less those too small to matter."""
-        classes, evidence = self.held.targets.argmax(axis=1), self.evidence
+        best = self._likeliest_weights(list(self.evidence))
+        for name in list(best):
+            others = [other for other in self.evidence if other != name]
+            if others and (margin := name in DESCRIPTORS and DESCRIPTORS[name].margin):
+                without = self._likeliest_weights(others)
+                best = best if self.mean_iou(best) > self.mean_iou(without) + margin else without
+        return best
+
+    def _likeliest_weights(self, names: Sequence[str]) -> dict[str, float]:
+        classes, evidence = self.held.targets.argmax(axis=1), {n: self.evidence[n] for n in names}
         shares = _likeliest(np.stack(list(evidence.values())), classes, self.held.balance())
         shares[shares < _LEAST_SHARE * shares.sum()] = 0
         shares *= np.clip(_BOLDNESS * shares.sum(), TOTAL_WEIGHT, _MOST_WEIGHT) / shares.sum()

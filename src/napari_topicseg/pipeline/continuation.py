@@ -22,8 +22,8 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.matching import merge_legends
 
 SAME_VALUES = np.arange(256, dtype=np.uint8)
-# The paint goes on from the model's own if this share of some image's is still there.
-_PERSISTING = 0.1
+# Paint goes on from a model's own if this share of all that, or of one image's, is still there.
+_OF_ALL, _OF_ONE = 0.5, 0.9
 # The experts are fitted again once the examples of most classes have grown by this factor.
 _GROWTH = 1.25
 
@@ -56,19 +56,20 @@ class Continuation:
         inherit: Callable[[], Inheritance],
         views: Mapping[str, View],
         job: Job,
+        own: bool,
     ) -> "Continuation":
         """Paint that `start` has not seen is reviewed, and paint that it has lost is taken back.
 
-        What it learned is inherited whole if any of its painted images is gone, or none of its
-        paint is among the `paints`.
+        What it learned is inherited whole if any of its painted images is gone, or most of its
+        paint is not among the `paints`, unless they are known to be its `own`.
         """
         remembered, keys = start.memory.histories, _keys_of(paints)
         known = {image: remembered[key] for image, key in keys.items() if key in remembered}
         known = {i: h for i, h in known.items() if h.codes.shape == paints[i].shape}
         merged, table = merge_legends(start.legend, legend)
         persists = _persists(known, paints, table)
-        if not persists and _persists(known, paints, SAME_VALUES):
-            # The same paint under other names: the classes were renamed.
+        if own or (not persists and _persists(known, paints, SAME_VALUES)):
+            # The values are the model's own, though the classes may have been renamed.
             persists, table = True, SAME_VALUES
             merged = Legend({each.value: each for each in (*start.legend, *legend)}.values())
         lost = [remembered[key] for key in remembered.keys() - keys.values()]
@@ -79,7 +80,7 @@ class Continuation:
             if remembered or not inheritance:
                 inheritance = inherit()
             known, lost, stale = known if persists else {}, [], False
-        paints = {image: paint.with_values(table[paint.values]) for image, paint in paints.items()}
+        paints = {image: _renumbered(paint, table) for image, paint in paints.items()}
         kept = {image: history.kept_in(paints[image]) for image, history in known.items()}
         stale |= _learned([*known.values(), *lost]) > _learned(list(kept.values()))
         blank = {i: History(paint.with_values(0 * paint.values)) for i, paint in paints.items()}
@@ -172,11 +173,17 @@ def counts_words(model: Model) -> bool:
 def _persists(
     known: Mapping[Image, History], paints: Mapping[Image, Runs], table: np.ndarray
 ) -> bool:
-    return any(
-        history.kept_in(paints[image].with_values(table[paints[image].values])).pixels(0).sum()
-        >= _PERSISTING * history.pixels(0).sum()
-        for image, history in known.items()
+    kept = np.array(
+        [h.kept_in(_renumbered(paints[i], table)).pixels(0).sum() for i, h in known.items()]
     )
+    before = np.array([history.pixels(0).sum() for history in known.values()])
+    return bool(known) and bool(
+        kept.sum() >= _OF_ALL * before.sum() or (kept >= _OF_ONE * before).any()
+    )
+
+
+def _renumbered(paint: Runs, table: np.ndarray) -> Runs:
+    return paint.with_values(table[paint.values])
 
 
 def _learned(histories: Sequence[History]) -> float:

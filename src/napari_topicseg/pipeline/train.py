@@ -56,7 +56,7 @@ class Trainer:
     def __init__(self, images: Sequence[Image], settings: TrainSettings) -> None:
         self.settings, self.described = settings, DescribedCollection(images, settings)
         self._view: View | None = None
-        self._last_quick: tuple[object, Points] | None = None
+        self._last_quick: tuple[object, list[Points]] | None = None
         self._previewing = threading.Lock()
 
     def prepare(self, job: Job, start: Model | None = None) -> None:
@@ -70,14 +70,17 @@ class Trainer:
         job: Job,
         start: Model | None = None,
         interim: Callable[[Model], object] | None = None,
+        *,
+        own: bool = False,
     ) -> Model:
         """Go on from `start`, if it is given: paint that it has not seen corrects what it showed.
 
+        `own` tells that `start` was trained on these labels, however much they have changed.
         A long training passes usable models to `interim`, unless `start` has had one already.
         Raises `TopicsegError` if there would be fewer than two classes.
         """
         with single_threaded():
-            now = self._continued(labels, start, {}, job)
+            now = self._continued(labels, start, own, {}, job)
             if start and self._can_keep(start, now) and not (now.stale or now.has_outgrown(start)):
                 inherited = now.inheritance.residual if now.inheritance else None
                 model = now.resumed(start).with_residual(inherited)
@@ -86,32 +89,42 @@ class Trainer:
                 model = self._fit_experts(now, labels, start, job)
                 model = now.remembered_by(model, start, quick=False)
             if now.needs_residual() and not counts_words(model):
-                if not interim or (start and start.parameters.evidence.residual):
-                    interim = _ignore
-                model = self._residual_fit(model, now, labels, {}, job).grow(job, interim)
-            painted = list(self.described.painted(now, labels, model.extractor, {}, job).values())
-            pool = list(self.described.pool(model.extractor, job).values())
-            earlier = now.inheritance.rehearsal if now.inheritance else None
-            rehearsal = rehearsal_of(model, painted, pool, earlier)
-        return replace(model, memory=replace(model.memory, rehearsal=rehearsal))
+                had_one = start and start.parameters.evidence.residual
 
-    def preview(self, labels: Masks, image: Image, job: Job, start: Model | None = None) -> Preview:
+                def show(model: Model) -> None:
+                    if interim and not had_one:
+                        interim(self._rehearsed(model, now, labels, job))
+
+                model = self._residual_fit(model, now, labels, {}, job).grow(job, show)
+            return self._rehearsed(model, now, labels, job)
+
+    def preview(
+        self,
+        labels: Masks,
+        image: Image,
+        job: Job,
+        start: Model | None = None,
+        *,
+        own: bool = False,
+    ) -> Preview:
         """A quick fit that goes on from `start`, and its segmentation of one image."""
         with self._previewing, single_threaded():
             extractor = self._extractor(start, job)
             if not self._view or (self._view.sampling, self._view.image) != (extractor, image):
                 self._view = View(extractor, image)
             views = {image.name: self._view}
-            model = self.quick_fit(labels, job, start, views)
+            model = self._quick_fit(labels, start, own, views, job)
             job.check()
             if model.extractor is not extractor:
                 self._view = View(model.extractor, image)
             paint = labels.read(image) if image in labels else None
             return Preview(model, predict(model, self._view, paint))
 
-    def quick_fit(self, labels: Masks, job: Job, start: Model | None, views: Views) -> Model:
+    def _quick_fit(
+        self, labels: Masks, start: Model | None, own: bool, views: Views, job: Job
+    ) -> Model:
         """A fit in a fraction of a second. `views` has any that are at hand, by image name."""
-        now = self._continued(labels, start, views, job)
+        now = self._continued(labels, start, own, views, job)
         if not (start and self._can_keep(start, now)) or start.memory.rough:
             now, like = now.for_new_experts(), start if self._fits(start) else None
             extractor = self._extractor(like, job)
@@ -127,6 +140,14 @@ class Trainer:
         self._last_quick = model.parameters.evidence, beliefs
         return model
 
+    def _rehearsed(self, model: Model, now: Continuation, labels: Masks, job: Job) -> Model:
+        """With the points that let it be carried forward."""
+        painted = list(self.described.painted(now, labels, model.extractor, {}, job).values())
+        pool = list(self.described.pool(model.extractor, job).values())
+        earlier = now.inheritance.rehearsal if now.inheritance else None
+        rehearsal = rehearsal_of(model, painted, pool, earlier)
+        return replace(model, memory=replace(model.memory, rehearsal=rehearsal))
+
     def _fits(self, start: Model | None) -> bool:
         return start is not None and start.settings == self.settings
 
@@ -140,7 +161,7 @@ class Trainer:
         )
 
     def _continued(
-        self, labels: Masks, start: Model | None, views: Views, job: Job
+        self, labels: Masks, start: Model | None, own: bool, views: Views, job: Job
     ) -> Continuation:
         extractor = self._extractor(start, job)
         paints = self.described.paints(labels, extractor, job)
@@ -151,9 +172,9 @@ class Trainer:
             return inherit(start, list(self.described.pool(extractor, job).values()))
 
         images = extractor.taken(self.described.images)
-        now = Continuation.of(start, paints, labels.legend, images, inheritance, views, job)
+        now = Continuation.of(start, paints, labels.legend, images, inheritance, views, job, own)
         if now.inheritance and not self._fits(start):
-            name = next(name for name, own in start.settings if getattr(self.settings, name) != own)
+            name = next(name for name, old in start.settings if getattr(self.settings, name) != old)
             raise TopicsegError(
                 f"This model was trained with another value of {name}, on paint that is not here. "
                 "Go on with its own settings, or train a new model."
@@ -201,11 +222,7 @@ class Trainer:
         pool = self.described.pool(model.extractor, job).values()
         return ResidualFit(
             model,
-            [(now.histories[image], each) for image, each in painted.items()],
+            {image.name: (now.histories[image], each) for image, each in painted.items()},
             [document_of(sites, patches, np.array(values)) for sites in pool],
             now.inheritance.samples(values) if now.inheritance else None,
         )
-
-
-def _ignore(model: Model) -> None:
-    pass

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.ldmrf.model import Model
@@ -28,7 +27,9 @@ class Refit:
         self.trainer.prepare(job, self._start)
 
     def quick(self, image: Image, job: Job) -> tuple[Trained, Segmentation]:
-        model, segmentation = self.trainer.preview(self.labels, image, job, self._start)
+        model, segmentation = self.trainer.preview(
+            self.labels, image, job, self._start, own=self._own
+        )
         return Trained(self._training(), model), segmentation
 
     def full(self, job: Job, interim: Callable[[Trained], object]) -> Trained:
@@ -41,25 +42,25 @@ class Refit:
         def pass_on(model: Model) -> None:
             interim(saved(model, interim=True))
 
-        return saved(self.trainer.fit(self.labels, job, self._start, pass_on), interim=False)
+        return saved(
+            self.trainer.fit(self.labels, job, self._start, pass_on, own=self._own), interim=False
+        )
 
     def _training(self, *, interim: bool = False) -> Training:
         base = self.shown.training.base if self.shown else None
         return Training(base=base, painted=frozenset(self.labels.masks), interim=interim)
 
-    @cached_property
-    def _start(self) -> Model | None:
-        """The model on show, unless the trainer would take it for one from another folder.
+    @property
+    def _own(self) -> bool:
+        """Whether the model on show was trained in this project, and not loaded into it."""
+        return self.shown is not None and self.shown.training.base != self.shown.training.model
 
-        It would then keep for good what that model learned from this project's paint. That is so
-        if all its paint has been erased, or if it is of format 1 and remembers none.
-        """
+    @property
+    def _start(self) -> Model | None:
+        """The model on show, unless it is the project's own of format 1, which knows no paint."""
         if self.shown is None:
             return None
-        training, model = self.shown
-        erased = training.painted and training.painted.isdisjoint(self.trainings.painted)
-        if training.base != training.model and (erased or not model.memory.histories):
-            if not (base := self.trainings.kept(training.base)):
-                return None
-            model = self.trainings.load(base).model
+        model = self.shown.model
+        if self._own and not (model.memory.histories or model.memory.inheritance):
+            return None
         return with_our_names(model, self.labels.legend)

@@ -1,6 +1,5 @@
 """The list of trainings, which of them is in use, and the files of their models."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -35,11 +34,6 @@ class Trainings:
     def base(self) -> Training | None:
         """The loaded model that the one in use goes on from."""
         return self.kept(self.current.base) if self.current else None
-
-    @property
-    def painted(self) -> Collection[str]:
-        """The images that have paint now, missing ones included."""
-        return self._state.masks.keys()
 
     @property
     def values(self) -> set[int]:
