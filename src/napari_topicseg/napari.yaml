@@ -13,6 +13,9 @@ contributions:
     - id: napari-topicseg.label
       title: Paint classes and segment a folder of images
       python_name: napari_topicseg.gui.widgets.label:LabelWidget
+    - id: napari-topicseg.objects
+      title: Count and measure objects
+      python_name: napari_topicseg.gui.widgets.objects:ObjectsWidget
     - id: napari-topicseg.score
       title: Score the segmentation
       python_name: napari_topicseg.gui.widgets.score:ScoreWidget
@@ -26,6 +29,8 @@ contributions:
       display_name: Discover
     - command: napari-topicseg.label
       display_name: Label
+    - command: napari-topicseg.objects
+      display_name: Objects
     - command: napari-topicseg.score
       display_name: Score
   readers:

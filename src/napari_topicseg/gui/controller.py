@@ -14,6 +14,7 @@ from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.layers.brush import Brush
 from napari_topicseg.gui.layers.display import Display
 from napari_topicseg.gui.layers.inputs import Inputs
+from napari_topicseg.gui.layers.objects import ObjectLayers
 from napari_topicseg.gui.layers.placement import Placer
 from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.workspace.manager import WorkspaceManager
@@ -45,9 +46,10 @@ class Stage:
         self.brush = Brush(viewer, stack, workspace)
         self.display = Display(viewer, stack, workspace, placer)
         self.inputs = Inputs(viewer, stack, workspace, self.brush)
+        self.objects = ObjectLayers(viewer, stack, workspace)
 
     def close(self) -> None:
-        for part in (self.inputs, self.brush, self.display):
+        for part in (self.objects, self.inputs, self.brush, self.display):
             part.close()
 
 

@@ -25,6 +25,7 @@ from qtpy.QtWidgets import (
 from napari_topicseg.collection.masks.legend import Colour
 from napari_topicseg.gui.parts.controls import Text, column
 from napari_topicseg.gui.parts.tiles import as_image
+from napari_topicseg.pipeline.products import OBJECT_PRODUCTS
 from napari_topicseg.workspace.masks.folders import Question
 
 IGNORE = "ignore"
@@ -34,6 +35,8 @@ PRODUCTS = {
     "overlays": "Overlays on the images",
     "probabilities": "Probabilities of each class",
     "areas": "Table of areas and object counts (CSV)",
+    "objects": "Objects, as numbered TIFF and a table (CSV)",
+    "rois": "Outlines of objects, for ImageJ and QuPath",
 }
 _Buttons = QDialogButtonBox.StandardButton
 
@@ -83,12 +86,16 @@ def confirm_loss(parent: QWidget, text: str) -> bool:
     return box.exec() == choices.Discard
 
 
-def ask_products(parent: QWidget) -> list[str]:
+def ask_products(parent: QWidget, counting: bool = False) -> list[str]:
     dialog = QDialog(parent)
     dialog.setWindowTitle("Export")
     ticks = {product: QCheckBox(text) for product, text in PRODUCTS.items()}
     ticks["masks"].setChecked(True)
     ticks["areas"].setChecked(True)
+    ticks["objects"].setChecked(counting)
+    for product in () if counting else OBJECT_PRODUCTS:
+        ticks[product].setEnabled(False)
+        ticks[product].setToolTip("Tick Count as objects, in the Objects widget.")
     buttons = _buttons(dialog, "Choose a folder…")
     onward = next(each for each in buttons.buttons() if each.isDefault())
 

@@ -1,4 +1,4 @@
-"""Opening napari with the four widgets laid out."""
+"""Opening napari with the five widgets laid out."""
 
 import gc
 import sys
@@ -12,7 +12,7 @@ from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.gui.controller import Controller, controller_for
 
 PLUGIN = "napari-topicseg"
-TABS = ("Discover", "Label", "Score")
+TABS = ("Discover", "Label", "Objects", "Score")
 STRIP_HEIGHT = 156
 SWITCH_SECONDS = 0.0005
 

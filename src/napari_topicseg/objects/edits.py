@@ -63,12 +63,16 @@ class Split(Schema):
     action: Literal["split"] = "split"
     stroke: tuple[Point, ...] = Field(min_length=2)
 
-    def apply(self, objects: Objects, proportions: np.ndarray) -> list[int]:
-        if any(len(point) != len(proportions) for point in self.stroke):
+    def numbers_met(self, objects: Objects) -> list[int]:
+        """The number at each pixel of the stroke that is in an object."""
+        if any(len(point) != len(objects.labels.shape) for point in self.stroke):
             return []
-        points = np.array(self.stroke)
-        met = [number for point in _pixels_along(points) if (number := number_at(objects, point))]
-        if not met or not np.ptp(points, axis=0).any():
+        pixels = _pixels_along(np.array(self.stroke))
+        return [number for point in pixels if (number := number_at(objects, point))]
+
+    def apply(self, objects: Objects, proportions: np.ndarray) -> list[int]:
+        met = self.numbers_met(objects)
+        if not met or not np.ptp(points := np.array(self.stroke), axis=0).any():
             return []
         found = objects[int(np.bincount(met).argmax())]
         parts = _cut(found, points - [span.start for span in found.box], proportions)

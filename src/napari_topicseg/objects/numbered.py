@@ -17,6 +17,13 @@ class Found(NamedTuple):
     box: Box
     inside: np.ndarray
 
+    @property
+    def middle(self) -> tuple[int, ...]:
+        """Its pixel that is nearest to its centroid, which itself may lie outside it."""
+        places = np.argwhere(self.inside)
+        nearest = places[np.square(places - places.mean(axis=0)).sum(axis=1).argmin()]
+        return tuple((nearest + [span.start for span in self.box]).tolist())
+
 
 class Objects:
     """`labels` has 0 for no object. Object n has the class `values[n - 1]`, and the starts and

@@ -1,10 +1,10 @@
 """Objects in a collection: choosing the classes that are counted, and learning their shapes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -14,13 +14,17 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.collection.masks.masks import FileMasks, Masks
 from napari_topicseg.collection.masks.meanings import OBJECTS
-from napari_topicseg.errors import TopicsegError
+from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.objects.segmented import Example, Segmented, StoredValues
-from napari_topicseg.pipeline.apply import segment_region
+from napari_topicseg.pipeline.apply import Segmenter, segment, segment_region
 from napari_topicseg.runtime.job import Job
 
+if TYPE_CHECKING:
+    from napari_topicseg.objects.edits import Edit
+
+MOST_HELD_PIXELS = 100_000_000
 # Shapes are learned from the middles of at most this many images, and this many pixels in all.
 _SAMPLE_IMAGES, _SAMPLE_PIXELS = 24, 32_000_000
 
@@ -60,7 +64,7 @@ def learn_objects(
     sample = [found for _, found in job.map("Learning the objects' shapes", task, chosen)]
     for value in dict.fromkeys(values):
         kinds[value] = learn_usual(kinds.get(value, ObjectClass(value=value)), sample, job.check)
-        if isinstance(labels, FileMasks) and _numbers(labels, model.legend[value].name):
+        if isinstance(labels, FileMasks) and numbers_class(labels, model.legend[value].name):
             drawn = [i for i in ordered if all(plane in labels for plane in i.z_planes())]
             examples = _examples(model, labels, drawn[:_SAMPLE_IMAGES], job)
             kinds[value] = learn_from_masks(kinds[value], examples, job.check)
@@ -80,14 +84,56 @@ def inherit_objects(model: Model, start: Model | None) -> Model:
 def with_limits(model: Model, **limits: Any) -> Model:
     """Set `min_size`, `max_size` or `border` for all counted classes. None changes nothing."""
     given = {name: limit for name, limit in limits.items() if limit is not None}
+    return replace(model, objects=tuple(limited(kind, **given) for kind in model.objects))
+
+
+def limited(kind: ObjectClass, **limits: Any) -> ObjectClass:
+    """`kind` with other limits. Refuses those that no object could meet."""
     try:
-        kinds = tuple(ObjectClass(**dict(kind) | given) for kind in model.objects)
+        kind = ObjectClass(**dict(kind) | limits)
     except ValidationError as error:
         problem = error.errors()[0]
         raise TopicsegError(f"{problem['loc'][0]}: {problem['msg']}.") from error
-    if any((kind.min_size or 0) > (kind.max_size or np.inf) for kind in kinds):
+    if (kind.min_size or 0) > (kind.max_size or np.inf):
         raise TopicsegError("The smallest size of an object is above the largest.")
-    return replace(model, objects=kinds)
+    return kind
+
+
+def teach_objects(
+    model: Model,
+    images: Sequence[Image],
+    edits: "Mapping[str, Sequence[Edit]]",
+    job: Job,
+    labels: Masks | None = None,
+) -> Model:
+    """The model, cutting more as the user's splits and merges do. `edits` go by image name."""
+    if not (edited := [image for image in images if edits.get(image.name)]):
+        return model
+    from napari_topicseg.objects.learning import example_of, teach
+
+    def examples(kind: ObjectClass) -> Iterator[Example]:
+        def example(image: Image) -> Example:
+            return example_of(segmented(model, labels, image), kind, edits[image.name])
+
+        return (each for _, each in job.map("Learning where to cut", example, edited, local=True))
+
+    return replace(model, objects=tuple(teach(k, examples(k), job.check) for k in model.objects))
+
+
+def check_fits(image: Image) -> None:
+    """Refuse an image whose objects are too much to hold in memory."""
+    if prod(image.levels[0]) > MOST_HELD_PIXELS:
+        raise UnusableFile(
+            image.name,
+            f"objects are shown for up to {MOST_HELD_PIXELS:,} pixels. An export counts any size",
+        )
+
+
+def segmented(model: Model, labels: Masks | None, image: Image) -> Segmented:
+    """A whole image and its result in memory, with `labels` on top. Raises `UnusableFile`."""
+    check_fits(image)
+    found = Segmenter.of(model, labels)(image)
+    return as_segmented(image, found.labels, found.uncertainty)
 
 
 def as_segmented(image: Image, mask: Any, uncertainty: Any) -> Segmented:
@@ -95,7 +141,7 @@ def as_segmented(image: Image, mask: Any, uncertainty: Any) -> Segmented:
     return Segmented(mask, uncertainty, StoredValues(image), image.spacing, image.name)
 
 
-def _numbers(labels: FileMasks, name: str) -> bool:
+def numbers_class(labels: FileMasks, name: str) -> bool:
     """Whether the labels number the objects of the class with this name."""
     return name_key(labels.meanings.get(OBJECTS) or "") == name_key(name)
 
@@ -126,7 +172,11 @@ def _middle(image: Image, most: int) -> tuple[slice, slice, slice]:
 
 def _middle_of(model: Model, most: int, image: Image) -> Segmented:
     region = _middle(image, most)
-    found = segment_region(model, image, region)
-    arrays = found.labels, found.uncertainty, image.read(region)
+    # The result for a whole image is cached.
+    whole = prod(image.levels[0]) <= most
+    found = segment(model, image) if whole else segment_region(model, image, region)
+    values = image.read(region)
+    shape = values.shape[:-1]
+    arrays = found.labels.reshape(shape), found.uncertainty.reshape(shape), values
     mask, uncertainty, values = (array if len(array) > 1 else array[0] for array in arrays)
     return Segmented(mask, uncertainty, values, image.spacing, image.name)

@@ -25,6 +25,7 @@ from napari_topicseg.workspace.jobs.activity import Activity
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.masks.truth import Truth
 from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.objects.counting import Counting
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.scores import FolderScores
@@ -47,6 +48,7 @@ class Exporter:
         catalogue: Catalogue,
         paint: Paint,
         learning: Learning,
+        counting: Counting,
         topics: Topics,
         scores: FolderScores,
         truth: Truth,
@@ -58,7 +60,7 @@ class Exporter:
         )
         self._state, self._catalogue, self._paint = state, catalogue, paint
         self._learning, self._topics, self._notices = learning, topics, notices
-        self._scores, self._truth = scores, truth
+        self._scores, self._truth, self._counting = scores, truth, counting
         for activity in (self.of_masks, self.of_topics, self.of_scores):
             activity.changed.connect(self.changed.emit)
 
@@ -75,7 +77,7 @@ class Exporter:
         model = self._model()
 
         def write(to: Path, job: Job) -> None:
-            save_model(model, to)
+            save_model(model(job), to)
 
         self._start(self.of_masks, "the model", partial(self._file, path), write)
 
@@ -83,7 +85,12 @@ class Exporter:
         """The model's results for this folder, with the paint on top."""
         self._paint.editing.emit()
         catalogue, labels = self._catalogue, self._paint.snapshot
-        write = partial(export, self._model(), catalogue.images, labels=labels, products=products)
+        model, edits = self._model(), self._counting.edits
+
+        def write(to: Path, job: Job) -> None:
+            images = catalogue.images
+            export(model(job), images, to, job, labels=labels, products=products, edits=edits)
+
         place = partial(self._folder, out, f"{catalogue.folder.name}-results")
         self._start(self.of_masks, "the results", place, write)
 
@@ -93,7 +100,7 @@ class Exporter:
 
         def write(to: Path, job: Job) -> None:
             images = overruled(list_images(folder, job), overrides, job)
-            export(model, images, to, job, products=products)
+            export(model(job), images, to, job, products=products)
 
         place = partial(self._folder, out, f"{folder.name}-results")
         self._start(self.of_masks, "the results", place, write)
@@ -146,10 +153,10 @@ class Exporter:
 
         activity.start(f"Writing {what}", work, done)
 
-    def _model(self) -> Model:
+    def _model(self) -> Callable[[Job], Model]:
         if self._learning.model is None:
             raise TopicsegError("Train a model first.")
-        return self._learning.model
+        return self._counting.finisher(self._learning.model)
 
     def _is_in_use(self, path: Path) -> bool:
         """Whether `path` is in the project or among the true masks."""

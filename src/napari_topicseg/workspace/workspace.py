@@ -18,6 +18,9 @@ from napari_topicseg.workspace.masks.folders import MaskFolders
 from napari_topicseg.workspace.masks.importer import Importer
 from napari_topicseg.workspace.masks.truth import Truth
 from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.objects.counting import Counting
+from napari_topicseg.workspace.objects.folder import FolderObjects
+from napari_topicseg.workspace.objects.shown import ShownObjects
 from napari_topicseg.workspace.painting.canvas import Canvas
 from napari_topicseg.workspace.painting.classes import Classes
 from napari_topicseg.workspace.painting.contents import ContentRecorder
@@ -63,6 +66,10 @@ class Workspace:
         self.image_score = ImageScore(current, paint, self.prediction, truth, jobs)
         self.suggestions = Suggestions(current, paint, self.results, jobs)
 
+        self.counting = counting = Counting(state, catalogue, paint, learning, self.results, jobs)
+        self.objects = ShownObjects(current, paint, learning, self.prediction, counting, jobs)
+        self.folder_objects = FolderObjects(catalogue, paint, learning, counting, truth, jobs)
+
         self.topics = topics = Topics(state, catalogue, paint, jobs)
         self.candidates = Candidates(current, topics, jobs)
         self.segment_fill = SegmentFill(self.candidates, self.canvas, classes)
@@ -70,7 +77,7 @@ class Workspace:
 
         self.browser = Browser(current, paint, self.results, scores, truth, topics, jobs)
         self.exporter = Exporter(
-            state, catalogue, paint, learning, topics, scores, truth, jobs, notices
+            state, catalogue, paint, learning, counting, topics, scores, truth, jobs, notices
         )
         self._checking = jobs.activity(quiet=True)
 

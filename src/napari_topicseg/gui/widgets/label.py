@@ -166,15 +166,18 @@ class LabelView(QWidget):
         if folder := dialogs.choose_folder(self, "Folder of masks to use as paint", start):
             self._workspace.importer.import_masks(folder)
 
+    def _ask_products(self) -> list[str]:
+        return dialogs.ask_products(self, bool(self._workspace.counting.chosen))
+
     def _export(self) -> None:
-        start, products = self._workspace.catalogue.folder.parent, dialogs.ask_products(self)
+        start, products = self._workspace.catalogue.folder.parent, self._ask_products()
         if products and (out := dialogs.choose_folder(self, RESULTS_FOLDER, start)):
             self._workspace.exporter.export(out, products)
 
     def _apply_elsewhere(self) -> None:
         start = self._workspace.catalogue.folder.parent
         folder = dialogs.choose_folder(self, "Folder of images to segment", start)
-        products = dialogs.ask_products(self) if folder else []
+        products = self._ask_products() if folder else []
         if (
             folder
             and products

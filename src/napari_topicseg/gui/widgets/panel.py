@@ -1,4 +1,4 @@
-"""What the four dock widgets have in common."""
+"""What the dock widgets have in common."""
 
 from typing import TYPE_CHECKING, Any, ClassVar
 

@@ -9,7 +9,7 @@ from napari_topicseg.collection.masks.legend import name_key
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.parts.charts import Matrix
-from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row
+from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row, show_if
 from napari_topicseg.gui.parts.message_room import MessageRoom
 from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
 from napari_topicseg.gui.parts.table import Row, Table
@@ -26,6 +26,10 @@ NONE = "–"
 COLUMNS_TIP = (
     "IoU is the overlap of a class's true and predicted pixels.\n"
     "Accuracy is the share of its true pixels that were found."
+)
+OBJECTS_TIP = (
+    "A true and a found object match if their IoU is over 0.5.\n"
+    "Precision is the share of found objects that match, and recall the share of true ones."
 )
 
 
@@ -48,6 +52,8 @@ class ScoreView(QWidget):
             "warning", Button("Match…", "Rename the true classes.", truth.review)
         )
         self.stale = Banner("warning")
+        self.objects = Text()
+        self.objects.setToolTip(OBJECTS_TIP)
         self.choose = truth_button(self, manager, "Choose ground truth…", "main")
         self.classes = Table("Class", "Folder\nIoU", "Folder\nacc.", "Image\nIoU", "Image\nacc.")
         self.classes.header().setToolTip(COLUMNS_TIP)
@@ -78,7 +84,7 @@ class ScoreView(QWidget):
             workspace.learning.reading,
         )
         self.bar = ActivityBar(*activities, resting=self.caption, lines=3)
-        body = boxed(column(self.tabs, self._invitation))
+        body = boxed(column(self.tabs, self.objects, self._invitation))
         room = MessageRoom(body, Outcomes(*activities), self.mismatch, self.stale)
         room.setMinimumHeight(self.tabs.minimumSizeHint().height())
         headline = row(self.figure, self.trend, spacing=12)
@@ -89,7 +95,9 @@ class ScoreView(QWidget):
         Watcher(self, self._refresh, scores.changed, truth.changed, workspace.learning.changed)
         Watcher(self, self._enable_export, workspace.exporter.changed)
         Watcher(self, self._show_classes, workspace.image_score.changed)
+        Watcher(self, self._show_objects, workspace.folder_objects.changed)
         self._refresh()
+        self._show_objects()
 
     def _folder(self) -> Confusion:
         report = self._workspace.scores.report
@@ -171,6 +179,24 @@ class ScoreView(QWidget):
         ]
         means = (_figure(mean) for part in parts for mean in (part.mean_iou, part.class_accuracy))
         self.classes.show_rows([Row(("Mean", *means)), *rows] if rows else [])
+
+    def _show_objects(self) -> None:
+        folder, text = self._workspace.folder_objects, ""
+        census, true_class = folder.census, folder.true_class
+        if true_class and all(k.value != true_class for k in self._workspace.counting.chosen):
+            text = "The truth has objects. To score them, tick Count as objects in Objects."
+        elif census and (scores := census.scores):
+            error = NONE if math.isnan(scores.count_error) else f"{scores.count_error:.0%}"
+            text = (
+                f"Objects{' (out of date)' if folder.stale else ''}: F1 {_figure(scores.f1)}, "
+                f"precision {_figure(scores.precision)}, recall {_figure(scores.recall)}.\n"
+                f"The count is off by {error} on average: {scores.found:,} found and "
+                f"{scores.true:,} true, in {counted(census.scored, 'image')} with no paint or edit."
+            )
+        elif census and true_class:
+            text = "Every image with true objects is painted or edited, so none is scored."
+        self.objects.setText(text)
+        show_if(self.objects, text)
 
     def _show_worst(self) -> None:
         report = self._workspace.scores.report

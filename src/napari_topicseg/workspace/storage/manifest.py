@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeIn
 
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.objects.edits import Edit
+from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.runtime.atomic import stays_inside
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.workspace.storage.json_files import read_json
@@ -72,7 +74,8 @@ class Manifest(Record):
     `contents` has the digest of each painted image, by which its paint follows it. `model` is
     the one in use, and is up to date while `inputs` is the present `training_inputs`. `chosen` has
     the model that was last in use with each of the earlier inputs. `preview` is the quick fit
-    that was on show when the project was closed, if one was.
+    that was on show when the project was closed, if one was. `objects` has the classes that are
+    counted, and `objects_from` the loaded model that last brought some.
     """
 
     format: int = FORMAT
@@ -95,6 +98,9 @@ class Manifest(Record):
     chosen: dict[str, ModelName] = Field(default_factory=dict)
     preview: Training | None = None
     preview_inputs: str = ""
+    objects: tuple[ObjectClass, ...] = ()
+    objects_from: ModelName | None = None
+    object_edits: dict[str, tuple[Edit, ...]] = Field(default_factory=dict)
     topic: NonNegativeInt | None = None
     topic_names: dict[int, str] = Field(default_factory=dict)
 

@@ -33,7 +33,8 @@ def follow_renames(
     seen = {each.digest: Appearance(size=each.size) for each in stamps.values()}
     seen |= APPEARANCES.read(project)
     noted = {name: each.digest for name, each in stamps.items()} | manifest.contents
-    contents = {name: noted[name] for name in manifest.paint if name in noted}
+    worked_on = {**manifest.paint, **manifest.object_edits}.keys()
+    contents = {name: noted[name] for name in worked_on if name in noted}
     looks = {name: seen.get(digest, _UNKNOWN) for name, digest in contents.items()}
 
     def has_left(name: str) -> bool:
@@ -41,7 +42,7 @@ def follow_renames(
 
     checked = job.map("Checking the painted images", has_left, list(contents), local=True)
     left = {name: contents[name] for name, gone in checked if gone}
-    settled = manifest.paint.keys() - left.keys()
+    settled = worked_on - left.keys()
     free = [image for image in images if image.name not in settled]
     renames = dict(_pair(left, _find(left, looks, free, job)))
     if moved := [f"{old} is now {new}" for old, new in renames.items()]:
@@ -53,7 +54,7 @@ def follow_renames(
         job.check()
         if name in taken or _is_another_picture(by_name[name], looks[name], seen):
             names = (f"{name} (replaced {n})" for n in count(1))
-            aside[name] = next(each for each in names if each not in manifest.paint)
+            aside[name] = next(each for each in names if each not in worked_on)
     if aside:
         project.warnings.append(
             f"Another picture has taken the name of {some_of(list(aside))}. The earlier paint is "
@@ -118,6 +119,7 @@ def _renamed(manifest: Manifest, names: Mapping[str, str]) -> Manifest:
         update={
             "paint": {new(name): file for name, file in manifest.paint.items()},
             "contents": {new(name): digest for name, digest in manifest.contents.items()},
+            "object_edits": {new(name): own for name, own in manifest.object_edits.items()},
             "current": manifest.current and new(manifest.current),
             "trainings": tuple(map(renamed, manifest.trainings)),
             "preview": manifest.preview and renamed(manifest.preview),

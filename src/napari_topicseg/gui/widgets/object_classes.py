@@ -1,0 +1,97 @@
+"""Choosing the classes that are counted as objects, and which of their objects are left out."""
+
+from functools import partial
+
+from qtpy.QtWidgets import QComboBox, QLineEdit, QWidget
+
+from napari_topicseg.errors import TopicsegError
+from napari_topicseg.gui.parts.controls import Text, Tick, boxed, column, row, show_if, tooltip
+from napari_topicseg.gui.parts.status import Banner
+from napari_topicseg.gui.parts.watcher import Watcher
+from napari_topicseg.workspace.workspace import Workspace
+
+SIZES = {
+    "min_size": ("no specks", "Leave out smaller objects. Empty leaves out specks, and 0 nothing."),
+    "max_size": ("any", "Leave out larger objects."),
+}
+
+
+class ObjectClasses(QWidget):
+    """The tick and the limits are those of the class that is chosen in `names`."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self._counting = workspace, workspace.counting
+        self._value = 0
+        self.names = QComboBox()
+        self.names.setMinimumWidth(60)
+        self.names.activated.connect(self._choose)
+        self.count = Tick(
+            "Count as objects",
+            "Split this class into objects, and measure each one.",
+            lambda on: self._counting.count(self._value, on),
+        )
+        self.sizes = {name: QLineEdit() for name in SIZES}
+        for name, box in self.sizes.items():
+            box.setPlaceholderText(SIZES[name][0])
+            box.setToolTip(tooltip(SIZES[name][1]))
+            box.textEdited.connect(partial(self._set_sizes, False))
+            box.editingFinished.connect(partial(self._set_sizes, True))
+        self.no_border = Tick(
+            "Leave out objects at the border",
+            "They are cut off, so their sizes are too small.",
+            lambda on: self._counting.limit(self._value, border=not on),
+        )
+        self.measure, self.unit = Text("Size from", wrap=False), Text(wrap=False)
+        self.problem = Banner("error")
+        least, most = self.sizes.values()
+        sizes = row(self.measure, least, Text("to", wrap=False), most, self.unit)
+        self._limits = boxed(column(sizes, self.problem, self.no_border))
+        top = row(self.names, self.count, spacing=8)
+        top.setStretch(0, 1)
+        self.setLayout(column(top, self._limits))
+        Watcher(self, self._refresh, self._counting.changed, workspace.objects.changed)
+        self._refresh()
+
+    def _choose(self, index: int) -> None:
+        self._value = self._workspace.paint.legend.values[index]
+        self.problem.say("")
+        self._refresh()
+
+    def _set_sizes(self, finished: bool, *_: str) -> None:
+        """Sizes apply as they are typed. What is wrong with them is told only at the end."""
+        if not any(kind.value == self._value for kind in self._counting.chosen):
+            return
+        problem = ""
+        try:
+            texts = {name: box.text().strip() for name, box in self.sizes.items()}
+            self._counting.limit(
+                self._value, **{n: float(t) if t else None for n, t in texts.items()}
+            )
+        except ValueError:
+            problem = "A size is a number, such as 40 or 12.5."
+        except TopicsegError as error:
+            problem = str(error)
+        self.problem.say(problem if finished else "")
+
+    def _refresh(self) -> None:
+        legend, kinds = self._workspace.paint.legend, {k.value: k for k in self._counting.chosen}
+        if self._value not in legend:
+            self._value = next(iter(kinds), legend.values[-1] if legend else 0)
+        names = [each.name + (" (counted)" if each.value in kinds else "") for each in legend]
+        if names != [self.names.itemText(n) for n in range(self.names.count())]:
+            self.names.clear()
+            self.names.addItems(names)
+        self.names.setCurrentIndex(legend.values.index(self._value) if legend else -1)
+        self.count.setEnabled(bool(legend))
+        self.count.setChecked(self._value in kinds)
+        show_if(self._limits, kind := kinds.get(self._value))
+        if kind:
+            self.no_border.setChecked(not kind.border)
+            for name, box in self.sizes.items():
+                if not (box.hasFocus() or self.problem.text.text()):
+                    box.setText("" if (size := getattr(kind, name)) is None else f"{size:.15g}")
+        if counted := self._workspace.objects.counted:
+            flat, unit = "area" in counted.table, counted.table["unit"].cat.categories[0]
+            self.measure.setText("Area from" if flat else "Volume from")
+            self.unit.setText(unit + ("²" if flat else "³"))

@@ -1,0 +1,44 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+
+@pytest.fixture
+def million():
+    rng, count = np.random.default_rng(0), 1_000_000
+    images = pd.Categorical.from_codes(np.arange(count) % 3, ["a", "b", "c"])
+    return pd.DataFrame({"image": images, "area": rng.permutation(count) + 0.0})
+
+
+def test_a_million_rows_are_sorted_and_found_without_formatting_them(qtbot, million, monkeypatch):
+    from napari_topicseg.gui.parts import frame_view
+
+    formatted, figure = [], frame_view.figure
+    monkeypatch.setattr(frame_view, "figure", lambda value: formatted.append(0) or figure(value))
+    view = frame_view.FrameView()
+    qtbot.addWidget(view)
+    view.show_frame(million)
+    view.sort_by(1)
+    view.sort_by(1)
+    view.find_row(int(million["area"].idxmin()))
+    view.grab()
+    assert view.rows.data(view.rows.index(0, 1)) == "999999"
+    assert view.currentIndex().row() == 999_999
+    assert 0 < len(formatted) < 500
+
+
+def test_the_histogram_counts_numbers_text_and_constants(qtbot, million):
+    from napari_topicseg.gui.parts.histogram import Histogram
+
+    histogram = Histogram()
+    qtbot.addWidget(histogram)
+    for column, counts in [
+        (million["area"], [25_000] * 40),
+        (million["image"][:4], [2, 1, 1]),
+        (pd.Series([True, True, False]), [1, 2]),
+        (pd.Series([3.0, np.nan, 3.0]), [2]),
+        (pd.Series([], dtype=float), []),
+    ]:
+        histogram.plot(column)
+        histogram.grab()
+        assert histogram.counts.tolist() == counts
