@@ -11,6 +11,7 @@ from napari.layers import Labels, Vectors
 from psygnal import Signal
 
 from napari_topicseg.gui.layers.inputs import CLICK_PIXELS
+from napari_topicseg.gui.layers.placement import Placement
 from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.workspace.workspace import Workspace
 
@@ -106,12 +107,9 @@ class ObjectLayers:
         act(self._workspace.current.name)
 
     def _place(self) -> None:
-        source = self._stack["segmentation"]
-        for layer, name in product((self.layer, self.marks), ("scale", "translate", "units")):
-            if source.ndim >= layer.ndim:
-                wanted = getattr(source, name)[-layer.ndim :]
-                if tuple(getattr(layer, name)) != tuple(wanted):
-                    setattr(layer, name, wanted)
+        placement = Placement.of_layer(self._stack["segmentation"])
+        for layer in (self.layer, self.marks):
+            placement.apply(layer)
 
     def _update(self) -> None:
         counted, layers = self._shown.counted, self._viewer.layers

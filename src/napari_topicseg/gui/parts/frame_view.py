@@ -110,9 +110,7 @@ class FrameView(QTableView):
             top.resizeSection(section, max(width(name) + 24, width(_WIDEST_FIGURE)))
         top.setSortIndicatorShown(self._by in self.rows.names)
         if self._by in self.rows.names:
-            order = (
-                Qt.SortOrder.DescendingOrder if self._descending else Qt.SortOrder.AscendingOrder
-            )
+            orders = (Qt.SortOrder.AscendingOrder, Qt.SortOrder.DescendingOrder)
             top.setSortIndicator(self.rows.names.index(self._by), orders[self._descending])
         self.updateGeometries()
         for bar, place in zip(bars, places, strict=True):
