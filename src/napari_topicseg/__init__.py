@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         train,
     )
     from napari_topicseg.errors import Cancelled, TopicsegError
+    from napari_topicseg.gui.layer_actions import use_layers
     from napari_topicseg.runtime.job import Job
 
 __all__ = [
@@ -34,9 +35,10 @@ __all__ = [
     "save_model",
     "score",
     "train",
+    "use_layers",
 ]
 
-_HOMES = {"Cancelled": "errors", "Job": "runtime.job", "TopicsegError": "errors"}
+_HOMES = {"Cancelled": "errors", "Job": "runtime.job", "TopicsegError": "errors", "use_layers": "gui.layer_actions",}
 
 
 def __getattr__(name: str) -> Any:

@@ -20,8 +20,11 @@ contributions:
       title: Score the segmentation
       python_name: napari_topicseg.gui.widgets.score:ScoreWidget
     - id: napari-topicseg.read_folder
-      title: Open a folder in TopicSeg
+      title: Open a folder or a file in TopicSeg
       python_name: napari_topicseg.gui.contributions:get_reader
+    - id: napari-topicseg.use_layers
+      title: Use selected layers in TopicSeg
+      python_name: napari_topicseg.gui.contributions:use_selected_layers
   widgets:
     - command: napari-topicseg.images
       display_name: Images
@@ -36,7 +39,13 @@ contributions:
   readers:
     - command: napari-topicseg.read_folder
       accepts_directories: true
-      filename_patterns: ["*project.json", "*.topicseg-sample"]
+      filename_patterns: [
+        "*project.json", "*.topicseg-sample",
+        "*.png", "*.jpg", "*.jpeg", "*.jpe", "*.jfif", "*.bmp", "*.webp", "*.gif",
+        "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.svs", "*.qptiff", "*.stk", "*.lsm",
+        "*.zarr", "*.czi", "*.nd2", "*.lif", "*.nii", "*.nii.gz",
+        "*.mrc", "*.mrcs", "*.map", "*.rec", "*.h5", "*.hdf5",
+      ]
   sample_data:
     # napari insists that a sample command returns layers. A reader may add them itself.
     - uri: napari-topicseg://sample/scenes.topicseg-sample
@@ -45,4 +54,5 @@ contributions:
       display_name: Synthetic scenes
   menus:
     napari/layers/segment:
+      - command: napari-topicseg.use_layers
       - command: napari-topicseg.label

@@ -44,6 +44,7 @@ def test_export_needs_something_ticked(qtbot):
     from qtpy.QtWidgets import QCheckBox, QPushButton
 
     from napari_topicseg.gui.dialogs import ask_products
+    from napari_topicseg.workspace.exporter import Choices
 
     enabled = []
 
@@ -57,7 +58,7 @@ def test_export_needs_something_ticked(qtbot):
         enabled.append(onward.isEnabled())
 
     while_open(untick_all_then_tick_one)
-    assert ask_products(None) == ["tiff"]
+    assert ask_products(None, Choices(["masks", "areas"])) == (["tiff"], False)
     assert enabled == [False, True]
 
 

@@ -24,7 +24,7 @@ def test_naparis_own_undo_cannot_reach_the_next_image(bench):
     layer.mode = "paint"
     layer.paint((20, 20), 1)
     layer.paint((20, 20), 2)
-    bench.images.forward.click()
+    bench.images.stepper.forward.click()
     bench.settle()
     layer.undo()
     bench.settle()

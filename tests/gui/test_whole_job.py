@@ -87,7 +87,7 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     label.train.click()
     settle(manager)
     assert len(score.trend.points) == 2
-    monkeypatch.setattr(dialogs, "ask_products", lambda *_: ["masks"])
+    monkeypatch.setattr(dialogs, "ask_products", lambda *given: (["masks"], False))
     monkeypatch.setattr(dialogs, "choose_folder", lambda *_: tmp_path / "out")
     label.export.click()
     settle(manager)

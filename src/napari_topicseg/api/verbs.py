@@ -132,6 +132,7 @@ def apply(
     labels: Source | None = None,
     values: Values | None = None,
     export: str | Iterable[str] = "masks",
+    background: str | None = None,
     min_size: float | None = None,
     max_size: float | None = None,
     border: bool | None = None,
@@ -146,7 +147,8 @@ def apply(
 
     With no `out`, return the masks: a list for a list of images, with None for one that was
     skipped, and otherwise a dict by name. `min_size` and `max_size`, in the units of the table of
-    objects, and `border=False` leave objects out, in place of the model's own limits.
+    objects, and `border=False` leave objects out, in place of the model's own limits. The class
+    named `background` is written as 0.
     """
     from napari_topicseg.features.dinov2 import prepare_backbone
     from napari_topicseg.pipeline.apply import Segmenter
@@ -155,8 +157,9 @@ def apply(
     from napari_topicseg.pipeline.products import checked_products
 
     products = checked_products(inputs.names_in(export))
-    if out is None and products != {"masks"}:
-        raise TopicsegError("export needs a folder to write in. Give it as out.")
+    if out is None and (products != {"masks"} or background):
+        asked = "background" if background else "export"
+        raise TopicsegError(f"{asked} needs a folder to write in. Give it as out.")
     loaded = _model_from(model, "The first argument of apply")
     loaded = with_limits(loaded, min_size=min_size, max_size=max_size, border=border)
     with running(job, client, images, labels, device=device) as job:
@@ -173,7 +176,8 @@ def apply(
         if out is not None:
             if client is not None:
                 outputs.check_folder(as_path(out), job, images, labels, client=client)
-            return write(loaded, found, as_path(out), job, labels=masks, products=products)
+            written = partial(write, labels=masks, products=products, background=background)
+            return written(loaded, found, as_path(out), job)
         task = partial(_masks_of, Segmenter.of(loaded, masks))
         results = job.map("Segmenting", task, loaded.extractor.taken(whole_volumes(found)))
         if not (named := found.join({n: mask for _, pages in results for n, mask in pages})):

@@ -41,9 +41,7 @@ def start(
 
 @app.command("open")
 def open_folder(
-    folder: Annotated[
-        Path, typer.Argument(help="A folder of images.", exists=True, file_okay=False)
-    ],
+    folder: Annotated[Path, typer.Argument(help="A folder of images, or one file.", exists=True)],
     truth: Annotated[Path | None, typer.Option(metavar="DIR", help="True masks.")] = None,
     project: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep paint and results here.")
@@ -51,7 +49,7 @@ def open_folder(
     axes: o.Axes = None,
     spacing: o.Spacing = None,
 ) -> None:
-    """Open a folder in napari."""
+    """Open a folder, a file or a Zarr store in napari."""
     _launch(folder, truth, project, axes, spacing)
 
 
@@ -175,6 +173,9 @@ def apply(
             help="Some of masks, tiff, zarr, overlays, probabilities, areas, objects and rois.",
         ),
     ] = "masks",
+    background: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Write this class as 0 in the masks.")
+    ] = None,
     min_size: Annotated[
         float | None, typer.Option(metavar="SIZE", help="Leave out objects of less area or volume.")
     ] = None,
@@ -201,6 +202,7 @@ def apply(
             labels=labels,
             values=o.values_in(values),
             export=export,
+            background=background,
             min_size=min_size,
             max_size=max_size,
             border=border,

@@ -1,18 +1,29 @@
-"""The folder reader and the sample. napari imports this for every folder, so it stays light."""
+"""The reader, the sample and the menu's command. napari imports this often, so it stays light."""
 
 import os
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 _NO_LAYERS: list[Any] = [(None,)]
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
-    """Takes one folder of images, a project's `project.json`, or the manifest's sample."""
+    """Takes one folder, image file or Zarr store, a `project.json`, our masks, or the sample."""
     if str(path).startswith("napari-topicseg://sample"):
         return _read_sample
-    return _read if _folder(path) else None
+    if not (one := _one(path)):
+        return None
+    return _read_mask if _is_our_mask(one) else _read
+
+
+def use_selected_layers() -> None:
+    import napari
+
+    from napari_topicseg.gui.launch import lay_out
+    from napari_topicseg.gui.layer_actions import use_selected
+
+    use_selected(lay_out(napari.current_viewer()))
 
 
 def _read_sample(path: str) -> list[Any]:
@@ -21,28 +32,59 @@ def _read_sample(path: str) -> list[Any]:
     return _open(lambda manager: manager.open_sample()) or _first_image(SAMPLE / "images")
 
 
-def _folder(path: str | list[str]) -> Path | None:
-    paths = [Path(each) for each in (path if isinstance(path, list) else [path])]
-    if len(paths) != 1 or _in_array_store(paths[0]):
+def _one(path: str | list[str]) -> Path | None:
+    """N5 folders, and all that is inside them, are left to the plugins that read them."""
+    paths = [Path(each).absolute() for each in (path if isinstance(path, list) else [path])]
+    if len(paths) != 1 or any(p.suffix.lower() == ".n5" for p in (paths[0], *paths[0].parents)):
         return None
-    if paths[0].name == "project.json":
-        return paths[0].parent
-    return paths[0] if paths[0].is_dir() else None
+    one = paths[0].parent if paths[0].name == "project.json" else paths[0]
+    return one if os.path.exists(one) else None  # noqa: PTH110 (Path.exists can raise)
 
 
-def _in_array_store(path: Path) -> bool:
-    """Zarr and N5 folders, and all that is inside them, are left to the plugins that read them."""
-    folders = path.absolute(), *path.absolute().parents
-    return any(folder.suffix.lower() in (".zarr", ".n5") for folder in folders) or any(
-        os.path.exists(path / marker)  # noqa: PTH110 (Path.exists raises where access is denied)
-        for marker in (".zarray", ".zgroup", "zarr.json")
-    )
+def _is_our_mask(path: Path) -> bool:
+    """A PNG says so itself. A TIFF is known by its palette, in a folder of exported results."""
+    from napari_topicseg.collection.folders.listing import OUTPUT_MARKER
+    from napari_topicseg.collection.images.files import file_image
+    from napari_topicseg.collection.masks.writing import classes_in_png
+    from napari_topicseg.errors import UnusableFile
+
+    if path.suffix == ".png" and classes_in_png(path) is not None:
+        return True
+    if not (path.is_file() and any((up / OUTPUT_MARKER).exists() for up in path.parents)):
+        return False
+    try:
+        return file_image(path).dataset.palette is not None
+    except UnusableFile:
+        return False
+
+
+def _read_mask(path: str | list[str]) -> list[Any]:
+    import numpy as np
+
+    from napari_topicseg.collection.images.files import mask_planes
+    from napari_topicseg.collection.masks.writing import classes_in_png
+
+    file = _one(path)
+    assert file
+    planes = [each for each in mask_planes(file, PurePosixPath(file.name), {}) if not each.scene]
+    dataset = planes[0].dataset
+    values = np.stack([plane.raster().values[..., 0] for plane in planes])
+    values = values.reshape(*(size for _, size in dataset.stack), *values.shape[1:])
+    colours = {v: (*(rgb / 255), 1) for v, rgb in enumerate(dataset.palette) if v}  # type: ignore[arg-type]
+    options: dict[str, Any] = {"name": file.stem, "colormap": {None: "transparent", **colours}}
+    if names := classes_in_png(file):
+        options["features"] = {"index": list(names), "class": list(names.values())}
+    if spacing := dataset.spacing:
+        sizes = dict(zip("ZYX", spacing[:3], strict=True))
+        axes = [*(axis for axis, _ in dataset.stack), "Y", "X"]
+        options["scale"] = [sizes.get(axis) or 1 for axis in axes]
+    return [(values, options, "labels")]
 
 
 def _read(path: str | list[str]) -> list[Any]:
-    folder = _folder(path)
-    assert folder
-    return _open(lambda manager: manager.open(folder)) or _first_image(folder)
+    images = _one(path)
+    assert images
+    return _open(lambda manager: manager.open(images)) or _first_image(images)
 
 
 def _open(start: Callable[[Any], None]) -> list[Any] | None:
@@ -52,21 +94,11 @@ def _open(start: Callable[[Any], None]) -> list[Any] | None:
     viewer = napari.current_viewer()
     if viewer is None:
         return None
-    from qtpy.QtCore import QEventLoop
-    from qtpy.QtWidgets import QApplication
-
-    from napari_topicseg.gui.launch import lay_out
+    from napari_topicseg.gui.launch import lay_out, wait_until_shown
 
     manager = lay_out(viewer).manager
     start(manager)
-
-    def shown() -> bool:
-        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-        return not manager.activity.busy and not (
-            manager.workspace and not manager.workspace.current.image
-        )
-
-    manager.wait(shown, float("inf"))
+    wait_until_shown(manager)
     return _NO_LAYERS
 
 

@@ -23,15 +23,17 @@ from qtpy.QtWidgets import (
 )
 
 from napari_topicseg.collection.masks.legend import Colour
-from napari_topicseg.gui.parts.controls import Text, column
+from napari_topicseg.gui.parts.controls import Text, column, tooltip
 from napari_topicseg.gui.parts.tiles import as_image
 from napari_topicseg.pipeline.products import OBJECT_PRODUCTS
+from napari_topicseg.workspace.exporter import Choices
 from napari_topicseg.workspace.masks.folders import Question
 
 IGNORE = "ignore"
 PRODUCTS = {
     "masks": "Masks, as colour PNG",
     "tiff": "Masks, as TIFF",
+    "zarr": "Masks, as OME-Zarr",
     "overlays": "Overlays on the images",
     "probabilities": "Probabilities of each class",
     "areas": "Table of areas and object counts (CSV)",
@@ -61,11 +63,11 @@ def ask_text(parent: QWidget, title: str, label: str, text: str) -> str | None:
     return answer if accepted else None
 
 
-def ask_choice(parent: QWidget, title: str, label: str, choices: Sequence[str]) -> int | None:
+def ask_choice(parent: QWidget | None, title: str, label: str, choices: Sequence[str]) -> int | None:
     dialog, box = QDialog(parent), QComboBox()
     dialog.setWindowTitle(title)
     box.addItems(choices)
-    dialog.setLayout(column(Text(label), box, _buttons(dialog, title), margin=12))
+    dialog.setLayout(column(Text(label), box, ok_or_cancel(dialog, title), margin=12))
     chosen = box.currentIndex() if dialog.exec() else None
     dialog.deleteLater()
     return chosen
@@ -86,17 +88,22 @@ def confirm_loss(parent: QWidget, text: str) -> bool:
     return box.exec() == choices.Discard
 
 
-def ask_products(parent: QWidget, counting: bool = False) -> list[str]:
+def ask_products(parent: QWidget, last: Choices, background: str = "", counting: bool = False) -> Choices | None:
+    """`background` is the name of the class that is marked so, if one is."""
     dialog = QDialog(parent)
     dialog.setWindowTitle("Export")
     ticks = {product: QCheckBox(text) for product, text in PRODUCTS.items()}
-    ticks["masks"].setChecked(True)
-    ticks["areas"].setChecked(True)
-    ticks["objects"].setChecked(counting)
+    for product, tick in ticks.items():
+        tick.setChecked(product in last.products)
     for product in () if counting else OBJECT_PRODUCTS:
+        ticks[product].setChecked(False)
         ticks[product].setEnabled(False)
         ticks[product].setToolTip("Tick Count as objects, in the Objects widget.")
-    buttons = _buttons(dialog, "Choose a folder…")
+    zero = QCheckBox("Write the background class as 0")
+    zero.setChecked(last.background_as_zero and bool(background))
+    zero.setEnabled(bool(background))
+    zero.setToolTip(tooltip(background or "Mark a class as background first."))
+    buttons = ok_or_cancel(dialog, "Choose a folder…")
     onward = next(each for each in buttons.buttons() if each.isDefault())
 
     def follow_ticks() -> None:
@@ -106,11 +113,13 @@ def ask_products(parent: QWidget, counting: bool = False) -> list[str]:
 
     for tick in ticks.values():
         tick.toggled.connect(follow_ticks)
-    dialog.setLayout(column(Text("What to write", "heading"), *ticks.values(), buttons, margin=12))
+    follow_ticks()
+    heading = Text("What to write", "heading")
+    dialog.setLayout(column(heading, *ticks.values(), zero, buttons, margin=12))
     accepted = dialog.exec()
-    chosen = [product for product, tick in ticks.items() if accepted and tick.isChecked()]
+    chosen = [product for product, tick in ticks.items() if tick.isChecked()]
     dialog.deleteLater()
-    return chosen
+    return Choices(chosen, zero.isChecked()) if accepted else None
 
 
 class MeaningsDialog(QDialog):
@@ -136,7 +145,7 @@ class MeaningsDialog(QDialog):
         advice = Text(
             f'Type a class name for each, or "{IGNORE}". Your answer is remembered.', "muted"
         )
-        buttons = _buttons(self, "Use these")
+        buttons = ok_or_cancel(self, "Use these")
         self.setLayout(column(Text(question.cause), self.table, advice, buttons, margin=12))
         self.resize(440, 380)
         self.accepted.connect(self._answer)
@@ -173,7 +182,7 @@ class PictureWindow(QDialog):
         self.show_picture(self.picture)
 
 
-def _buttons(dialog: QDialog, accept: str) -> QDialogButtonBox:
+def ok_or_cancel(dialog: QDialog, accept: str) -> QDialogButtonBox:
     buttons = QDialogButtonBox(_Buttons.Cancel)
     buttons.addButton(accept, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
     buttons.accepted.connect(dialog.accept)

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QEventLoop, Qt, QTimer
+from qtpy.QtWidgets import QApplication
 
 from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.gui.controller import Controller, controller_for
+from napari_topicseg.workspace.manager import WorkspaceManager
 
 PLUGIN = "napari-topicseg"
 TABS = ("Discover", "Label", "Objects", "Score")
-STRIP_HEIGHT = 156
+STRIP_HEIGHT = 180
 SWITCH_SECONDS = 0.0005
 
 
@@ -41,6 +43,18 @@ def launch(
     controller.close()
 
 
+def wait_until_shown(manager: WorkspaceManager) -> None:
+    """Until what is being opened has its first image on show, or has failed to open."""
+
+    def shown() -> bool:
+        QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        return not manager.activity.busy and not (
+            manager.workspace and not manager.workspace.current.image
+        )
+
+    manager.wait(shown, float("inf"))
+
+
 def get_ready(controller: Controller) -> None:
     """For a process that is ours alone: what exists by now is never looked at for garbage again.
 
@@ -55,6 +69,8 @@ def get_ready(controller: Controller) -> None:
 
 def lay_out(viewer: Any) -> Controller:
     """Thumbnails go under the canvas, and the rest as tabs beside it. Open widgets stay put."""
+    if not hasattr(viewer, "window"):
+        return controller_for(viewer)
     present = {getattr(widget, "TITLE", None) for widget in viewer.window.dock_widgets.values()}
     added = {}
     for name in ("Images", *TABS):

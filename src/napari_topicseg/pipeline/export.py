@@ -16,7 +16,7 @@ from napari_topicseg.collection.folders.outputs import (
     writing_results,
 )
 from napari_topicseg.collection.images.image import Image, whole_volumes
-from napari_topicseg.collection.masks.legend import write_legend
+from napari_topicseg.collection.masks.legend import Legend, write_legend
 from napari_topicseg.collection.masks.masks import FileMasks, Masks
 from napari_topicseg.collection.masks.sheets import ArraySheet, Sheet, read_sheets
 from napari_topicseg.errors import TopicsegError, UnusableFile
@@ -63,10 +63,12 @@ def export(
     products: Iterable[str] = ("masks",),
     protected: Iterable[Path] = (),
     edits: "Mapping[str, Sequence[Edit]] | None" = None,
+    background: str | None = None,
 ) -> None:
     """Segment `images`, volumes or their planes, with `labels` on top, and write `products`.
 
-    `edits` are the corrections of objects, by the name of the volume.
+    `edits` are the corrections of objects, by the name of the volume. The class named
+    `background` is 0 in the masks and clear in the overlays.
     Refuses an `out` that holds any of the images, the labels or the `protected` paths, or whose
     files would be lost or mixed with the new ones. See `collection.folders.outputs`.
     """
@@ -84,10 +86,12 @@ def export(
         return name in covered or any(str(up) in covered for up in PurePosixPath(name).parents)
 
     legend = segmenter.legend
-    output = Output(digest(model.digest, legend.values, legend.names, *model.objects), covers)
+    zero = _value_of(legend, background) if background else 0
+    made_by = model.digest, legend.values, legend.names, *model.objects
+    output = Output(digest(*made_by, "background", zero) if zero else digest(*made_by), covers)
     with writing_results(out, job, sources.union(protected), output) as folder:
         streamer = Streamer(segmenter, folder.unfinished, "probabilities" in products, counting)
-        writer = ProductWriter(segmenter, folder.staging, products)
+        writer = ProductWriter(segmenter, folder.staging, products, background=zero)
         if counting:
             # Loading pandas and scikit-image takes longer than many exports.
             from napari_topicseg.pipeline.objects_export import ObjectWriter, write_table
@@ -103,7 +107,7 @@ def export(
                 raise TopicsegError(f"Nothing was exported. {job.why_nothing()}")
             if products - {"overlays", "areas"} - OBJECT_PRODUCTS:
                 with folder.writing(_CLASSES) as path:
-                    write_legend(path, legend)
+                    write_legend(path, legend, zero)
             for done in chain([first], results):
                 _publish(folder, done, edits, job)
                 areas.extend(done.areas)
@@ -115,6 +119,14 @@ def export(
             with folder.writing(AREAS) as path:
                 write_csv(path, AREA_COLUMNS, areas)
         folder.finish()
+
+
+def _value_of(legend: Legend, name: str) -> int:
+    if found := legend.named(name):
+        return found.value
+    raise TopicsegError(
+        f"There is no class {name!r} to export as 0. The classes are {', '.join(legend.names)}."
+    )
 
 
 def _subjects(images: Sequence[Image]) -> dict[PurePosixPath, list[Subject]]:

@@ -11,7 +11,13 @@ from napari_topicseg.collection.folders.output_names import output_name, plane_e
 from napari_topicseg.collection.images.display import overlay, to_rgb
 from napari_topicseg.collection.images.image import Image, whole_volumes
 from napari_topicseg.collection.limits import is_slide
-from napari_topicseg.collection.masks.sheets import Sheet, StoredSheet, bands, pyramid_steps
+from napari_topicseg.collection.masks.sheets import (
+    ClearedSheet,
+    Sheet,
+    StoredSheet,
+    bands,
+    pyramid_steps,
+)
 from napari_topicseg.collection.masks.tiffs import scenes_of, write_mask_tiff, write_probabilities
 from napari_topicseg.collection.masks.writing import write_mask, write_picture
 from napari_topicseg.collection.masks.zarr_labels import write_zarr_labels
@@ -91,12 +97,13 @@ class Staged(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ProductWriter:
-    """Writes in the `staging` folder, from any process."""
+    """Writes in the `staging` folder, from any process. Masks have 0 for `background`."""
 
     segmenter: Segmenter
     staging: Path
     products: frozenset[str]
     objects: "ObjectWriter | None" = None
+    background: int = 0
 
     def stage(self, subject: Subject, sheets: Sequence[Sheet | None], job: Job) -> Staged:
         """A plane that was skipped has no sheet, and gets a page of zeros."""
@@ -109,9 +116,10 @@ class ProductWriter:
         pairs = list(zip(subject.planes, sheets, strict=True))
         pages = [sheet or StoredSheet(_shape_of(plane)) for plane, sheet in pairs]
         found = {plane: sheet for plane, sheet in pairs if sheet}
-        scenes, picture = scenes_of(first, pages), len(pages) == 1 and not is_slide(pages[0].shape)
+        masks = [self._cleared(page) for page in pages]
+        scenes, picture = scenes_of(first, masks), len(pages) == 1 and not is_slide(pages[0].shape)
         if "masks" in products and picture:
-            write_mask(stage("masks"), pages[0].read(), legend, durable=False)
+            write_mask(stage("masks"), masks[0].read(), legend, durable=False)
         if "tiff" in products or ("masks" in products and not picture):
             write_mask_tiff(stage("tiff"), scenes, legend, job)
         for n, scene in enumerate(scenes if "zarr" in products else ()):
@@ -120,15 +128,18 @@ class ProductWriter:
             write_probabilities(stage("probabilities"), scenes, self.segmenter.model.legend, job)
         for plane, sheet in found.items() if "overlays" in products else ():
             job.check()
-            write_picture(stage("overlays", plane), self._overlay(plane, sheet))
+            write_picture(stage("overlays", plane), self._overlay(plane, self._cleared(sheet)))
         areas = self._areas(found, job) if "areas" in products else []
-        digests = [page.digest for page in pages]
+        digests = [mask.digest for mask in masks]
         if self.objects is None:
             return Staged(subject, paths, digests, areas)
         every = dict(zip(subject.planes, pages, strict=True))
         return Staged(
             subject, paths, digests, areas, self.objects.stage(every, [*found], stage, job)
         )
+
+    def _cleared(self, sheet: Sheet) -> Sheet:
+        return ClearedSheet(sheet, self.background) if self.background else sheet
 
     def _overlay(self, plane: Image, sheet: Sheet) -> np.ndarray:
         extractor = self.segmenter.model.extractor

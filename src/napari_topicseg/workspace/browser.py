@@ -1,6 +1,7 @@
 """The list of images: its order, its filter, its thumbnails, and stepping through it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from enum import Enum
 from functools import partial
@@ -41,7 +42,7 @@ class Show(Enum):
     WORST = f"{FEW} worst scores"
     UNCERTAIN = f"{FEW} most uncertain"
     TOPIC = f"Top {FEW} of the topic"
-    UNREADABLE = "Unreadable"
+    UNREADABLE = "Unreadable or skipped"
 
 
 class Badges(NamedTuple):
@@ -70,6 +71,7 @@ class Browser:
         catalogue = current.catalogue
         self.order, self.show, self.text = Order.NAME, Show.ALL, ""
         self.names = list(catalogue.by_name)
+        self._sorted = sorted(self.names)
         self.pictures = Pictures(jobs.activity())
         self._catalogue, self._current, self._paint = catalogue, current, paint
         self._results, self._scores = results, scores
@@ -111,6 +113,12 @@ class Browser:
             report.mean_iou.get(name) if report else None,
             catalogue.problems.get(name, ""),
         )
+
+    def shared_start(self, name: str) -> int:
+        """How many of its first characters do not tell a name from those next to it."""
+        at = bisect_left(self._sorted, name)
+        near = (other for other in self._sorted[max(at - 1, 0) : at + 2] if other != name)
+        return max((_shared(name, other) for other in near), default=0)
 
     def thumbnail(self, name: str) -> np.ndarray | None:
         return self.pictures.get(name, partial(thumbnail, self._image(name), THUMBNAIL))
@@ -163,3 +171,8 @@ class Browser:
             return tests[self.show]
         keys = self._keys(Order[self.show.name])
         return set(sorted(keys, key=keys.__getitem__)[:FEW]).__contains__
+
+
+def _shared(name: str, other: str) -> int:
+    differing = (n for n, (a, b) in enumerate(zip(name, other, strict=False)) if a != b)
+    return next(differing, min(len(name), len(other)))

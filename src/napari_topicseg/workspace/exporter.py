@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from psygnal import Signal
 
@@ -13,6 +14,8 @@ from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.collection.images.files import overruled
 from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.pipeline.products import OBJECT_PRODUCTS
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import save_model
@@ -32,6 +35,13 @@ from napari_topicseg.workspace.segmenting.scores import FolderScores
 from napari_topicseg.workspace.storage.state import ProjectState
 
 UNDER_WAY = "An export is under way."
+
+
+class Choices(NamedTuple):
+    """What to write, and whether the class that is marked as background is written as 0."""
+
+    products: Sequence[str]
+    background_as_zero: bool = False
 
 
 class Exporter:
@@ -73,6 +83,12 @@ class Exporter:
         """Why no export can start now, if none can."""
         return UNDER_WAY if self.busy else ""
 
+    @property
+    def choices(self) -> Choices:
+        """Those of the last export."""
+        manifest = self._state.manifest
+        return Choices(manifest.products, manifest.background_as_zero)
+
     def save_model(self, path: Path) -> None:
         model = self._model()
 
@@ -81,26 +97,24 @@ class Exporter:
 
         self._start(self.of_masks, "the model", partial(self._file, path), write)
 
-    def export(self, out: Path, products: Sequence[str]) -> None:
+    def export(self, out: Path, products: Sequence[str], background_as_zero: bool = False) -> None:
         """The model's results for this folder, with the paint on top."""
         self._paint.editing.emit()
         catalogue, labels = self._catalogue, self._paint.snapshot
-        model, edits = self._model(), self._counting.edits
-
-        def write(to: Path, job: Job) -> None:
-            images = catalogue.images
-            export(model(job), images, to, job, labels=labels, products=products, edits=edits)
-
+        writer = self._writer(products, background_as_zero)
+        write = partial(writer, catalogue.images, labels=labels, edits=self._counting.edits)
         place = partial(self._folder, out, f"{catalogue.folder.name}-results")
         self._start(self.of_masks, "the results", place, write)
 
-    def apply_elsewhere(self, folder: Path, out: Path, products: Sequence[str]) -> None:
+    def apply_elsewhere(
+        self, folder: Path, out: Path, products: Sequence[str], background_as_zero: bool = False
+    ) -> None:
         """The project's axes hold there too. Its spacing does not, since it may be another."""
-        model, overrides = self._model(), Overrides(self._state.manifest.axes)
+        writer = self._writer(products, background_as_zero)
+        overrides = Overrides(self._state.manifest.axes)
 
         def write(to: Path, job: Job) -> None:
-            images = overruled(list_images(folder, job), overrides, job)
-            export(model(job), images, to, job, products=products)
+            writer(overruled(list_images(folder, job), overrides, job), to, job)
 
         place = partial(self._folder, out, f"{folder.name}-results")
         self._start(self.of_masks, "the results", place, write)
@@ -152,6 +166,21 @@ class Exporter:
             activity.conclude(f"Saved {what} in {to}.{caveat}{left_out}{more}")
 
         activity.start(f"Writing {what}", work, done)
+
+    def _writer(self, products: Sequence[str], background_as_zero: bool) -> Callable[..., None]:
+        """`export` with the model and these choices, which the project remembers."""
+        finish, manifest = self._model(), self._state.manifest
+        not_offered = set() if self._counting.chosen else OBJECT_PRODUCTS & {*manifest.products}
+        kept = tuple(sorted({*products, *not_offered}))
+        self._state.update(products=kept, background_as_zero=background_as_zero)
+        value = manifest.background if background_as_zero else None
+
+        def write(images: Sequence[Image], to: Path, job: Job, **options: Any) -> None:
+            model = finish(job)
+            zero = next((each.name for each in model.legend if each.value == value), None)
+            export(model, images, to, job, products=products, background=zero, **options)
+
+        return write
 
     def _model(self) -> Callable[[Job], Model]:
         if self._learning.model is None:

@@ -18,6 +18,7 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.jobs.activity import Activity
 from napari_topicseg.workspace.jobs.scheduler import Call, Scheduler
 from napari_topicseg.workspace.jobs.warm_up import WarmUp
+from napari_topicseg.workspace.storage.manifest import stated
 from napari_topicseg.workspace.storage.opening import Opened, Request, open_project
 from napari_topicseg.workspace.storage.project import (
     NeedsAnotherPlace,
@@ -88,7 +89,7 @@ class WorkspaceManager:
     def open_last(self) -> None:
         """The last folder if it is still there, and otherwise the sample."""
         folder = read_recent().folder
-        if folder and folder.is_dir():
+        if folder and folder.exists():
             self.open(folder)
         else:
             self.open_sample()
@@ -102,6 +103,14 @@ class WorkspaceManager:
         """From now on, take these for images whatever their names say."""
         if self.workspace and tuple(names) != self.workspace.state.manifest.include:
             self.workspace.state.update(include=tuple(names))
+            self.reopen()
+
+    def overrule(self, overrides: Overrides) -> None:
+        """From now on, read the images so. What `overrides` leaves out is as the files state it."""
+        if reason := self._reason_to_stay():
+            self.activity.fail(reason)
+        elif self.workspace and overrides != self.workspace.state.manifest.overrides:
+            self.workspace.state.update(**stated(overrides))
             self.reopen()
 
     def choose_truth(self, folder: Path) -> None:

@@ -24,6 +24,7 @@ from napari_topicseg.workspace.objects.shown import ShownObjects
 from napari_topicseg.workspace.painting.canvas import Canvas
 from napari_topicseg.workspace.painting.classes import Classes
 from napari_topicseg.workspace.painting.contents import ContentRecorder
+from napari_topicseg.workspace.painting.looks import Looks
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.prediction import Prediction
@@ -54,6 +55,7 @@ class Workspace:
         self.paint = paint = Paint(state, opened.files, catalogue.by_name)
         self.canvas = Canvas(paint, current, notices)
         self.classes = classes = Classes(paint)
+        self.looks = Looks(state, paint)
         self._contents = ContentRecorder(paint, catalogue, state)
         self.mask_folders = MaskFolders(state, catalogue)
         self.truth = truth = Truth(state, current, self.mask_folders, classes, jobs)

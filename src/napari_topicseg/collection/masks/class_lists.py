@@ -75,6 +75,8 @@ def read_class_list(path: Path) -> ClassList:
 
 def class_list_text(names: dict[int, str]) -> str:
     """A `classes.txt` that reads back as these names, even if they look numbered: `1: mix`."""
+    if 0 in names:
+        return "".join(f"{value}: {name}\n" for value, name in sorted(names.items()))
     lines = [names.get(value, "") for value in range(1, max(names, default=0) + 1)]
     if _numbered(lines) or _stray_line(lines) or _heading(lines):
         lines = [line and f"{value}: {line}" for value, line in enumerate(lines, 1)]

@@ -18,7 +18,20 @@ from napari_topicseg.runtime.atomic import atomic_write
 
 Colour = tuple[int, int, int]
 
+# The first are neither green, pink nor purple, so that they show on a green channel and on H&E.
 _FIRST_COLOURS = (
+    (255, 185, 0),
+    (0, 130, 255),
+    (235, 40, 30),
+    (0, 230, 230),
+    (250, 250, 110),
+    (155, 105, 65),
+    (60, 180, 90),
+    (175, 95, 215),
+    (170, 215, 70),
+    (240, 125, 190),
+)
+_FORMAT_1_COLOURS = (
     (230, 85, 60),
     (60, 180, 90),
     (65, 125, 235),
@@ -96,6 +109,9 @@ class Legend:
     def names(self) -> tuple[str, ...]:
         return tuple(each.name for each in self.classes)
 
+    def named(self, name: str) -> LabelClass | None:
+        return next((each for each in self if name_key(each.name) == name_key(name)), None)
+
     def covering(self, values: Iterable[int]) -> "Legend":
         """This legend, with a default class for each of `values` that it lacks."""
         added = Legend.of_values(set(map(int, values)) - set(self.values))
@@ -134,6 +150,12 @@ def default_colour(value: int) -> Colour:
     return round(red * 255), round(green * 255), round(blue * 255)
 
 
+def format_1_colour(value: int) -> Colour:
+    """The default colour in release 0.1.0, by which its masks are known once saved as RGB."""
+    first = 1 <= value <= len(_FORMAT_1_COLOURS)
+    return _FORMAT_1_COLOURS[value - 1] if first else default_colour(value)
+
+
 def read_legend(path: Path) -> Legend:
     """The classes that a class list gives a value from 1 up."""
     listed = read_class_list(path)
@@ -144,9 +166,14 @@ def read_legend(path: Path) -> Legend:
     )
 
 
-def write_legend(path: Path, legend: Legend) -> None:
-    """Write `classes.txt`. Line k names value k, and is blank if there is no such class."""
+def write_legend(path: Path, legend: Legend, background: int = 0) -> None:
+    """Write `classes.txt`. Line k names value k, and is blank if there is no such class.
+
+    If the class of value `background` is stored as 0, each line begins with its value.
+    """
     names = {each.value: " ".join(each.name.split()) or default_name(each.value) for each in legend}
+    if background:
+        names[0] = names.pop(background)
     with atomic_write(path) as file:
         file.write(class_list_text(names).encode())
 

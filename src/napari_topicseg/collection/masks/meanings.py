@@ -9,7 +9,12 @@ from napari_topicseg.collection.folders.naming import CELLPOSE_STEM, ILASTIK_STE
 from napari_topicseg.collection.masks.class_lists import IGNORED_LABEL, ClassList, not_a_class
 from napari_topicseg.collection.masks.data_sets import voc_colour
 from napari_topicseg.collection.masks.decoding import TRANSPARENT, Key, PixelValue, colour_text
-from napari_topicseg.collection.masks.legend import default_colour, default_name, name_key
+from napari_topicseg.collection.masks.legend import (
+    default_colour,
+    default_name,
+    format_1_colour,
+    name_key,
+)
 from napari_topicseg.collection.masks.survey import MaskSurvey
 
 Purpose = Literal["labels", "truth", "predicted"]
@@ -101,8 +106,9 @@ def guess_classes(survey: MaskSurvey, encoding: Encoding, purpose: Purpose) -> G
 def is_our_paint(survey: MaskSurvey) -> bool:
     """Whether a palette shows a value in our default colour for it, as saved paint does."""
     return any(
-        isinstance(number, int) and number and colour == colour_text(default_colour(number))
+        isinstance(number, int) and number and colour == colour_text(ours(number))
         for number, colour in survey.areas
+        for ours in (default_colour, format_1_colour)
     )
 
 
@@ -215,7 +221,7 @@ def _listed_colours(areas: Mapping, listed: ClassList) -> dict[str, str | None]:
     """A list with no colours of its own may go with ours or VOC's, if those cover the masks."""
     if listed.colours:
         return {colour_text(rgb): listed.names[value] for value, rgb in listed.colours.items()}
-    for colour in (default_colour, voc_colour):
+    for colour in (default_colour, format_1_colour, voc_colour):
         known = {colour_text(colour(v)) if v else _BLACK: n for v, n in listed.names.items()}
         if known.keys() >= areas.keys():
             return known

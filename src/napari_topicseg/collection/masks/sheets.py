@@ -61,6 +61,25 @@ class ArraySheet(NamedTuple):
         return self.layers[layer][::step, ::step][rows]
 
 
+class ClearedSheet(NamedTuple):
+    """A sheet whose mask has 0 in place of one value."""
+
+    sheet: Sheet
+    value: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.sheet.shape
+
+    @property
+    def digest(self) -> str:
+        return digest(self.sheet.digest, self.value)
+
+    def read(self, rows: slice = slice(None), step: int = 1, layer: int = 0) -> np.ndarray:
+        values = self.sheet.read(rows, step, layer)
+        return values if layer else values * (values != self.value)
+
+
 class StoredSheet(NamedTuple):
     """A sheet whose `parts` are in files that `write_parts` wrote. It is 0 where there are none."""
 

@@ -1,22 +1,38 @@
 """Writing masks, which show in colour and read as numbers, and the pictures that go with them."""
 
+import json
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import PIL.Image
+from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from napari_topicseg.collection.images.files import file_image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.atomic import atomic_write
 
+_CLASSES_KEY = "napari-topicseg classes"
+
 
 def write_mask(path: Path, mask: np.ndarray, legend: Legend, *, durable: bool = True) -> None:
     """Write a uint8 mask as a palette PNG whose indices are its values. The write is atomic."""
     picture = PIL.Image.fromarray(mask.astype(np.uint8, copy=False))
     picture.putpalette(legend.palette().tobytes())
+    notes = PngInfo()
+    notes.add_text(_CLASSES_KEY, json.dumps({each.value: each.name for each in legend}))
     with atomic_write(path, durable=durable) as file:
-        picture.save(file, "PNG", compress_level=1)
+        picture.save(file, "PNG", compress_level=1, pnginfo=notes)
+
+
+def classes_in_png(path: Path) -> dict[int, str] | None:
+    """The names by value in a mask that `write_mask` wrote, and None for any other file."""
+    try:
+        with PngImageFile(path) as picture:
+            names = json.loads(picture.info[_CLASSES_KEY]) if picture.mode == "P" else None
+        return {int(value): str(name) for value, name in names.items()}  # type: ignore[union-attr]
+    except (OSError, SyntaxError, LookupError, ValueError, AttributeError):
+        return None
 
 
 def read_index_png(path: Path) -> np.ndarray:

@@ -42,6 +42,26 @@ class Text(QLabel):
         self.setHidden(not text)
 
 
+class Line(QLabel):
+    """One line of plain text, cut in the middle where room is short. Its tooltip has it all."""
+
+    def __init__(self, role: str = "") -> None:
+        super().__init__()
+        self.whole = ""
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setProperty("role", role)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def say(self, text: str, tip: str = "") -> None:
+        self.whole = text
+        self.setToolTip(tooltip(tip or text))
+        self.resizeEvent(None)
+
+    def resizeEvent(self, event: object) -> None:
+        room = self.contentsRect().width() - 4
+        self.setText(self.fontMetrics().elidedText(self.whole, Qt.TextElideMode.ElideMiddle, room))
+
+
 class Button(QPushButton):
     """A button that, while disabled, says what it needs."""
 

@@ -24,7 +24,8 @@ PRESET_HELP = (
 class SettingsForm(QWidget):
     """A preset chooser above one control for each field. Valid changes go to `write` at once.
 
-    The fields in `elsewhere` have controls outside the form, and presets leave them alone.
+    The fields in `elsewhere` have controls outside the form, and presets leave them alone, as
+    they do the channels.
     """
 
     def __init__(
@@ -69,7 +70,8 @@ class SettingsForm(QWidget):
 
     def _preset(self, name: str) -> Settings:
         now = self._read()
-        return now.preset(name, **{kept: getattr(now, kept) for kept in self._elsewhere})
+        kept = {"channels", *self._elsewhere} & type(now).model_fields.keys()
+        return now.preset(name, **{each: getattr(now, each) for each in kept})
 
     def _choose_preset(self, name: str) -> None:
         if name != CUSTOM:

@@ -14,6 +14,7 @@ from napari_topicseg.gui.parts.message_room import MessageRoom
 from napari_topicseg.gui.parts.status import Banner
 from napari_topicseg.gui.parts.table import Row, Table
 from napari_topicseg.gui.parts.watcher import Watcher
+from napari_topicseg.gui.widgets.look_ticks import LookTicks
 from napari_topicseg.workspace.workspace import Workspace
 
 
@@ -54,9 +55,10 @@ class ClassEditor(QWidget):
         self.problem = Banner("error")
         adding = row(self.name, self.add, self._menu())
         room = MessageRoom(self.table, self.problem, *messages)
-        self.setLayout(column(room, self.undo, adding, spacing=4))
+        self.looks = LookTicks(stage.workspace)
+        self.setLayout(column(room, self.undo, adding, self.looks, spacing=4))
         signals = (self._paint.changed, self._paint.legend_changed, self._classes.active_changed)
-        Watcher(self, self._refresh, *signals)
+        Watcher(self, self._refresh, *signals, stage.workspace.looks.changed)
         self._refresh()
 
     def rename(self) -> None:
@@ -118,13 +120,18 @@ class ClassEditor(QWidget):
             return False
         return True
 
+    def _title(self, each: LabelClass) -> str:
+        looks = self._workspace.looks
+        marks = {"clear": each == looks.background, "hidden": each.value in looks.hidden}
+        return each.name + "".join(f" ({mark})" for mark, on in marks.items() if on)
+
     def _refresh(self) -> None:
         legend, counts, active = self._paint.legend, self._paint.counts, self._classes.active
         self.problem.say("")
         self.table.show_rows(
             [
                 Row(
-                    (each.name, str(key) if key < 10 else "", f"{counts[each.value]:,}"),
+                    (self._title(each), str(key) if key < 10 else "", f"{counts[each.value]:,}"),
                     each.colour,
                 )
                 for key, each in enumerate(legend, 1)

@@ -1,7 +1,9 @@
 """The thumbnails, each marked with what is known of its image."""
 
+import re
+
 from qtpy.QtCore import QRect, QSize, Qt
-from qtpy.QtGui import QColor, QPainter, QResizeEvent
+from qtpy.QtGui import QColor, QFontMetrics, QPainter, QResizeEvent
 
 from napari_topicseg.gui.parts import tiles
 from napari_topicseg.gui.parts.style import accent
@@ -9,7 +11,27 @@ from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.workspace.workspace import Workspace
 
 TILE = QSize(112, 98)
+_ELIDE_RIGHT = Qt.TextElideMode.ElideRight
+# How many characters a short name keeps from where it first differs.
+_TELLING = 4
 _RED = QColor(190, 40, 50)
+
+
+def shortened(name: str, shared: int, metrics: QFontMetrics, width: int) -> str:
+    """As much as fits of a name, always with what follows its `shared` first characters."""
+    words = (word.start() for word in re.finditer(r"(?<![^\W_])[^\W_]", name[: shared + 1]))
+    for start in (0, *words, shared):
+        text = metrics.elidedText("…" * bool(start) + name[start:], _ELIDE_RIGHT, width)
+        if name[start : shared + _TELLING] in text:
+            break
+    return text
+
+
+def problem_badge(problem: str, *, shows: bool) -> str:
+    """A picture that shows was read, and was left out of the work for another reason."""
+    if not shows:
+        return "unreadable"
+    return "other channels" if "channel" in problem else "skipped"
 
 
 class Filmstrip(tiles.Tiles):
@@ -54,11 +76,13 @@ class Filmstrip(tiles.Tiles):
         name, metrics = self._names[row], painter.fontMetrics()
         badges = self._browser.badges(name)
         picture = rect.adjusted(0, 0, 0, -metrics.height() - 1)
-        tiles.draw_picture(painter, picture, self._browser.thumbnail(name))
-        short = metrics.elidedText(name, Qt.TextElideMode.ElideMiddle, rect.width())
+        thumbnail = self._browser.thumbnail(name)
+        tiles.draw_picture(painter, picture, thumbnail)
+        short = shortened(name, self._browser.shared_start(name), metrics, rect.width())
         painter.drawText(rect, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter, short)
         if badges.problem:
-            tiles.draw_badge(painter, picture, Qt.AlignmentFlag.AlignCenter, "unreadable", _RED)
+            text = problem_badge(badges.problem, shows=thumbnail is not None)
+            tiles.draw_badge(painter, picture, Qt.AlignmentFlag.AlignCenter, text, _RED)
         if badges.painted:
             tiles.draw_badge(painter, picture, tiles.TOP_LEFT, "painted", accent())
         if badges.score is not None:

@@ -1,17 +1,17 @@
 """The Images widget: open a folder, and find your way around it."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QBoxLayout, QComboBox, QLineEdit, QSizePolicy, QWidget
 
 from napari_topicseg.gui.controller import Stage
-from napari_topicseg.gui.parts.controls import Button, MenuButton, Text, column, row, tooltip
+from napari_topicseg.gui.parts.controls import Button, MenuButton, column, row
 from napari_topicseg.gui.parts.message_room import MessageRoom
 from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
+from napari_topicseg.gui.widgets.details import Details
 from napari_topicseg.gui.widgets.filmstrip import Filmstrip
 from napari_topicseg.gui.widgets.folder_controls import (
     Opening,
@@ -22,6 +22,7 @@ from napari_topicseg.gui.widgets.folder_controls import (
 )
 from napari_topicseg.gui.widgets.left_out import LeftOutBanner
 from napari_topicseg.gui.widgets.panel import Panel
+from napari_topicseg.gui.widgets.stepper import Stepper
 from napari_topicseg.workspace.browser import Browser, Order, Show
 from napari_topicseg.workspace.manager import WorkspaceManager
 
@@ -39,7 +40,7 @@ class ImagesWidget(Panel):
         return Welcome(self.manager, self.PURPOSE, leading=True)
 
     def sizeHint(self) -> QSize:
-        return QSize(330, 160)
+        return QSize(330, 184)
 
 
 class ImagesView(QWidget):
@@ -58,12 +59,8 @@ class ImagesView(QWidget):
         self.search.returnPressed.connect(self.setFocus)
         self.order = _Chooser(browser, list(Order), lambda order: browser.arrange(order=order))
         self.filter = _Chooser(browser, list(Show), lambda show: browser.arrange(show=show))
-        self.back = Button("◀", "Previous image (Shift+N or Page Up)", partial(browser.step, -1))
-        self.forward = Button("▶", "Next image (N or Page Down)", partial(browser.step, 1))
-        self.position = Text(wrap=False)
-        self.position.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        widest = "{0:,} of {0:,} ".format(len(browser.names))
-        self.position.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest) + 12)
+        self.stepper = Stepper(workspace)
+        self.details = Details(manager, workspace)
         self.notice = Banner("warning", Button("✕", "Dismiss", workspace.notices.dismiss, "flat"))
         self.problem = Banner("error")
         self.left_out = LeftOutBanner(manager, workspace)
@@ -71,7 +68,7 @@ class ImagesView(QWidget):
         self._controls = row(
             row(self.open, self.truth, self._more(manager), spacing=2),
             row(self.filter, self.order, spacing=2),
-            row(self.search, self.back, self.position, self.forward, spacing=2),
+            row(self.search, self.stepper, spacing=2),
         )
         room = MessageRoom(
             self.strip,
@@ -83,11 +80,11 @@ class ImagesView(QWidget):
             self.notice,
             self.left_out,
         )
-        layout = column(self._controls, room, spacing=3)
-        layout.setStretch(1, 1)
+        layout = column(self._controls, self.details, room, spacing=3)
+        layout.setStretch(2, 1)
         self.setLayout(layout)
         current = workspace.current
-        signals = (current.asked, current.changed, workspace.truth.here.changed, browser.reordered)
+        signals = (current.changed, workspace.truth.here.changed)
         Watcher(self, self._refresh, *signals, workspace.notices.changed)
         self._refresh()
 
@@ -118,11 +115,6 @@ class ImagesView(QWidget):
 
     def _refresh(self) -> None:
         workspace = self._workspace
-        at, count = workspace.browser.position, len(workspace.browser.names)
-        self.position.setText(f"{count:,} shown" if at is None else f"{at + 1:,} of {count:,}")
-        self.position.setToolTip(tooltip(str(workspace.catalogue.folder / workspace.current.name)))
-        self.back.needs("" if count and at != 0 else "There is no image before this one.")
-        self.forward.needs("" if count and at != count - 1 else "There is no image after this one.")
         self.notice.say(next(iter(workspace.notices.texts), ""))
         image, mask = workspace.current.problem, workspace.truth.here.problem
         self.problem.say(

@@ -10,10 +10,13 @@ from napari_topicseg.gui.parts.controls import Button, Fold, MenuButton, Text, T
 from napari_topicseg.gui.parts.settings_form import SettingsForm
 from napari_topicseg.gui.parts.status import ActivityBar, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
+from napari_topicseg.gui.widgets.channels import ChannelTicks
 from napari_topicseg.gui.widgets.class_list import ClassEditor
 from napari_topicseg.gui.widgets.folder_controls import Unsaved
 from napari_topicseg.gui.widgets.panel import LayerTick, Panel
+from napari_topicseg.gui.widgets.stepper import Stepper
 from napari_topicseg.gui.widgets.tools import Tools
+from napari_topicseg.workspace.exporter import Choices
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.notices import counted
 
@@ -70,16 +73,19 @@ class LabelView(QWidget):
         self.bar = ActivityBar(*activities, resting=self.status)
         self.choices = Fold("What the model chose", lambda: self.explanation)
         self.advanced = Fold("Advanced settings", self._settings_form)
+        self.channels = ChannelTicks(workspace)
+        self.stepper = Stepper(workspace, named=True)
         training = row(self.train, self.apply, self.live, spacing=6)
         training.setStretch(0, 1)
         layout = column(
             self.classes,
             self.tools,
+            self.stepper,
             row(self.suggest, self.accept, spacing=2),
             training,
             self.bar,
             row(self.uncertainty, None, self.export, self._more()),
-            column(self.choices, self.advanced, spacing=0),
+            column(self.channels, self.choices, self.advanced, spacing=0),
             spacing=6,
         )
         layout.setStretch(0, 1)
@@ -98,7 +104,7 @@ class LabelView(QWidget):
 
     def _settings_form(self) -> SettingsForm:
         learning = self._workspace.learning
-        form = SettingsForm(lambda: learning.settings, learning.set_settings)
+        form = SettingsForm(lambda: learning.settings, learning.set_settings, ["channels"])
         Watcher(form, form.follow, learning.trained)
         return form
 
@@ -166,24 +172,26 @@ class LabelView(QWidget):
         if folder := dialogs.choose_folder(self, "Folder of masks to use as paint", start):
             self._workspace.importer.import_masks(folder)
 
-    def _ask_products(self) -> list[str]:
-        return dialogs.ask_products(self, bool(self._workspace.counting.chosen))
-
     def _export(self) -> None:
-        start, products = self._workspace.catalogue.folder.parent, self._ask_products()
-        if products and (out := dialogs.choose_folder(self, RESULTS_FOLDER, start)):
-            self._workspace.exporter.export(out, products)
+        start, choices = self._workspace.catalogue.folder.parent, self._ask_products()
+        if choices and (out := dialogs.choose_folder(self, RESULTS_FOLDER, start)):
+            self._workspace.exporter.export(out, *choices)
+
+    def _ask_products(self) -> Choices | None:
+        marked = self._workspace.looks.background
+        last, counting = self._workspace.exporter.choices, bool(self._workspace.counting.chosen)
+        return dialogs.ask_products(self, last, marked.name if marked else "", counting)
 
     def _apply_elsewhere(self) -> None:
         start = self._workspace.catalogue.folder.parent
         folder = dialogs.choose_folder(self, "Folder of images to segment", start)
-        products = self._ask_products() if folder else []
+        choices = self._ask_products() if folder else None
         if (
             folder
-            and products
+            and choices
             and (out := dialogs.choose_folder(self, RESULTS_FOLDER, folder.parent))
         ):
-            self._workspace.exporter.apply_elsewhere(folder, out, products)
+            self._workspace.exporter.apply_elsewhere(folder, out, *choices)
 
     def _save_model(self) -> None:
         start = self._workspace.catalogue.folder.parent / "model.topicseg"

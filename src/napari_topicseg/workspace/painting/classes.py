@@ -11,7 +11,6 @@ from napari_topicseg.collection.masks.legend import (
     Legend,
     default_colour,
     default_name,
-    name_key,
 )
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.scoring.matching import merge_legends
@@ -40,8 +39,7 @@ class Classes:
             self.activate(self._paint.legend.values[number - 1])
 
     def named(self, name: str) -> LabelClass | None:
-        key = name_key(name)
-        return next((each for each in self._paint.legend if name_key(each.name) == key), None)
+        return self._paint.legend.named(name)
 
     def draft(self, name: str = "") -> LabelClass:
         """A class that could be added. If possible, neither undo nor the model has its value."""

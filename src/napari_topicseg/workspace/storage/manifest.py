@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt
 
+from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.objects.edits import Edit
@@ -75,11 +76,13 @@ class Manifest(Record):
     the one in use, and is up to date while `inputs` is the present `training_inputs`. `chosen` has
     the model that was last in use with each of the earlier inputs. `preview` is the quick fit
     that was on show when the project was closed, if one was. `objects` has the classes that are
-    counted, and `objects_from` the loaded model that last brought some.
+    counted, and `objects_from` the loaded model that last brought some. A project of open layers has
+    the key and the name of each in `arrays`.
     """
 
     format: int = FORMAT
     images: Folder = ".."
+    arrays: tuple[tuple[str, str], ...] = ()
     include: tuple[str, ...] = ()
     truth: Folder | None = None
     axes: str | None = None
@@ -90,6 +93,11 @@ class Manifest(Record):
     contents: dict[str, str] = Field(default_factory=dict)
     current: str | None = None
     live: bool = True
+    background: int | None = None
+    hidden: tuple[int, ...] = ()
+    outlines: bool = False
+    products: tuple[str, ...] = ("masks", "areas", "objects")
+    background_as_zero: bool = False
     train_settings: dict[str, Any] = Field(default_factory=dict)
     discover_settings: dict[str, Any] = Field(default_factory=dict)
     trainings: tuple[Training, ...] = ()
@@ -103,6 +111,10 @@ class Manifest(Record):
     object_edits: dict[str, tuple[Edit, ...]] = Field(default_factory=dict)
     topic: NonNegativeInt | None = None
     topic_names: dict[int, str] = Field(default_factory=dict)
+
+    @property
+    def overrides(self) -> Overrides:
+        return Overrides.parse(self.axes, self.spacing)
 
     @property
     def kept(self) -> dict[str, Training]:
@@ -127,6 +139,12 @@ class _Format1Trainings(Record):
         mark = trainings.pop(last.model, Training(model=last.model))
         trainings[last.model] = mark.model_copy(update={"painted": last.painted})
         return {"trainings": tuple(trainings.values()), "model": last.model, "inputs": last.inputs}
+
+
+def stated(overrides: Overrides) -> dict[str, Any]:
+    """The manifest's fields for what the user says of the images."""
+    spacing = overrides.spacing and tuple(filter(None, overrides.spacing[:3]))
+    return {"axes": overrides.axes, "spacing": spacing}
 
 
 def training_inputs(paint: Mapping[str, str], settings: dict[str, Any]) -> str:

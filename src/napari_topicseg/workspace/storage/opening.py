@@ -14,11 +14,12 @@ from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.collection.images.display import to_rgb
 from napari_topicseg.collection.images.files import overruled
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.stores import is_store, own_name
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.format_1 import upgrade
-from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
+from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest, stated
 from napari_topicseg.workspace.storage.models import match_files
 from napari_topicseg.workspace.storage.paint_files import assign_files, locate_paint, read_paint
 from napari_topicseg.workspace.storage.project import DEFAULT_NAME, MANIFEST, Project, is_project
@@ -80,14 +81,13 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         if len(images) == GLIMPSE_AFTER:
             with suppress(UnusableFile):
                 glimpse(to_rgb(images[0].pixels()))
-    kept = Overrides.parse(saved.axes, saved.spacing) if saved else AS_STATED
+    kept = saved.overrides if saved else AS_STATED
     said = Overrides(request.overrides.axes or kept.axes, request.overrides.spacing or kept.spacing)
     images = with_limits(overruled(images, said, job), job)
     reasons = job.skipped | job.left_out
     left_out = {name: (reason, name in job.left_out) for name, reason in reasons.items()}
-    spacing = said.spacing and tuple(filter(None, said.spacing[:3]))
-    stated = {"images": project.relative(request.folder), "axes": said.axes, "spacing": spacing}
-    manifest = project.open().model_copy(update=stated)
+    fields = {"images": project.relative(request.folder), **stated(said)}
+    manifest = project.open().model_copy(update=fields)
     try:
         manifest = manifest.model_copy(update={"paint": locate_paint(project, manifest.paint)})
         manifest = follow_renames(project, manifest, images, job)
@@ -104,7 +104,7 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
     except BaseException:
         project.close()
         raise
-    usual = project.folder == request.folder / DEFAULT_NAME
+    usual = project.folder == _usual_place(request.folder)
     remember(request.folder, None if usual else project.folder)
     return Opened(
         request._replace(truth=truth), project, manifest, images, files, masks, results, left_out
@@ -113,9 +113,17 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
 
 def _project_of(folder: Path) -> Path:
     """The usual place or the remembered one. If both hold a project, the one last worked on."""
-    usual = folder / DEFAULT_NAME
+    usual = _usual_place(folder)
     places = filter(is_project, [read_recent().projects.get(folder, usual), usual])
     return max(places, key=_last_written, default=usual)
+
+
+def _usual_place(images: Path) -> Path:
+    """In a folder of images, or beside a single file or store."""
+    if not (images.is_file() or is_store(images)):
+        return images / DEFAULT_NAME
+    parts = own_name(images).parts
+    return images.parents[len(parts) - 1] / "-".join([*parts, DEFAULT_NAME])
 
 
 def _last_written(project: Path) -> int:
