@@ -41,6 +41,7 @@ class Brush:
         workspace.canvas.written.connect(self._written)
         workspace.canvas.redrawn.connect(self._redraw)
         workspace.paint.legend_changed.connect(self._show_classes)
+        workspace.looks.changed.connect(self._show_classes)
         workspace.classes.active_changed.connect(self._show_classes)
         workspace.scheduler.post(self._show_classes)
         self._show_help()
@@ -138,7 +139,9 @@ class Brush:
         self._layer.refresh()
 
     def _show_classes(self) -> None:
-        self._stack.name_classes("paint", self._workspace.paint.legend)
+        self._stack.name_classes(
+            "paint", self._workspace.paint.legend, self._workspace.looks.hidden
+        )
         self._layer.selected_label = self._workspace.classes.active
 
     def _label_picked(self) -> None:

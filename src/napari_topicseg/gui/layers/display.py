@@ -33,6 +33,7 @@ class Display:
             workspace.candidates.redrawn,
             workspace.candidates.changed,
             workspace.paint.legend_changed,
+            workspace.looks.changed,
         ):
             signal.connect(self._update_soon)
         for layer in stack.layers.values():
@@ -105,7 +106,8 @@ class Display:
         for name, array in self._arrays().items():
             if hidden_too or stack[name].visible:
                 if array is not None and name in legends:
-                    stack.name_classes(name, legends[name])
+                    stack.name_classes(name, legends[name], workspace.looks.clear_in(legends[name]))
+                    stack.outline(name, workspace.looks.outlines)
                 stack.show(name, array)
         if not hidden_too:
             workspace.scheduler.after(HIDDEN_DELAY_SECONDS, self._update_all)

@@ -30,7 +30,8 @@ class LayerStack(QObject):
         super().__init__()
         self.guarded = False
         self._viewer = viewer
-        self._colours: dict[str, object] = {}
+        self._colours: dict[str, Any] = {}
+        self._fill_opacity: dict[str, float] = {}
         limits = {"contrast_limits": (0, 255)}
         errors = _colormap(np.array([(1, 0.1, 0.25, 1)] * 2))
         self.layers: dict[str, Any] = {
@@ -84,17 +85,27 @@ class LayerStack(QObject):
             if (name != "paint" or array is None) and isinstance(layer, Labels):
                 layer.editable = False
 
-    def name_classes(self, name: str, legend: Legend) -> None:
-        """Give a layer its classes' colours, and their names for the status bar."""
+    def name_classes(self, name: str, legend: Legend, clear: frozenset[int] = frozenset()) -> None:
+        """Give a layer its classes' colours, but for the `clear` values, and their names."""
         old, layer = self._colours.get(name), self[name]
-        if old == legend:
+        if old == (legend, clear):
             return
-        if not isinstance(old, Legend) or (old.palette() != legend.palette()).any():
-            layer.colormap = _colormap(np.c_[legend.palette() / 255, np.ones(256)])
-        self._colours[name] = legend
+        if not old or old[1] != clear or (old[0].palette() != legend.palette()).any():
+            opaque = ~np.isin(np.arange(256), list(clear))
+            layer.colormap = _colormap(np.c_[legend.palette() / 255, opaque])
+        self._colours[name] = legend, clear
         # The zero-width space keeps napari's labels from reading a name as HTML.
         names = [each.replace("<", "<\u200b") for each in legend.names]
         layer.features = {"index": [0, *legend.values], "class": ["none", *names]}
+
+    def outline(self, name: str, outlines: bool) -> None:
+        """Thin lines need more opacity than fills. The user's own settings stay until a switch."""
+        if outlines != (name in self._fill_opacity):
+            layer = self[name]
+            if outlines:
+                self._fill_opacity[name] = layer.opacity
+            layer.opacity = 1 if outlines else self._fill_opacity.pop(name)
+            layer.contour = int(outlines)
 
     def shade_ranks(self, count: int) -> None:
         """Rank 1 is brightest. The value after the last rank is the outline."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_topicseg.collection.masks.legend import LabelClass
+from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.storage.state import ProjectState
 
@@ -32,13 +32,13 @@ class Looks:
         return frozenset(self._state.manifest.hidden)
 
     @property
-    def clear(self) -> frozenset[int]:
-        """The values that a segmentation leaves clear. The background's paint still shows."""
-        return self.hidden | ({self.background.value} if self.background else set())
-
-    @property
     def outlines(self) -> bool:
         return self._state.manifest.outlines
+
+    def clear_in(self, legend: Legend) -> frozenset[int]:
+        """A mask's values for the background and the hidden classes, which are matched by name."""
+        clear = (e for e in self._paint.legend if e.value in self.hidden or e == self.background)
+        return frozenset(same.value for each in clear if (same := legend.named(each.name)))
 
     def mark_background(self, value: int | None) -> None:
         self._set(background=value)
