@@ -38,7 +38,12 @@ __all__ = [
     "use_layers",
 ]
 
-_HOMES = {"Cancelled": "errors", "Job": "runtime.job", "TopicsegError": "errors", "use_layers": "gui.layer_actions",}
+_HOMES = {
+    "Cancelled": "errors",
+    "Job": "runtime.job",
+    "TopicsegError": "errors",
+    "use_layers": "gui.layer_actions",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,8 +15,8 @@ from napari_topicseg.gui.layers.brush import Brush
 from napari_topicseg.gui.layers.display import Display
 from napari_topicseg.gui.layers.inputs import Inputs
 from napari_topicseg.gui.layers.objects import ObjectLayers
-from napari_topicseg.gui.layers.placement import Placer
 from napari_topicseg.gui.layers.stack import LayerStack
+from napari_topicseg.gui.open_layers import OpenLayers
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.masks.folders import Question
 from napari_topicseg.workspace.workspace import Workspace
@@ -39,25 +39,22 @@ def controller_for(viewer: Any) -> "Controller":
 class Stage:
     """One workspace as it appears in the viewer."""
 
-    def __init__(
-        self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace, placer: Placer
-    ) -> None:
+    def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
         self.workspace, self.stack = workspace, stack
         self.brush = Brush(viewer, stack, workspace)
-        self.display = Display(viewer, stack, workspace, placer)
+        self.sources = OpenLayers(viewer, workspace)
+        self.display = Display(viewer, stack, workspace, self.sources.place)
+        self.sources.follow(self.display.place_again)
         self.inputs = Inputs(viewer, stack, workspace, self.brush)
         self.objects = ObjectLayers(viewer, stack, workspace)
 
     def close(self) -> None:
-        for part in (self.objects, self.inputs, self.brush, self.display):
+        for part in (self.sources, self.objects, self.inputs, self.brush, self.display):
             part.close()
 
 
 class Controller(QObject):
-    """Dock widgets hear nothing of closing, so this watches the window that they are in.
-
-    Whoever opens the user's own layers sets `placer` first, so that ours lie on them.
-    """
+    """Dock widgets hear nothing of closing, so this watches the window that they are in."""
 
     staged = Signal()
     _woken = Signal()
@@ -67,7 +64,6 @@ class Controller(QObject):
         self.viewer = viewer
         self.stage: Stage | None = None
         self.window: QWidget | None = None
-        self.placer: Placer = lambda image: None
         self.manager = WorkspaceManager(self._wake)
         self.manager.changed.connect(self._restage)
         self.manager.glimpsed.connect(self._glimpse)
@@ -83,6 +79,11 @@ class Controller(QObject):
         self._ticker.start(TICK_MILLISECONDS)
         QApplication.instance().aboutToQuit.connect(self.close)
         self.manager.warm_up.start()
+
+    @property
+    def our_layers(self) -> list[Any]:
+        objects = (self.stage.objects.layer, self.stage.objects.marks) if self.stage else ()
+        return [*(self._stack.layers.values() if self._stack else ()), *objects]
 
     def watch(self, window: QWidget) -> None:
         if self.window is None:
@@ -159,7 +160,7 @@ class Controller(QObject):
             for name in stack.layers:
                 self.manager.scheduler.post(partial(self._clear, stack, name))
         if workspace := self.manager.workspace:
-            self.stage = Stage(self.viewer, self.add_layers(), workspace, self.placer)
+            self.stage = Stage(self.viewer, self.add_layers(), workspace)
             workspace.mask_folders.asked.connect(self._ask)
         self.staged.emit()
 

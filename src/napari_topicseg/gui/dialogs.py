@@ -63,7 +63,9 @@ def ask_text(parent: QWidget, title: str, label: str, text: str) -> str | None:
     return answer if accepted else None
 
 
-def ask_choice(parent: QWidget | None, title: str, label: str, choices: Sequence[str]) -> int | None:
+def ask_choice(
+    parent: QWidget | None, title: str, label: str, choices: Sequence[str]
+) -> int | None:
     dialog, box = QDialog(parent), QComboBox()
     dialog.setWindowTitle(title)
     box.addItems(choices)
@@ -88,7 +90,9 @@ def confirm_loss(parent: QWidget, text: str) -> bool:
     return box.exec() == choices.Discard
 
 
-def ask_products(parent: QWidget, last: Choices, background: str = "", counting: bool = False) -> Choices | None:
+def ask_products(
+    parent: QWidget, last: Choices, background: str = "", counting: bool = False
+) -> Choices | None:
     """`background` is the name of the class that is marked so, if one is."""
     dialog = QDialog(parent)
     dialog.setWindowTitle("Export")

@@ -52,7 +52,10 @@ def use_layers(viewer: Any, layers: Any = None, *, truth: Any = None) -> None:
     if error := controller.manager.activity.error:
         raise TopicsegError(error)
     assert controller.manager.workspace
-    activities = controller.manager.workspace.importer.activity, controller.manager.workspace.truth.activity
+    activities = (
+        controller.manager.workspace.importer.activity,
+        controller.manager.workspace.truth.activity,
+    )
     controller.manager.wait(lambda: not any(each.busy for each in activities), float("inf"))
     for error in (each.error for each in activities if each.error):
         raise TopicsegError(error)

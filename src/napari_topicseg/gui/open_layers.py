@@ -125,7 +125,9 @@ def as_array(layer: ImageLayer) -> OpenArray:
     axes = _axes(layer)
     colour = bytes(np.rint(layer.colormap.colors[-1][:3] * 255).astype(np.uint8)).hex()
     spacing = _spacing(layer, deep="Z" in axes)
-    return OpenArray(layer.name, levels, axes + "S" * layer.rgb, _place(layer), spacing, colour, layer)
+    return OpenArray(
+        layer.name, levels, axes + "S" * layer.rgb, _place(layer), spacing, colour, layer
+    )
 
 
 def _axes(layer: ImageLayer) -> str:

@@ -15,12 +15,12 @@ from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.collection.images.files import overruled
 from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.pipeline.products import OBJECT_PRODUCTS
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import save_model
 from napari_topicseg.pipeline.discover_export import write_discovery
 from napari_topicseg.pipeline.export import export
+from napari_topicseg.pipeline.products import OBJECT_PRODUCTS
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.discovering.topics import Topics
 from napari_topicseg.workspace.images.catalogue import Catalogue
@@ -189,7 +189,7 @@ class Exporter:
 
     def _is_in_use(self, path: Path) -> bool:
         """Whether `path` is in the project or among the true masks."""
-        truth = [self._truth.masks.folder] if self._truth.masks else []
+        truth = [self._truth.files.folder] if self._truth.files else []
         return any(map(path.resolve().is_relative_to, [self._state.project.folder, *truth]))
 
     def _folder(self, chosen: Path, name: str) -> Path:

@@ -18,6 +18,7 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.jobs.activity import Activity
 from napari_topicseg.workspace.jobs.scheduler import Call, Scheduler
 from napari_topicseg.workspace.jobs.warm_up import WarmUp
+from napari_topicseg.workspace.storage.array_sources import OpenArray, home_of
 from napari_topicseg.workspace.storage.manifest import stated
 from napari_topicseg.workspace.storage.opening import Opened, Request, open_project
 from napari_topicseg.workspace.storage.project import (
@@ -82,6 +83,10 @@ class WorkspaceManager:
         """The project keeps `overrides` for the next time."""
         self._open(lambda: Request(folder, truth, project, overrides=overrides))
 
+    def open_arrays(self, arrays: Sequence[OpenArray], then: Call = lambda: None) -> None:
+        """Work on arrays, in the project that their values have. `then` follows a success."""
+        self._open(lambda: Request(home_of(arrays), arrays=tuple(arrays)), then)
+
     def open_sample(self) -> None:
         """With its ground truth and, the first time, its starter strokes."""
         self._open(_sample)
@@ -97,7 +102,7 @@ class WorkspaceManager:
     def reopen(self, truth: Path | None = None) -> None:
         """List the folder again."""
         if (workspace := self.workspace) and self.close_folder():
-            self.open(workspace.request.folder, truth, workspace.project.folder)
+            self._open(lambda: workspace.request.again(workspace.project.folder, truth))
 
     def include(self, names: Sequence[str]) -> None:
         """From now on, take these for images whatever their names say."""
@@ -118,7 +123,8 @@ class WorkspaceManager:
         if workspace := self.workspace:
             folder, images = folder.resolve(), workspace.catalogue
             inside = folder != images.folder and folder.is_relative_to(images.folder)
-            if inside and any(image.path.is_relative_to(folder) for image in images.images):
+            files = (image.path for image in images.images if image.is_file)
+            if inside and any(path.is_relative_to(folder) for path in files):
                 self.reopen(folder)
             else:
                 workspace.truth.choose(folder)
@@ -153,7 +159,7 @@ class WorkspaceManager:
                     self.activity.fail(EXPORTING)
                 else:
                     self._replace(None)
-                    self.open(folder, project=place)
+                    self._open(lambda: workspace.request.again(place))
 
             self.activity.start("Saving the project", work, done)
 
@@ -178,7 +184,7 @@ class WorkspaceManager:
             return UNSAVED
         return EXPORTING if self.workspace and self.workspace.exporter.busy else ""
 
-    def _open(self, prepare: Callable[[], Request]) -> None:
+    def _open(self, prepare: Callable[[], Request], then: Call = lambda: None) -> None:
         self.blocked = None
         held = self.workspace.project.folder if self.workspace else None
 
@@ -198,18 +204,19 @@ class WorkspaceManager:
             self._unclaimed = weakref.ref(opened.project)
             return opened
 
-        self.activity.start("Opening the folder", work, self._conclude)
+        self.activity.start("Opening the folder", work, partial(self._conclude, then))
 
-    def _conclude(self, outcome: Opened | Request | tuple[Request, str]) -> None:
+    def _conclude(self, then: Call, outcome: Opened | Request | tuple[Request, str]) -> None:
         self._unclaimed = lambda: None
         if isinstance(outcome, Opened):
             if reason := self._reason_to_stay():
                 outcome.project.close()
                 raise TopicsegError(reason)
             self._replace(Workspace(outcome, Scheduler(self._wake), self.warm_up))
+            then()
         elif isinstance(outcome, Request):  # This window holds its lock, and must let go first.
             if self.close_folder():
-                self._open(lambda: outcome)
+                self._open(lambda: outcome, then)
         else:
             self.blocked = outcome[0]
             self.activity.fail(outcome[1])

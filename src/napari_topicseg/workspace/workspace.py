@@ -48,7 +48,7 @@ class Workspace:
         self.notices = notices = Notices()
         self.state = state = ProjectState(opened.project, opened.manifest, opened.masks)
         self.saver = Saver(state, scheduler)
-        self.catalogue = catalogue = Catalogue(opened.request.folder, opened.images, notices)
+        self.catalogue = catalogue = Catalogue(opened.request.origin, opened.images, notices)
         self.jobs = jobs = Jobs(scheduler, warm_up, catalogue.note_skipped)
         self.current = current = Current(catalogue, state, jobs)
 

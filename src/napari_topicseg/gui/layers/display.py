@@ -48,6 +48,10 @@ class Display:
         for name in list(self._was_visible):
             self._make_way(name, False)
 
+    def place_again(self) -> None:
+        """The layer that the image on show comes from has been moved or removed."""
+        self._switch()
+
     def window_resized(self) -> None:
         """Fit the image to its new room, unless the user has moved the view."""
         self._workspace.scheduler.after(LAYOUT_SECONDS, self._refit)

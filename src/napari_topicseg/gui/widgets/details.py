@@ -13,6 +13,7 @@ from napari_topicseg.gui.parts.controls import Button, Line, Text, column, row, 
 from napari_topicseg.gui.parts.status import Banner
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.workspace.manager import WorkspaceManager
+from napari_topicseg.workspace.storage.array_sources import check_axes
 from napari_topicseg.workspace.workspace import Workspace
 
 ADVICE = (
@@ -109,6 +110,8 @@ class OverridesDialog(QDialog):
         try:
             axes, spacing = (each.text().strip() or None for each in (self.axes, self.spacing))
             self.overrides = Overrides.parse(axes, spacing)
+            if self._image and self.overrides.axes and not self._image.is_file:
+                check_axes(self._image.dataset, self.overrides.axes)
             if self._image:
                 self._image.dataset.overruled(self.overrides)
         except UnusableFile as error:

@@ -1,27 +1,39 @@
 """Choosing folders, and what shows while one is being opened or can't be saved."""
 
+from napari.layers import Image
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QWidget
 
 from napari_topicseg.gui import dialogs
-from napari_topicseg.gui.controller import Stage
+from napari_topicseg.gui.controller import Controller, Stage
+from napari_topicseg.gui.layer_actions import NO_IMAGE, selected, use_selected
 from napari_topicseg.gui.parts.controls import Button, Text, column, row, show_if
 from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.workspace.manager import WorkspaceManager
 
+USE_TIP = "Work on the selected Image layers. Those of one shape are the channels of one image."
+
 
 class Welcome(QWidget):
-    """Stands in until a folder is open."""
+    """Stands in until there are images to work on."""
 
-    def __init__(self, manager: WorkspaceManager, purpose: str, *, leading: bool = False) -> None:
+    def __init__(self, controller: Controller, purpose: str, *, leading: bool = False) -> None:
         super().__init__()
+        self._controller, manager = controller, controller.manager
+        self.use = Button("Use selected layers", USE_TIP, lambda: use_selected(controller))
         self.open = open_button(self, manager, "main" if leading else "")
         sample = Button("Try the sample", "Open 40 synthetic scenes.", manager.open_sample)
         text = Text(purpose, "muted")
         text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         buttons = row(None, self.open, sample, None, spacing=8)
-        self.setLayout(column(text, buttons, Opening(manager), None, spacing=8, margin=6))
+        using = row(None, self.use, None)
+        self.setLayout(column(text, using, buttons, Opening(manager), None, spacing=8, margin=6))
+        Watcher(self, self._refresh, controller.viewer.layers.selection.events.changed)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self.use.needs("" if selected(self._controller, Image) else NO_IMAGE)
 
 
 class Opening(QWidget):

@@ -1,12 +1,16 @@
 """The Images widget: open a folder, and find your way around it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from napari.layers import Image
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QBoxLayout, QComboBox, QLineEdit, QSizePolicy, QWidget
 
-from napari_topicseg.gui.controller import Stage
+from napari_topicseg.gui import dialogs
+from napari_topicseg.gui.controller import Controller, Stage
+from napari_topicseg.gui.layer_actions import needs_labels, selected, take_selected, use_selected
 from napari_topicseg.gui.parts.controls import Button, MenuButton, column, row
 from napari_topicseg.gui.parts.message_room import MessageRoom
 from napari_topicseg.gui.parts.status import ActivityBar, Banner, Outcomes
@@ -24,20 +28,19 @@ from napari_topicseg.gui.widgets.left_out import LeftOutBanner
 from napari_topicseg.gui.widgets.panel import Panel
 from napari_topicseg.gui.widgets.stepper import Stepper
 from napari_topicseg.workspace.browser import Browser, Order, Show
-from napari_topicseg.workspace.manager import WorkspaceManager
 
 WIDE = 620
 
 
 class ImagesWidget(Panel):
     TITLE = "Images"
-    PURPOSE = "Open a folder of images. Your work is saved inside it as you go."
+    PURPOSE = "Use layers that are open, or a folder of images. Your work is saved as you go."
 
     def build(self, stage: Stage) -> QWidget:
-        return ImagesView(self.manager, stage)
+        return ImagesView(self.controller, stage)
 
     def build_empty(self) -> QWidget:
-        return Welcome(self.manager, self.PURPOSE, leading=True)
+        return Welcome(self.controller, self.PURPOSE, leading=True)
 
     def sizeHint(self) -> QSize:
         return QSize(330, 184)
@@ -46,8 +49,9 @@ class ImagesWidget(Panel):
 class ImagesView(QWidget):
     """The controls take one row in a wide dock, and three in a narrow one."""
 
-    def __init__(self, manager: WorkspaceManager, stage: Stage) -> None:
+    def __init__(self, controller: Controller, stage: Stage) -> None:
         super().__init__()
+        self._manager = manager = controller.manager
         self._workspace = workspace = stage.workspace
         browser = workspace.browser
         self.open = open_button(self, manager)
@@ -66,7 +70,7 @@ class ImagesView(QWidget):
         self.left_out = LeftOutBanner(manager, workspace)
         self.strip = Filmstrip(workspace)
         self._controls = row(
-            row(self.open, self.truth, self._more(manager), spacing=2),
+            row(self.open, self.truth, self._more(controller), spacing=2),
             row(self.filter, self.order, spacing=2),
             row(self.search, self.stepper, spacing=2),
         )
@@ -98,20 +102,36 @@ class ImagesView(QWidget):
         """Narrow, or a row of controls could never shrink far enough to become a column."""
         return QSize(0, super().minimumSizeHint().height())
 
-    def _more(self, manager: WorkspaceManager) -> MenuButton:
-        truth = self._workspace.truth
+    def _more(self, controller: Controller) -> MenuButton:
+        truth, manager = self._workspace.truth, controller.manager
+
+        def needs_images() -> str:
+            return "" if selected(controller, Image) else "Select Image layers of yours."
+
+        def needs_files() -> str:
+            return needs_truth() or ("" if truth.files else "It is a layer.")
 
         def needs_truth() -> str:
             return "" if truth.masks else "None is chosen."
 
         menu = MenuButton("More", "The folder, the ground truth and the sample.")
+        menu.add("Use selected layers", partial(use_selected, controller), needs_images)
+        menu.add("Open one file…", self._open_file)
         menu.add("Look for new or changed files", manager.reopen)
         menu.add("Files that are left out…", self.left_out.ask)
-        menu.add("Check how the ground truth is read…", truth.review, needs_truth)
+        menu.add("Check how the ground truth is read…", truth.review, needs_files)
+        as_truth = partial(take_selected, controller, as_truth=True)
+        menu.add(
+            "Take the selected Labels layer as truth", as_truth, partial(needs_labels, controller)
+        )
         menu.add("Stop using the ground truth", truth.forget, needs_truth)
         menu.add("Open the sample", manager.open_sample)
         menu.add("Close this folder", manager.close_folder)
         return menu
+
+    def _open_file(self) -> None:
+        if path := dialogs.choose_file(self, "Image file", self._workspace.catalogue.folder.parent):
+            self._manager.open(path)
 
     def _refresh(self) -> None:
         workspace = self._workspace

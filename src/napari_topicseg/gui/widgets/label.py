@@ -5,7 +5,13 @@ from functools import partial
 from qtpy.QtWidgets import QWidget
 
 from napari_topicseg.gui import dialogs
-from napari_topicseg.gui.controller import Stage
+from napari_topicseg.gui.controller import Controller, Stage
+from napari_topicseg.gui.layer_actions import (
+    copy_segmentation,
+    needs_copy,
+    needs_labels,
+    take_selected,
+)
 from napari_topicseg.gui.parts.controls import Button, Fold, MenuButton, Text, Tick, column, row
 from napari_topicseg.gui.parts.settings_form import SettingsForm
 from napari_topicseg.gui.parts.status import ActivityBar, Outcomes
@@ -17,7 +23,6 @@ from napari_topicseg.gui.widgets.panel import LayerTick, Panel
 from napari_topicseg.gui.widgets.stepper import Stepper
 from napari_topicseg.gui.widgets.tools import Tools
 from napari_topicseg.workspace.exporter import Choices
-from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.notices import counted
 
 LIVE_TIP = "Update this image after every stroke, and the whole folder whenever you pause."
@@ -30,12 +35,13 @@ class LabelWidget(Panel):
     PURPOSE = "Paint a few strokes of each class, and the whole folder is segmented as you go."
 
     def build(self, stage: Stage) -> QWidget:
-        return LabelView(self.manager, stage)
+        return LabelView(self.controller, stage)
 
 
 class LabelView(QWidget):
-    def __init__(self, manager: WorkspaceManager, stage: Stage) -> None:
+    def __init__(self, controller: Controller, stage: Stage) -> None:
         super().__init__()
+        manager = controller.manager
         self._workspace = workspace = stage.workspace
         learning, results = workspace.learning, workspace.results
         activities = (
@@ -84,7 +90,7 @@ class LabelView(QWidget):
             row(self.suggest, self.accept, spacing=2),
             training,
             self.bar,
-            row(self.uncertainty, None, self.export, self._more()),
+            row(self.uncertainty, None, self.export, self._more(controller, stage)),
             column(self.channels, self.choices, self.advanced, spacing=0),
             spacing=6,
         )
@@ -108,9 +114,15 @@ class LabelView(QWidget):
         Watcher(form, form.follow, learning.trained)
         return form
 
-    def _more(self) -> MenuButton:
+    def _more(self, controller: Controller, stage: Stage) -> MenuButton:
         menu = MenuButton("More", "Import masks, and save or reuse the model.")
         menu.add("Import masks as paint…", self._import)
+        as_paint = partial(take_selected, controller, as_truth=False)
+        menu.add(
+            "Take the selected Labels layer as paint", as_paint, partial(needs_labels, controller)
+        )
+        copy = partial(copy_segmentation, controller.viewer, stage)
+        menu.add("Copy the segmentation to a new layer", copy, partial(needs_copy, stage))
         menu.add("Clear this image's paint", self._workspace.canvas.clear)
         learning = self._workspace.learning
         afresh = partial(learning.train, afresh=True)

@@ -46,7 +46,7 @@ class Panel(QWidget):
         raise NotImplementedError
 
     def build_empty(self) -> QWidget:
-        return Welcome(self.manager, self.PURPOSE)
+        return Welcome(self.controller, self.PURPOSE)
 
     def came_into_view(self, seen: bool) -> None:
         """Called as the widget's tab is chosen or left."""

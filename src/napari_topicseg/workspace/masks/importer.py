@@ -1,18 +1,21 @@
 """Masks brought in as paint."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.masks.folders import MaskFolders
+from napari_topicseg.workspace.masks.label_arrays import LabelArray, read_label_arrays
 from napari_topicseg.workspace.notices import counted
 from napari_topicseg.workspace.painting.classes import Classes
-from napari_topicseg.workspace.painting.paint import Paint
+from napari_topicseg.workspace.painting.paint import Paint, PaintMasks
 
 
 class Importer:
@@ -30,6 +33,14 @@ class Importer:
         """
         self._folders.open(folder.resolve(), "labels", self.activity, partial(self._read, starter))
 
+    def take(self, arrays: Sequence[LabelArray]) -> None:
+        """As `import_masks`, from labels that are open elsewhere."""
+
+        def done(found: PaintMasks) -> None:
+            self._add(found.legend, False, found.masks)
+
+        self.activity.start("Importing", partial(read_label_arrays, arrays, self._images), done)
+
     def _read(self, starter: bool, files: FileMasks) -> None:
         images = [image for image in self._images if image in files]
 
@@ -40,11 +51,11 @@ class Importer:
             found = job.map("Importing", read, images, local=True)
             return {image.name: mask for image, mask in found}
 
-        def done(masks: dict[str, LabelSnapshot]) -> None:
-            values, new = self._classes.matching(files.legend)
-            additions = {name: mask.renumbered(values) for name, mask in masks.items()}
-            self._paint.fill(f"importing {counted(len(masks), 'mask')}", additions, new)
-            if starter:
-                self._paint.history.clear()
+        self.activity.start("Importing", work, partial(self._add, files.legend, starter))
 
-        self.activity.start("Importing", work, done)
+    def _add(self, legend: Legend, starter: bool, masks: Mapping[str, LabelSnapshot]) -> None:
+        values, new = self._classes.matching(legend)
+        additions = {name: mask.renumbered(values) for name, mask in masks.items()}
+        self._paint.fill(f"importing {counted(len(masks), 'mask')}", additions, new)
+        if starter:
+            self._paint.history.clear()

@@ -27,7 +27,9 @@ class LabelArray(NamedTuple):
     names: Mapping[int, str]
 
 
-def read_label_arrays(arrays: Sequence[LabelArray], images: Sequence[Image], job: Job) -> PaintMasks:
+def read_label_arrays(
+    arrays: Sequence[LabelArray], images: Sequence[Image], job: Job
+) -> PaintMasks:
     """A copy of their values as they are now, in which 0 is unlabelled."""
     masks: dict[str, LabelSnapshot] = {}
     names: dict[int, str] = {}
@@ -35,7 +37,9 @@ def read_label_arrays(arrays: Sequence[LabelArray], images: Sequence[Image], job
         parts = _parts(array, images)
         if taken := [name for name in parts if name in masks]:
             raise TopicsegError(f"Two of the Labels layers belong to {taken[0]}. Choose one.")
-        for name, part in job.map("Reading the labels", _Reader(array.name, parts), [*parts], local=True):
+        for name, part in job.map(
+            "Reading the labels", _Reader(array.name, parts), [*parts], local=True
+        ):
             masks[name] = part
         names |= array.names
     masks = {name: mask for name, mask in masks.items() if mask.counts}

@@ -1,6 +1,6 @@
 """The ground truth. It is shown and scored against, and never reaches training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,11 @@ from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend, name_key
-from napari_topicseg.collection.masks.masks import FileMasks
+from napari_topicseg.collection.masks.masks import FileMasks, Masks
 from napari_topicseg.workspace.images.current import Current
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.masks.folders import MaskFolders, Question
+from napari_topicseg.workspace.masks.label_arrays import LabelArray, read_label_arrays
 from napari_topicseg.workspace.painting.classes import Classes
 from napari_topicseg.workspace.storage.state import ProjectState
 
@@ -31,9 +32,10 @@ class Truth:
         classes: Classes,
         jobs: Jobs,
     ) -> None:
-        self.masks: FileMasks | None = None
+        self.masks: Masks | None = None
         self.activity = jobs.activity()
         self.here = current.companion(self._reader)
+        self._images = current.catalogue.images
         self._state, self._folders, self._classes = state, folders, classes
 
     def __contains__(self, image: Image) -> bool:
@@ -42,6 +44,11 @@ class Truth:
     @property
     def legend(self) -> Legend:
         return self.masks.legend if self.masks else Legend()
+
+    @property
+    def files(self) -> FileMasks | None:
+        """The masks, if they are in a folder."""
+        return self.masks if isinstance(self.masks, FileMasks) else None
 
     def legend_like(self, ours: Legend) -> Legend:
         """The truth's classes, in the colours of ours that have the same names."""
@@ -54,20 +61,25 @@ class Truth:
     def choose(self, folder: Path) -> None:
         self._folders.open(folder.resolve(), "truth", self.activity, self._use)
 
+    def take(self, arrays: Sequence[LabelArray]) -> None:
+        """Use labels that are open elsewhere, until the project is closed."""
+        work = partial(read_label_arrays, arrays, self._images)
+        self.activity.start("Reading the labels", work, self._use)
+
     def forget(self) -> None:
         self.activity.cancel()
         self._use(None)
 
     def review(self) -> None:
         """Ask again what the masks' values mean, starting from how they are read now."""
-        if masks := self.masks:
+        if masks := self.files:
             cause = "This is how the ground truth is read. Classes are matched to yours by name."
             again = partial(self._folders.open, masks.folder, "truth", self.activity, self._use)
             self._folders.asked.emit(Question(cause, masks.meanings, again))
 
-    def _use(self, masks: FileMasks | None) -> None:
+    def _use(self, masks: Masks | None) -> None:
         self.masks = masks
-        self._state.update(truth=masks and self._state.project.relative(masks.folder))
+        self._state.update(truth=self.files and self._state.project.relative(self.files.folder))
         if not self._state.manifest.classes:
             self._classes.adopt(self.legend)
         self.here.reload()

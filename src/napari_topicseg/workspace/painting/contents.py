@@ -21,7 +21,8 @@ class ContentRecorder:
     """Has a thread of its own, so that hashing a large file never delays the saving of paint."""
 
     def __init__(self, paint: Paint, catalogue: Catalogue, state: ProjectState) -> None:
-        self._images, self._state = catalogue.by_name, state
+        self._images = {name: image for name, image in catalogue.by_name.items() if image.is_file}
+        self._state = state
         self._appearances: dict[str, Appearance] | None = None
         self._deadline = inf
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="topicseg")

@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
-from napari_topicseg.collection.masks.masks import FileMasks
+from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.pipeline.score import Scores
 from napari_topicseg.runtime.job import Job
@@ -116,7 +116,7 @@ class FolderScores:
 _Task = tuple[Image, Callable[[], np.ndarray], bool]
 
 
-def _score_all(masks: FileMasks, legend: Legend, tasks: list[_Task], job: Job) -> Report:
+def _score_all(masks: Masks, legend: Legend, tasks: list[_Task], job: Job) -> Report:
     def score(task: _Task) -> Confusion:
         true, predicted = masks.read(task[0]), task[1]()
         if true.shape != predicted.shape:

@@ -39,6 +39,9 @@ def find_changes(project: Project, images: Sequence[Image], job: Job) -> Changes
     for index in job.steps("Checking the files", len(images)):
         image = images[index]
         with suppress(OSError, UnusableFile):
+            if not image.is_file:
+                new[image.name] = Stamp(0, 0, image.key)
+                continue
             status, known = image.path.stat(), old.get(image.name)
             outside = (status.st_size, status.st_mtime_ns)
             # Files that swap names may well have one size and date.

@@ -76,8 +76,8 @@ class Manifest(Record):
     the one in use, and is up to date while `inputs` is the present `training_inputs`. `chosen` has
     the model that was last in use with each of the earlier inputs. `preview` is the quick fit
     that was on show when the project was closed, if one was. `objects` has the classes that are
-    counted, and `objects_from` the loaded model that last brought some. A project of open layers has
-    the key and the name of each in `arrays`.
+    counted, and `objects_from` the loaded model that last brought some. A project of open layers
+    has the key and the name of each in `arrays`.
     """
 
     format: int = FORMAT

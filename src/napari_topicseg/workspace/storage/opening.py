@@ -1,7 +1,8 @@
 """The slow part of opening a folder, which runs in the background."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from napari_topicseg.collection.images.stores import is_store, own_name
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.storage.array_sources import OpenArray, as_known, planes_in
 from napari_topicseg.workspace.storage.format_1 import upgrade
 from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest, stated
 from napari_topicseg.workspace.storage.models import match_files
@@ -32,13 +34,28 @@ GLIMPSE_AFTER = 300
 
 
 class Request(NamedTuple):
-    """`starter` is a folder of masks that become the paint of a project with no classes yet."""
+    """`starter` is a folder of masks that become the paint of a project with no classes yet.
+
+    With `arrays`, those are the images, and `folder` only holds their project.
+    """
 
     folder: Path
     truth: Path | None = None
     project: Path | None = None
     starter: Path | None = None
     overrides: Overrides = AS_STATED
+    arrays: tuple[OpenArray, ...] = ()
+
+    @property
+    def origin(self) -> Path:
+        """What exports are named after, and what dialogs start beside."""
+        if not self.arrays:
+            return self.folder
+        return Path.home() / (re.sub(r"\W+", "-", self.arrays[0].name).strip("-")[:60] or "layers")
+
+    def again(self, project: Path, truth: Path | None = None) -> "Request":
+        """The same images, as that project has them."""
+        return Request(self.folder, truth, project, arrays=self.arrays)
 
     def resolved(self) -> "Request":
         """With absolute paths and the project's place. A project stands for its images."""
@@ -51,7 +68,8 @@ class Request(NamedTuple):
             with suppress(ValueError):
                 images = read_manifest(project / MANIFEST).images
             folder = (project / images).resolve()
-        return Request(folder, truth, project or _project_of(folder), starter, self.overrides)
+        project = project or _project_of(folder)
+        return Request(folder, truth, project, starter, self.overrides, self.arrays)
 
 
 class Opened(NamedTuple):
@@ -74,23 +92,27 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         raise TopicsegError("The project needs a folder of its own, apart from the images.")
     saved = project.peek()
     truth = request.truth or (project.absolute(saved.truth) if saved and saved.truth else None)
-    images: list[Image] = []
-    exclude, include = filter(None, [project.folder, truth]), saved.include if saved else ()
-    for image in iter_images(request.folder, job, exclude=exclude, include=include):
-        images.append(image)
-        if len(images) == GLIMPSE_AFTER:
-            with suppress(UnusableFile):
-                glimpse(to_rgb(images[0].pixels()))
     kept = saved.overrides if saved else AS_STATED
     said = Overrides(request.overrides.axes or kept.axes, request.overrides.spacing or kept.spacing)
-    images = with_limits(overruled(images, said, job), job)
+    arrays = as_known(request.arrays, saved.arrays if saved else ())
+    if arrays:
+        images = with_limits(planes_in(arrays, said), job)
+    elif saved and saved.arrays:
+        raise TopicsegError("That is a project of layers. Open its data in napari, and use those.")
+    else:
+        exclude, include = filter(None, [project.folder, truth]), saved.include if saved else ()
+        listed = _listed(
+            iter_images(request.folder, job, exclude=exclude, include=include), glimpse
+        )
+        images = with_limits(overruled(listed, said, job), job)
     reasons = job.skipped | job.left_out
     left_out = {name: (reason, name in job.left_out) for name, reason in reasons.items()}
     fields = {"images": project.relative(request.folder), **stated(said)}
+    fields["arrays"] = tuple((each.key, each.name) for each in arrays)
     manifest = project.open().model_copy(update=fields)
     try:
         manifest = manifest.model_copy(update={"paint": locate_paint(project, manifest.paint)})
-        manifest = follow_renames(project, manifest, images, job)
+        manifest = manifest if arrays else follow_renames(project, manifest, images, job)
         files = assign_files(project, manifest, images)
         masks = read_paint(project, files, images, job)
         manifest = match_files(project, manifest)
@@ -105,10 +127,20 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         project.close()
         raise
     usual = project.folder == _usual_place(request.folder)
-    remember(request.folder, None if usual else project.folder)
+    remember(request.folder, None if usual else project.folder, as_last=not arrays)
     return Opened(
         request._replace(truth=truth), project, manifest, images, files, masks, results, left_out
     )
+
+
+def _listed(found: Iterable[Image], glimpse: Callable[[np.ndarray], None]) -> list[Image]:
+    images: list[Image] = []
+    for image in found:
+        images.append(image)
+        if len(images) == GLIMPSE_AFTER:
+            with suppress(UnusableFile):
+                glimpse(to_rgb(images[0].pixels()))
+    return images
 
 
 def _project_of(folder: Path) -> Path:

@@ -27,10 +27,11 @@ def read_recent() -> Recent:
         return Recent()
 
 
-def remember(folder: Path, project: Path | None) -> None:
+def remember(folder: Path, project: Path | None, *, as_last: bool = True) -> None:
     """`project` is None where it is in its usual place."""
     projects = {path: place for path, place in read_recent().projects.items() if path != folder}
-    _update(folder=folder, projects=projects | ({folder: project} if project else {}))
+    last = folder if as_last else read_recent().folder
+    _update(folder=last, projects=projects | ({folder: project} if project else {}))
 
 
 def remember_device(device: str) -> None:
