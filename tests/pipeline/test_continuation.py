@@ -130,6 +130,20 @@ def test_other_settings_are_refused_only_if_the_old_paint_is_gone(corrected):
         topicseg.train(IMAGES[5:], [FIRST[0], None, None, None], start=corrected, step=4)
 
 
+def test_classes_that_are_merged_under_a_new_name_become_one(planted, planted_model):
+    images, _, strokes = planted(4)
+    merged = [None if each is None else np.minimum(each, 2) for each in strokes]
+    model = topicseg.train(images, merged, classes=["sky", "ground"], start=planted_model)
+    assert model.legend.names == ("sky", "ground")
+    assert not model.memory.inheritance
+
+
+def test_images_that_all_have_other_channels_are_refused(planted, corrected):
+    images, _, strokes = planted(2, channels=5)
+    with pytest.raises(topicseg.TopicsegError, match=r"no usable image.*5-channel"):
+        topicseg.train(images, strokes, start=corrected)
+
+
 def test_a_preview_follows_a_correction_and_can_be_gone_on_from(first, corrected):
     images = [array_image(str(n), each) for n, each in enumerate(IMAGES)]
     arrays = {str(n): each for n, each in enumerate(CORRECTED) if each is not None}

@@ -107,7 +107,7 @@ def _read_history(
         beliefs = members.array(
             f"{folder}/{m}/beliefs", ("uint8",), len(indices), len(each.classes)
         )
-        shares = np.array(each.shares)
+        shares = np.array(each.shares, float)
         reviews.append(Review(each.turn, each.classes, indices, counts, beliefs, shares))
     return History(Runs(stored.shape, np.array([stops - lengths, stops, codes])), tuple(reviews))
 

@@ -67,10 +67,10 @@ class Continuation:
         known = {image: remembered[key] for image, key in keys.items() if key in remembered}
         known = {i: h for i, h in known.items() if h.codes.shape == paints[i].shape}
         merged, table = merge_legends(start.legend, legend)
-        persists = _persists(known, paints, table)
-        if own or (not persists and _persists(known, paints, SAME_VALUES)):
+        persists = own or _persists(known, paints)
+        if own or (persists and _kept(known, paints, SAME_VALUES) > _kept(known, paints, table)):
             # The values are the model's own, though the classes may have been renamed.
-            persists, table = True, SAME_VALUES
+            table = SAME_VALUES
             merged = Legend({each.value: each for each in (*start.legend, *legend)}.values())
         lost = [remembered[key] for key in remembered.keys() - keys.values()]
         missing = {key.partition("#")[0] for key in remembered.keys() - keys.values()}
@@ -170,16 +170,18 @@ def counts_words(model: Model) -> bool:
     return any(DESCRIPTORS[name].words for name in model.extractor.coders)
 
 
-def _persists(
-    known: Mapping[Image, History], paints: Mapping[Image, Runs], table: np.ndarray
-) -> bool:
-    kept = np.array(
-        [h.kept_in(_renumbered(paints[i], table)).pixels(0).sum() for i, h in known.items()]
-    )
-    before = np.array([history.pixels(0).sum() for history in known.values()])
-    return bool(known) and bool(
-        kept.sum() >= _OF_ALL * before.sum() or (kept >= _OF_ONE * before).any()
-    )
+def _persists(known: Mapping[Image, History], paints: Mapping[Image, Runs]) -> bool:
+    """Whether the remembered pixels are still painted, in whatever class."""
+    covered = (h.paint.combined(paints[i], np.minimum) for i, h in known.items())
+    kept = np.array([each.lengths.sum() for each in covered])
+    before = np.array([history.paint.lengths.sum() for history in known.values()])
+    return bool(known) and (kept.sum() >= _OF_ALL * before.sum() or any(kept >= _OF_ONE * before))
+
+
+def _kept(known: Mapping[Image, History], paints: Mapping[Image, Runs], table: np.ndarray) -> int:
+    """How many remembered pixels keep their class, if the paint's values go through `table`."""
+    kept = (h.kept_in(_renumbered(paints[image], table)) for image, h in known.items())
+    return sum(history.codes.lengths.sum() for history in kept)
 
 
 def _renumbered(paint: Runs, table: np.ndarray) -> Runs:

@@ -10,6 +10,7 @@ import numpy as np
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
 from napari_topicseg.collection.masks.masks import Masks
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.dinov2 import prepare_backbone
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.features.view import View
@@ -57,9 +58,12 @@ class DescribedCollection:
         """The sites that EM runs on. Only one extractor's are kept."""
 
         def describe() -> dict[str, Sites]:
-            if self.suits(extractor, job):
-                return self._survey(job).pool(extractor, job)
-            return Survey(extractor.taken(self.images), self.settings, job).pool(extractor, job)
+            survey = self._survey(job)
+            if not self.suits(extractor, job):
+                survey = Survey(extractor.taken(self.images), self.settings, job)
+            if not (pool := survey.pool(extractor, job)):
+                raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
+            return pool
 
         for key in list(self._kept):
             if isinstance(key, FeatureExtractor) and key is not extractor:
