@@ -1,15 +1,13 @@
 """Write the tiny project in tests/workspace/format-1, which later releases must still open.
 
-Run it only until format 1 is released: python scripts/make_project_fixture.py
+With release 0.1.0 installed: python scripts/make_project_fixture.py
 """
 
-import shutil
-import tempfile
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import PIL.Image
+from fixtures import replacing
 
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.workspace.manager import WorkspaceManager
@@ -47,9 +45,6 @@ def work() -> None:
 
 
 if __name__ == "__main__":
-    shutil.rmtree(ROOT, ignore_errors=True)
-    draw()
-    with tempfile.TemporaryDirectory() as scratch:
-        state = Path(scratch) / "recent.json"
-        with mock.patch("napari_topicseg.workspace.storage.recent.recent_file", lambda: state):
-            work()
+    with replacing(ROOT):
+        draw()
+        work()

@@ -9,16 +9,14 @@ pixels and masks that 0.1.0 gave for them all. With that release installed:
 import hashlib
 import json
 import shutil
-import tempfile
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import tifffile
+from fixtures import replacing
 
 import napari_topicseg as topicseg
 from napari_topicseg.discovery.settings import DiscoverSettings
-from napari_topicseg.ldmrf.model_file import FORMAT
 from napari_topicseg.workspace.manager import WorkspaceManager
 
 ROOT = Path(__file__).resolve().parents[1] / "tests/workspace/format-1-stack"
@@ -98,12 +96,7 @@ def record() -> None:
 
 
 if __name__ == "__main__":
-    if FORMAT != 1:
-        raise SystemExit("Run this with release 0.1.0.")
-    shutil.rmtree(ROOT, ignore_errors=True)
-    draw()
-    with tempfile.TemporaryDirectory() as scratch:
-        state = Path(scratch) / "recent.json"
-        with mock.patch("napari_topicseg.workspace.storage.recent.recent_file", lambda: state):
-            work()
+    with replacing(ROOT):
+        draw()
+        work()
     record()
