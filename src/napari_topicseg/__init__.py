@@ -4,9 +4,12 @@ The names are imported on first use, so that napari can list the plugin without 
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
+# Importing typing takes longer than all else that a command does before it can handle Ctrl+C.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from napari_topicseg.api.verbs import (
         apply,
         as_image,
@@ -46,7 +49,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.verbs')}"), name)

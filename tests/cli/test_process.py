@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +34,12 @@ def test_help_and_importing_the_package_load_nothing_heavy():
     assert not HEAVY & imported(*COMMAND, "--help")
     assert not HEAVY & imported(*COMMAND, "train", "--help")
     assert not HEAVY & imported(sys.executable, "-c", "import napari_topicseg")
+
+
+def test_nothing_slow_is_imported_before_ctrl_c_is_handled():
+    source = str(Path(topicseg.__file__).parents[1])
+    code = f"import sys; sys.path.insert(0, {source!r}); import napari_topicseg.__main__"
+    assert not {"typing", "re", "pathlib"} & imported(sys.executable, "-S", "-c", code)
 
 
 def test_train_and_apply_load_only_what_they_use_and_agree_with_the_api(planted_folder):
