@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from uuid import uuid4
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
@@ -111,6 +111,14 @@ class Manifest(Record):
     object_edits: dict[str, tuple[Edit, ...]] = Field(default_factory=dict)
     topic: NonNegativeInt | None = None
     topic_names: dict[int, str] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _has_valid_overrides(self) -> Self:
+        try:
+            _ = self.overrides
+        except TopicsegError as error:
+            raise ValueError(str(error)) from error
+        return self
 
     @property
     def overrides(self) -> Overrides:
