@@ -42,3 +42,44 @@ def test_the_histogram_counts_numbers_text_and_constants(qtbot, million):
         histogram.plot(column)
         histogram.grab()
         assert histogram.counts.tolist() == counts
+
+
+def test_the_layer_follows_the_tick_and_the_mouse_edits_it(bench, qtbot):
+    from napari.utils._test_utils import read_only_mouse_event
+    from napari.utils.interactions import mouse_press_callbacks, mouse_release_callbacks
+
+    from napari_topicseg.gui.widgets.objects import ObjectsView
+
+    workspace, stage, viewer = bench.workspace, bench.controller.stage, bench.viewer
+    view = ObjectsView(stage)
+    qtbot.addWidget(view)
+    for name, rows in (("ground", slice(-30, -10)), ("sky", slice(10, 30))):
+        workspace.canvas.labels[rows, 10:90] = workspace.classes.add(name).value
+    workspace.learning.train()
+    bench.settle()
+    view.classes.count.click()
+    bench.settle()
+    layer, counted = viewer.layers["objects"], workspace.objects.counted
+    assert layer.features["area"].tolist() == np.bincount(layer.data.ravel())[1:].tolist()
+
+    def click(tool, point):
+        view.tools[tool].click()
+        mouse_press_callbacks(
+            layer, read_only_mouse_event(type="mouse_press", position=point, button=1)
+        )
+        mouse_release_callbacks(layer, read_only_mouse_event(type="mouse_release", position=point))
+        bench.settle()
+
+    click("select", (20, 50))
+    assert view.table.view.currentIndex().row() + 1 == layer.data[20, 50]
+    assert len(viewer.layers["marks"].data) == 4
+    assert not bench.layers["paint"].visible
+    click("delete", (20, 50))
+    assert (layer.data[20, 50], len(view.table.view.frame)) == (0, len(counted.table) - 1)
+    view.undo.click()
+    bench.settle()
+    assert layer.data[20, 50]
+    view.classes.count.click()
+    bench.settle()
+    assert "objects" not in viewer.layers
+    assert bench.layers["paint"].visible and bench.layers["segmentation"].visible

@@ -14,6 +14,7 @@ from scipy import ndimage
 from skimage.draw import line_nd
 
 from napari_topicseg.objects.numbered import Found, Objects, write_parts
+from napari_topicseg.objects.object_class import CutWeights, ObjectClass
 from napari_topicseg.objects.segmented import box_of
 from napari_topicseg.runtime.archive import Schema
 
@@ -22,7 +23,13 @@ Point = Annotated[
 ]
 
 
-class Delete(Schema):
+class _Edit(Schema):
+    """`weights` has each class's as the edit was made. See `as_edited`."""
+
+    weights: dict[int, CutWeights] = Field(default_factory=dict)
+
+
+class Delete(_Edit):
     """Remove the object at a point."""
 
     action: Literal["delete"] = "delete"
@@ -34,7 +41,7 @@ class Delete(Schema):
         return []
 
 
-class Merge(Schema):
+class Merge(_Edit):
     """Make one of the objects at two points, if they are of one class."""
 
     action: Literal["merge"] = "merge"
@@ -52,7 +59,7 @@ class Merge(Schema):
         return [one]
 
 
-class Split(Schema):
+class Split(_Edit):
     """Cut the object that a stroke runs through for longest.
 
     The stroke goes on straight at both ends, so it need not reach the outline. In a volume it is
@@ -93,6 +100,12 @@ EDITS: TypeAdapter[tuple[Edit, ...]] = TypeAdapter(tuple[Edit, ...])
 
 # A cut that takes off less than this share of an object only grazes it.
 _LEAST_PART = 0.1
+
+
+def as_edited(kinds: Sequence[ObjectClass], edits: Sequence[Edit]) -> tuple[ObjectClass, ...]:
+    """An image is cut as it was when it was edited, so that teaching changes only the others."""
+    held = edits[-1].weights if edits else {}
+    return tuple(k.model_copy(update={"weights": held.get(k.value, k.weights)}) for k in kinds)
 
 
 def apply_edits(objects: Objects, edits: Iterable[Edit], proportions: np.ndarray) -> set[int]:

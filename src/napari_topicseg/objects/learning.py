@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from napari_topicseg.objects.edits import Edit, apply_edits
+from napari_topicseg.objects.edits import Edit, apply_edits, as_edited
 from napari_topicseg.objects.fragments import Fragments, depth_in
 from napari_topicseg.objects.merging import as_vector, merge
 from napari_topicseg.objects.moments import ball_size, misfit_of
@@ -55,9 +55,9 @@ def learn_from_masks(
     return teach(kind.model_copy(update={"misfit": shown.misfit}), examples, check)
 
 
-def example_of(image: Segmented, kind: ObjectClass, edits: Iterable[Edit]) -> Example:
+def example_of(image: Segmented, kind: ObjectClass, edits: Sequence[Edit]) -> Example:
     """The objects that the user's splits and merges have made."""
-    objects = split(image, [kind])
+    objects = split(image, as_edited([kind], edits))
     shaped = apply_edits(objects, edits, image.proportions)
     return Example(image, objects.labels * np.isin(objects.labels, list(shaped)))
 

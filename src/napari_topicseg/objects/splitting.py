@@ -1,13 +1,13 @@
 """From the classes of an image to its objects."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from napari_topicseg.errors import UnusableFile
-from napari_topicseg.objects.edits import Edit, apply_edits
+from napari_topicseg.objects.edits import Edit, apply_edits, as_edited
 from napari_topicseg.objects.fragments import Fragments, fragment
 from napari_topicseg.objects.merging import merge
 from napari_topicseg.objects.moments import ball_size
@@ -28,13 +28,13 @@ _SURROUNDINGS = 3
 def find_objects(
     image: Segmented,
     kinds: Sequence[ObjectClass],
-    edits: Iterable[Edit] = (),
+    edits: Sequence[Edit] = (),
     *,
     out: Any = None,
     check: Check = lambda: None,
 ) -> Objects:
     """`split`, `apply_edits` and `select` in turn."""
-    objects = split(image, kinds, out=out, check=check)
+    objects = split(image, as_edited(kinds, edits), out=out, check=check)
     apply_edits(objects, edits, image.proportions)
     select(objects, image, kinds)
     return objects

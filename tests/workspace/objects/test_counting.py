@@ -124,3 +124,14 @@ def test_true_objects_are_scored_where_nothing_was_painted_or_edited(cells, tmp_
 def test_a_row_of_another_image_is_visited(cells):
     cells.objects.visit("2.png", 4)
     assert (cells.wait().current.name, cells.objects.selected) == ("2.png", 4)
+
+
+def test_teaching_leaves_an_edited_image_as_the_user_left_it(cells):
+    cells.objects.delete((66, 20))
+    for name in ("0.png", "2.png"):
+        cells.go(name)
+        cells.objects.merge((24, 20)), cells.objects.merge((24, 39))
+    cells.go("1.png")
+    assert count(cells) == 4
+    cells.counting.undo("1.png")
+    assert cells.wait().objects.number_at((24, 20)) == cells.objects.number_at((24, 39))

@@ -1,5 +1,6 @@
 """The `objects` layer, the marks over it, and what the mouse does there."""
 
+import colorsys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Vectors
+from napari.utils.colormaps import CyclicLabelColormap
 from psygnal import Signal
 
 from napari_topicseg.gui.layers.inputs import CLICK_PIXELS
@@ -16,6 +18,7 @@ from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.workspace.workspace import Workspace
 
 SELECT, SPLIT, MERGE, DELETE = "select", "split", "merge", "delete"
+HELP = "Ctrl+Z undo an edit of objects · N next image"
 # The width of a mark, in pixels of the screen.
 _MARK_WIDTH = 2
 # An object that is visited takes between these shares of the canvas.
@@ -36,12 +39,13 @@ class ObjectLayers:
         self.marks: Any = None
         self._viewer, self._stack, self._workspace = viewer, stack, workspace
         self._shown, self._tool = workspace.objects, SELECT
-        self._in_view = self._hid_segmentation = False
+        self._in_view = False
+        self._hidden: set[str] = set()
         self._shown.changed.connect(self._update)
         self._shown.selection_changed.connect(self._frame)
         self._shown.visited.connect(self._centre)
         workspace.counting.changed.connect(self._update)
-        viewer.layers.selection.events.active.connect(self._tell)
+        viewer.layers.selection.events.active.connect(self._step_aside)
 
     @property
     def tool(self) -> str | None:
@@ -59,38 +63,43 @@ class ObjectLayers:
         self.changed.emit()
 
     def came_into_view(self, seen: bool) -> None:
-        """With the Objects widget in view, the mouse is for objects, and classes step aside."""
-        self._in_view, segmentation = seen, self._stack["segmentation"]
+        """With the Objects widget in view, the mouse is for objects."""
+        self._in_view = seen
         if seen and self.layer is not None:
-            self._hid_segmentation |= segmentation.visible
-            segmentation.visible = False
             self.use(self._tool)
-            return
-        if self._hid_segmentation:
-            self._hid_segmentation, segmentation.visible = False, True
+        else:
+            self._put_down()
+
+    def close(self) -> None:
+        self._remove()
+        self._viewer.layers.selection.events.active.disconnect(self._step_aside)
+
+    def _put_down(self) -> None:
         if self.tool and self._stack["paint"] in self._viewer.layers:
             self._viewer.layers.selection.active = self._stack["paint"]
 
-    def close(self) -> None:
-        self._viewer.layers.selection.events.active.disconnect(self._tell)
-        self._remove()
-
-    def _tell(self) -> None:
+    def _step_aside(self) -> None:
+        """The classes' colours would mix with the objects', so they hide while a tool is in use."""
+        if self.tool:
+            for name in ("segmentation", "paint"):
+                if self._stack[name].visible:
+                    self._hidden.add(name)
+                    self._stack[name].visible = False
+        while self._hidden and not self.tool:
+            self._stack[self._hidden.pop()].visible = True
         self.changed.emit()
 
     def _remove(self) -> None:
-        in_view = self._in_view
-        self.came_into_view(False)
+        self._put_down()
         for layer in (self.layer, self.marks):
             if layer is not None and layer in self._viewer.layers:
                 self._viewer.layers.remove(layer)
         self.layer = self.marks = None
-        self._in_view = in_view
 
     def _add(self, labels: np.ndarray) -> None:
         layers, beneath = self._viewer.layers, self._stack["segmentation"]
         active = layers.selection.active
-        self.layer = Labels(labels, name="objects", opacity=0.6)
+        self.layer = Labels(labels, name="objects", opacity=0.5, colormap=_colours())
         self.marks = Vectors(ndim=labels.ndim, name="marks", vector_style="line", opacity=1)
         self.layer.mouse_drag_callbacks.append(self._drag)
         counting = self._workspace.counting
@@ -132,7 +141,7 @@ class ObjectLayers:
             self.layer.features = {} if table is None else table.assign(index=table["number"])
             self.layer.editable = False
             self._frame()
-        self.layer.mouse_pan = self._tool != SPLIT
+        self.layer.mouse_pan, self.layer.help = self._tool != SPLIT, HELP
         if new and self._in_view:
             self.came_into_view(True)
 
@@ -165,9 +174,12 @@ class ObjectLayers:
         point[-self.layer.ndim :] = self.layer.data_to_world(found.middle)
         for axis in viewer.dims.not_displayed:
             viewer.dims.set_point(axis, point[axis])
-        camera.center = tuple(point[list(viewer.dims.displayed)])
         filling = min(viewer.canvas.size) / max(found.inside.shape * self.layer.scale)
         camera.zoom = np.clip(camera.zoom, _LEAST_SHARE * filling, _MOST_SHARE * filling)
+        centre = point[list(viewer.dims.displayed)]
+        away = np.abs(centre - camera.center[-len(centre) :])[-2:] * camera.zoom
+        if (away > np.divide(viewer.canvas.size, 2)).any():
+            camera.center = tuple(centre)
         self._frame()
 
     def _drag(self, layer: Any, event: Any) -> Iterator[None]:
@@ -192,3 +204,9 @@ class ObjectLayers:
 
     def _where(self, event: Any) -> tuple[float, ...]:
         return tuple(round(float(x), 1) for x in self.layer.world_to_data(event.position))
+
+
+def _colours() -> CyclicLabelColormap:
+    """Bright hues, each a golden angle from the last, so that neighbours differ."""
+    hues = [(*colorsys.hsv_to_rgb(n * 0.382 % 1, 0.7, 1), 1) for n in range(34)]
+    return CyclicLabelColormap(colors=np.array([(0, 0, 0, 0), *hues], np.float32))

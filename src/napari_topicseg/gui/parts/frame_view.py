@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _TOP = QModelIndex()
-# Columns are as wide as their headings, or as this.
-_WIDEST_FIGURE = "000000.0"
+# A column is as wide as its heading and its first cell, up to this many pixels.
+_WIDEST = 150
 
 
 def figure(value: Any) -> str:
@@ -107,7 +107,8 @@ class FrameView(QTableView):
         self.rows.show(frame, self._by, self._descending)
         top, width = self.horizontalHeader(), self.fontMetrics().horizontalAdvance
         for section, name in enumerate(self.rows.names if names != self.rows.names else ()):
-            top.resizeSection(section, max(width(name) + 24, width(_WIDEST_FIGURE)))
+            cell = self.rows.data(self.rows.index(0, section)) if len(self.rows.order) else ""
+            top.resizeSection(section, min(max(width(name) + 24, width(cell) + 16), _WIDEST))
         top.setSortIndicatorShown(self._by in self.rows.names)
         if self._by in self.rows.names:
             orders = (Qt.SortOrder.AscendingOrder, Qt.SortOrder.DescendingOrder)

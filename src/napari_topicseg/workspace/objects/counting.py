@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image, whole_volumes
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.objects.edits import Edit
+from napari_topicseg.objects.edits import Edit, as_edited
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.pipeline.objects import learn_objects, limited, teach_objects
 from napari_topicseg.runtime.job import Job
@@ -59,7 +59,7 @@ class Counting:
         self._learned: Derived[_Learned] = Derived(self._inputs)
         self._undone: dict[str, list[Edit]] = defaultdict(list)
         learning.trained.connect(self._follow_model)
-        results.finished.connect(self._learn)
+        results.finished.connect(self.learn)
         paint.legend_changed.connect(self._follow)
 
     @property
@@ -84,7 +84,7 @@ class Counting:
     def count(self, value: int, counted: bool) -> None:
         if counted != any(kind.value == value for kind in self._state.manifest.objects):
             self._choose(value, ObjectClass(value=value) if counted else None)
-            self._learn()
+            self.learn()
 
     def limit(self, value: int, **limits: Any) -> None:
         """Set `min_size`, `max_size` or `border`. Raises `TopicsegError`."""
@@ -92,7 +92,9 @@ class Counting:
 
     def edit(self, name: str, edit: Edit) -> None:
         self._undone.pop(name, None)
-        self._set_edits(name, (*self.edits.get(name, ()), edit))
+        earlier = self.edits.get(name, ())
+        weights = {kind.value: kind.weights for kind in as_edited(self.kinds, earlier)}
+        self._set_edits(name, (*earlier, edit.model_copy(update={"weights": weights})))
 
     def can_redo(self, name: str) -> bool:
         return bool(self._undone.get(name))
@@ -142,7 +144,7 @@ class Counting:
 
     def _follow(self) -> None:
         if self.chosen and not self.settled:
-            self._jobs.scheduler.after(PAUSE_SECONDS, self._learn)
+            self._jobs.scheduler.after(PAUSE_SECONDS, self.learn)
         self.changed.emit()
 
     def _source(self) -> tuple[object, Kinds]:
@@ -171,9 +173,9 @@ class Counting:
             self._learned.value,
         )
 
-    def _learn(self) -> None:
+    def learn(self) -> None:
         """The folder is segmented first, as learning then finds its results in the cache."""
-        self._jobs.scheduler.forget(self._learn)
+        self._jobs.scheduler.forget(self.learn)
         model = self._learning.model
         if model and self.chosen and not (self.settled or self._results.activity.busy):
             learn = self._learner(model)

@@ -87,6 +87,8 @@ class FolderObjects:
 
     def want(self, wanted: bool) -> None:
         self.wanted = wanted
+        if not self._counting.activity.busy:
+            self._counting.learn()
         self._count()
 
     def _inputs(self) -> object:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.objects.edits import Delete, Merge, Split, apply_edits, number_at
+from napari_topicseg.objects.edits import Delete, Merge, Split, apply_edits, as_edited, number_at
 from napari_topicseg.objects.numbered import Objects
 from napari_topicseg.objects.splitting import select, split
 from napari_topicseg.pipeline.objects import as_segmented, check_fits, segmented
@@ -133,8 +133,9 @@ class ShownObjects:
         model, uncertainty = self._learning.model, prediction.uncertainty
         if image is None or prediction.labels is None or (uncertainty is None and model is None):
             return None
-        mask, legend, kinds = prediction.labels.snapshot(), prediction.legend, self._counting.kinds
+        mask, legend = prediction.labels.snapshot(), prediction.legend
         edits = self._counting.edits.get(image.name, ())
+        kinds = as_edited(self._counting.kinds, edits)
         source = mask, *(k.model_copy(update={"max_size": None, "border": True}) for k in kinds)
         # A stored result has no uncertainty.
         from_model = model and partial(segmented, model, self._paint.snapshot, image)
