@@ -21,9 +21,9 @@ Colour = tuple[int, int, int]
 # The first are neither green, pink nor purple, so that they show on a green channel and on H&E.
 _FIRST_COLOURS = (
     (255, 185, 0),
-    (0, 130, 255),
-    (235, 40, 30),
     (0, 230, 230),
+    (235, 40, 30),
+    (0, 130, 255),
     (250, 250, 110),
     (155, 105, 65),
     (60, 180, 90),
