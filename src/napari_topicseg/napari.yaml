@@ -52,6 +52,10 @@ contributions:
       reader_plugin: napari-topicseg
       key: scenes
       display_name: Synthetic scenes
+    - uri: napari-topicseg://sample/nuclei.topicseg-sample
+      reader_plugin: napari-topicseg
+      key: nuclei
+      display_name: Synthetic nuclei (3D, two channels)
   menus:
     napari/layers/segment:
       - command: napari-topicseg.use_layers

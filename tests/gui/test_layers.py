@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+import tifffile
 from napari.layers import Labels
 
 from napari_topicseg.collection.masks.writing import read_index_png
@@ -56,8 +57,8 @@ def test_our_layers_come_back_and_the_users_is_left_alone(bench):
     layers, before = bench.viewer.layers, list(bench.viewer.layers)
     bench.layers["paint"].mode = "paint"
     bench.layers["paint"].paint((5, 5), 1)
-    for name in ("paint", "truth", "image"):
-        layers.remove(bench.layers[name])
+    for layer in (bench.layers["paint"], bench.layers["truth"], *bench.layers.channels):
+        layers.remove(layer)
     bench.settle()
     assert list(layers) == before
     assert (layers[0], layers[0].name) == (bench.own, "paint")
@@ -138,3 +139,28 @@ def test_naparis_brush_fill_and_undo_treat_a_store_like_an_array(shape):
         step(ours), step(plain)
         assert np.array_equal(ours.data, plain.data)
         assert ours.data.snapshot().digest != before.digest
+
+
+def test_channels_keep_their_values_scale_and_contrast_through_time(bench, tmp_path):
+    values = np.random.default_rng(0).integers(0, 900, (3, 5, 2, 30, 40), np.uint16)
+    (tmp_path / "movie").mkdir()
+    sizes = {"PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 0.5}
+    metadata = {"axes": "TZCYX", "Channel": {"Name": ["DAPI", "GFP"]}, **sizes}
+    tifffile.imwrite(tmp_path / "movie/m.ome.tif", values, metadata=metadata)
+    bench.viewer.layers.remove(bench.own)
+    bench.manager.open(tmp_path / "movie")
+    bench.settle()
+    workspace, layers = bench.manager.workspace, bench.viewer.layers
+    assert tuple(layers["paint"].scale) == tuple(layers["GFP"].scale[1:]) == (2, 0.5, 0.5)
+    assert str(layers["paint"].units[-1]) == "micrometer"
+    layers["GFP"].contrast_limits, layers["DAPI"].visible = (10, 500), False
+    bench.viewer.dims.set_current_step((0, 1), (2, 4))
+    bench.settle()
+    assert np.array_equal(layers["GFP"].data[2], values[2, :, 1])
+    assert list(layers["GFP"].contrast_limits) == [10, 500] and not layers["DAPI"].visible
+    layers["paint"].paint((4, 9, 9), 1)
+    bench.settle()
+    assert list(workspace.paint.masks) == [workspace.current.plane.name] == ["m.ome.tif [15]"]
+    workspace.current.go("m.ome.tif [2]")
+    bench.settle()
+    assert bench.viewer.dims.current_step[:2] == (0, 1)

@@ -27,9 +27,11 @@ def use_selected_layers() -> None:
 
 
 def _read_sample(path: str) -> list[Any]:
-    from napari_topicseg.collection.sample import SAMPLE
+    from napari_topicseg.collection.sample import NUCLEI, SAMPLE
 
-    return _open(lambda manager: manager.open_sample()) or _first_image(SAMPLE / "images")
+    part = NUCLEI if NUCLEI in str(path) else ""
+    opened = _open(lambda manager: manager.open_sample(part))
+    return opened or _first_image(SAMPLE / part / "images")
 
 
 def _one(path: str | list[str]) -> Path | None:

@@ -12,9 +12,12 @@ from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.layers.brush import Brush
+from napari_topicseg.gui.layers.channels import rgb_channel
 from napari_topicseg.gui.layers.display import Display
 from napari_topicseg.gui.layers.inputs import Inputs
+from napari_topicseg.gui.layers.navigation import Navigation
 from napari_topicseg.gui.layers.objects import ObjectLayers
+from napari_topicseg.gui.layers.placement import Placement
 from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.gui.open_layers import OpenLayers
 from napari_topicseg.workspace.manager import WorkspaceManager
@@ -41,16 +44,23 @@ class Stage:
 
     def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
         self.workspace, self.stack = workspace, stack
-        self.brush = Brush(viewer, stack, workspace)
         self.sources = OpenLayers(viewer, workspace)
-        self.display = Display(viewer, stack, workspace, self.sources.place)
-        self.sources.follow(self.display.place_again)
+        self.navigation = Navigation(viewer, stack, workspace, self.sources.place)
+        self.brush = Brush(viewer, stack, workspace)
+        self.display = Display(viewer, stack, workspace)
+        self.sources.follow(self._place_again)
         self.inputs = Inputs(viewer, stack, workspace, self.brush)
         self.objects = ObjectLayers(viewer, stack, workspace)
 
     def close(self) -> None:
-        for part in (self.sources, self.objects, self.inputs, self.brush, self.display):
+        parts = self.sources, self.objects, self.inputs, self.brush, self.display, self.navigation
+        for part in parts:
             part.close()
+
+    def _place_again(self) -> None:
+        """The layer that the image on show comes from has been moved or removed."""
+        self.navigation.place()
+        self.display.switch()
 
 
 class Controller(QObject):
@@ -83,7 +93,7 @@ class Controller(QObject):
     @property
     def our_layers(self) -> list[Any]:
         objects = (self.stage.objects.layer, self.stage.objects.marks) if self.stage else ()
-        return [*(self._stack.layers.values() if self._stack else ()), *objects]
+        return [*(self._stack.all if self._stack else ()), *objects]
 
     def watch(self, window: QWidget) -> None:
         if self.window is None:
@@ -113,6 +123,7 @@ class Controller(QObject):
             self.close()
         elif event.type() == QEvent.Type.Resize and self.stage:
             self.stage.display.window_resized()
+            self.stage.navigation.moved()
         return False
 
     def _loss_on_closing(self) -> str:
@@ -145,7 +156,7 @@ class Controller(QObject):
     def _glimpse(self, rgb: np.ndarray) -> None:
         if self.stage is None:
             stack = self.add_layers()
-            stack.show("image", rgb)
+            stack.show_pixels([rgb_channel(rgb)], Placement(), 2)
             stack.guarded = False
             self.viewer.reset_view()
 
@@ -157,7 +168,7 @@ class Controller(QObject):
             stack.guarded = False
             self.stage.close()
             self.stage = None
-            for name in stack.layers:
+            for name in ("", *stack.layers):
                 self.manager.scheduler.post(partial(self._clear, stack, name))
         if workspace := self.manager.workspace:
             self.stage = Stage(self.viewer, self.add_layers(), workspace)
@@ -165,8 +176,12 @@ class Controller(QObject):
         self.staged.emit()
 
     def _clear(self, stack: LayerStack, name: str) -> None:
+        """Empty one layer or, with no name, those of the image."""
         if self.stage is None or self.stage.workspace.current.image is None:
-            stack.show(name, None)
+            if name:
+                stack.show(name, None)
+            else:
+                stack.show_pixels([], Placement(borrowed=stack.placement.borrowed), 2)
 
     def _ask(self, question: Question) -> None:
         self._drop_question()

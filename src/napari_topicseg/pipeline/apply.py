@@ -22,7 +22,7 @@ from napari_topicseg.runtime.cache import cached
 from napari_topicseg.runtime.threads import single_threaded
 from napari_topicseg.scoring.matching import merge_legends
 
-__all__ = ["Segmentation", "Segmenter", "result_key", "segment", "segment_region"]
+__all__ = ["Segmentation", "Segmenter", "result_key", "segment", "segment_region", "segment_target"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,22 +94,43 @@ def segment_region(
     image also reads a few blocks from all over it. `labels` sway the result at any level, and lie
     on top of it at the first. Values are those of `Segmenter.of(model, labels).legend`.
     """
-    shape, segmenter = image.levels[level], Segmenter.of(model, labels)
+    shape = image.levels[level]
     spans = tuple(slice(*part.indices(n)[:2]) for part, n in zip(region, shape, strict=True))
     if any(span.start >= span.stop for span in spans):
         raise ValueError(f"The region {region} holds no pixel of {shape}.")
+    target = Target(spans, shape)
+    return segment_target(model, image, target, labels=labels, probabilities=probabilities)
+
+
+def segment_target(
+    model: Model,
+    image: Image,
+    target: Target,
+    *,
+    labels: Masks | None = None,
+    probabilities: bool = False,
+    like: Model | None = None,
+) -> Segmentation:
+    """As `segment_region`, for a target along z, y and x at any size.
+
+    If `like` has the model's classes and extractor, its overview of the image serves. That spares
+    each quick refit the reading of blocks from all over the image.
+    """
+    segmenter, (spans, shape) = Segmenter.of(model, labels), target
+    if not like or like.extractor is not model.extractor or like.legend != model.legend:
+        like = model
 
     def found(part: Image, target: Target) -> Segmentation:
         view = View(model.extractor, part)
         paint: Mask | None = segmenter.paint(part, volume=bool(view.spacing))
         with single_threaded():
-            overview = _overview(model, part, part.key) if len(view.blocks) > 1 else None
+            overview = _overview(like, part, part.key) if len(view.blocks) > 1 else None
             return predict(
                 model, view, paint, probabilities=probabilities, target=target, overview=overview
             )
 
     if model.extractor.depth:
-        return found(image, Target(spans, shape))
+        return found(image, target)
     planes = image.z_planes()[spans[0]]
     return _stacked([found(plane, Target(spans[1:], shape[1:])) for plane in planes])
 

@@ -120,6 +120,13 @@ class Trainer:
             paint = labels.read(image) if image in labels else None
             return Preview(model, predict(model, self._view, paint))
 
+    def quick_fit(
+        self, labels: Masks, job: Job, start: Model | None = None, *, own: bool = False
+    ) -> Model:
+        """The model of a `preview` alone, for an image that is segmented in parts."""
+        with self._previewing, single_threaded():
+            return self._quick_fit(labels, start, own, {}, job)
+
     def _quick_fit(
         self, labels: Masks, start: Model | None, own: bool, views: Views, job: Job
     ) -> Model:

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from psygnal import Signal
 from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.thumbnails import thumbnail
+from napari_topicseg.collection.masks.lazy import has_mask
 from napari_topicseg.workspace.discovering.topics import Topics
 from napari_topicseg.workspace.images.current import Current
 from napari_topicseg.workspace.jobs.jobs import Jobs
@@ -70,7 +71,7 @@ class Browser:
     ) -> None:
         catalogue = current.catalogue
         self.order, self.show, self.text = Order.NAME, Show.ALL, ""
-        self.names = list(catalogue.by_name)
+        self.names = list(catalogue.volumes)
         self._sorted = sorted(self.names)
         self.pictures = Pictures(jobs.activity())
         self._catalogue, self._current, self._paint = catalogue, current, paint
@@ -108,8 +109,8 @@ class Browser:
     def badges(self, name: str) -> Badges:
         catalogue, report = self._catalogue, self._scores.report
         return Badges(
-            name in self._paint.masks,
-            catalogue.by_name[name] in self._truth,
+            self._is_painted(name),
+            self._image(name) in self._truth,
             report.mean_iou.get(name) if report else None,
             catalogue.problems.get(name, ""),
         )
@@ -124,7 +125,15 @@ class Browser:
         return self.pictures.get(name, partial(thumbnail, self._image(name), THUMBNAIL))
 
     def _image(self, name: str) -> Image:
-        return self._catalogue.by_name[name]
+        return self._catalogue.volumes[name]
+
+    def _is_painted(self, name: str) -> bool:
+        return has_mask(self._paint.snapshot, self._image(name))
+
+    def _by_volume(self, keys: Mapping[str, float]) -> dict[str, float]:
+        """Each volume takes the lowest key of its planes."""
+        planes, ordered = self._catalogue.by_name, sorted(keys.items(), key=lambda pair: -pair[1])
+        return {planes[name].volume.name: key for name, key in ordered if name in planes}
 
     def _update(self) -> None:
         if (self.order, self.show) != (Order.NAME, Show.ALL):
@@ -135,7 +144,7 @@ class Browser:
         passes, text = self._filter(), fold(self.text.strip())
         names = [
             name
-            for name in self._catalogue.by_name
+            for name in self._catalogue.volumes
             if name == keep or (passes(name) and (not text or text in fold(name)))
         ]
         keys = self._keys(self.order)
@@ -148,22 +157,23 @@ class Browser:
         """Lower comes first, and images with no key come last."""
         topics, report = self._topics, self._scores.report
         if order is Order.PAINTED:
-            return dict.fromkeys(self._paint.masks, 0)
+            return self._by_volume(dict.fromkeys(self._paint.masks, 0))
         if order is Order.WORST and report:
             return report.mean_iou
         if order is Order.UNCERTAIN:
-            return {name: -result.doubt for name, result in self._results.of.items()}
+            return self._by_volume({name: -each.doubt for name, each in self._results.of.items()})
         if order is Order.TOPIC and topics.topic is not None:
             ranking = topics.rankings[topics.topic]
-            return {topics.image_of(segment).name: rank for rank, segment in enumerate(ranking)}
+            return self._by_volume(
+                {topics.image_of(each).name: n for n, each in enumerate(ranking)}
+            )
         return {}
 
     def _filter(self) -> Callable[[str], bool]:
-        painted = self._paint.masks
         tests: dict[Show, Callable[[str], bool]] = {
             Show.ALL: lambda name: True,
-            Show.PAINTED: painted.__contains__,
-            Show.UNPAINTED: lambda name: name not in painted,
+            Show.PAINTED: self._is_painted,
+            Show.UNPAINTED: lambda name: not self._is_painted(name),
             Show.TRUTH: lambda name: self._image(name) in self._truth,
             Show.UNREADABLE: self._catalogue.problems.__contains__,
         }

@@ -87,9 +87,9 @@ class WorkspaceManager:
         """Work on arrays, in the project that their values have. `then` follows a success."""
         self._open(lambda: Request(home_of(arrays), arrays=tuple(arrays)), then)
 
-    def open_sample(self) -> None:
+    def open_sample(self, subfolder: str = "") -> None:
         """With its ground truth and, the first time, its starter strokes."""
-        self._open(_sample)
+        self._open(partial(_sample, subfolder))
 
     def open_last(self) -> None:
         """The last folder if it is still there, and otherwise the sample."""
@@ -230,6 +230,6 @@ class WorkspaceManager:
             workspace.resume()
 
 
-def _sample() -> Request:
-    root = copy_sample()
+def _sample(subfolder: str) -> Request:
+    root = copy_sample() / subfolder
     return Request(root / "images", root / "masks", starter=root / "strokes")

@@ -62,7 +62,7 @@ class Workspace:
         self.importer = Importer(catalogue, self.mask_folders, paint, classes, jobs)
 
         self.learning = learning = Learning(state, catalogue, paint, jobs, notices)
-        self.results = Results(self.project, catalogue, paint, learning, jobs, opened.results)
+        self.results = Results(self.project, current, paint, learning, jobs, opened.results)
         self.prediction = Prediction(current, paint, learning, self.results, jobs)
         self.scores = scores = FolderScores(catalogue, paint, learning, self.results, truth, jobs)
         self.image_score = ImageScore(current, paint, self.prediction, truth, jobs)
@@ -91,15 +91,17 @@ class Workspace:
         """Show the image that was on show last time, and only then read all the rest."""
         for warning in self.project.warnings[:MOST_WARNINGS]:
             self.notices.add(warning)
-        last, names = self.state.manifest.current, self.catalogue.by_name
+        last, names = self.state.manifest.current or "", self.catalogue.volumes
         self.current.changed.connect(self._first_shown)
-        self.current.go(last if last in names else next(iter(names)))
+        self.current.go(
+            last if last in names or last in self.catalogue.by_name else next(iter(names))
+        )
 
     def accept_prediction(self) -> None:
         """Make this image's segmentation its paint, where it has none, less deleted classes."""
-        if self.prediction.labels is not None:
+        if labels := self.prediction.snapshot():
             gone = [value for value in range(1, MOST_CLASSES + 1) if value not in self.paint.legend]
-            self.canvas.fill(self.prediction.labels.snapshot().renumbered(dict.fromkeys(gone, 0)))
+            self.canvas.fill(labels.renumbered(dict.fromkeys(gone, 0)))
 
     def flush(self) -> bool:
         """Put all the paint on disk now, and tell whether that worked."""

@@ -117,7 +117,7 @@ def test_random_edits_match_a_plain_model_in_memory_and_on_disk(user, folder, se
 
 
 def test_an_image_too_big_for_memory_takes_the_canvas_like_any_unreadable_one(user, monkeypatch):
-    monkeypatch.setattr(type(user.current.image), "pixels", Mock(side_effect=MemoryError))
+    monkeypatch.setattr(type(user.current.image), "read", Mock(side_effect=MemoryError))
     user.go("1.png")
     assert (user.current.name, user.canvas.labels) == ("1.png", None)
     assert "memory" in user.current.problem

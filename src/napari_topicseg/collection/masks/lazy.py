@@ -3,14 +3,24 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 from math import prod
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import is_slide
-from napari_topicseg.collection.masks.finding import PART_SIDE
+from napari_topicseg.collection.masks.finding import PART_SIDE, Part
 from napari_topicseg.collection.masks.masks import FileMasks, Masks, check_same_size
 from napari_topicseg.runtime.cache import digest
+
+
+@runtime_checkable
+class SparseMasks(Protocol):
+    """Masks that know where they have no labels, and can read any part by itself."""
+
+    def is_blank(self, image: Image, part: Part) -> bool: ...
+
+    def read_part(self, image: Image, part: Part) -> np.ndarray: ...
 
 
 def has_mask(masks: Masks, image: Image) -> bool:
@@ -30,6 +40,7 @@ class LazyMask:
     ) -> None:
         self._masks, self._planes, self._table = masks, image.z_planes(), table
         self.shape: tuple[int, ...] = image.levels[0][0 if volume else 1 :]
+        self._sparse = masks if isinstance(masks, SparseMasks) else None
         self._last: tuple[Image, np.ndarray] | None = None
 
     def __getitem__(self, region: tuple[slice, ...]) -> np.ndarray:
@@ -45,8 +56,8 @@ class LazyMask:
         sides = [max(1, -(-side // unit)) * unit for side, unit in zip(sides, cell, strict=True)]
         starts = (range(0, end, side) for end, side in zip(self.shape, sides, strict=True))
         for origin in product(*starts):
-            values = self[tuple(slice(a, a + n) for a, n in zip(origin, sides, strict=True))]
-            if values.any():
+            region = tuple(slice(a, a + n) for a, n in zip(origin, sides, strict=True))
+            if not self._known_blank(region) and (values := self[region]).any():
                 yield origin, values
 
     def summary(self) -> tuple[list[int], str]:
@@ -58,10 +69,17 @@ class LazyMask:
             content = digest(content, origin, values) if any(origin) else digest(values)
         return sorted(classes), content
 
+    def _known_blank(self, region: Part) -> bool:
+        planes = self._planes[region[0]] if len(region) == 3 else self._planes[:1]
+        sparse = self._sparse
+        return sparse is not None and all(sparse.is_blank(each, region[-2:]) for each in planes)
+
     def _read(self, plane: Image, region: tuple[slice, ...]) -> np.ndarray:
         if plane not in self._masks:
             return np.broadcast_to(np.uint8(0), self.shape[-2:])[region]
-        if isinstance(self._masks, FileMasks) and is_slide(self.shape):
+        if self._sparse and is_slide(self.shape):
+            values = self._sparse.read_part(plane, region)
+        elif isinstance(self._masks, FileMasks) and is_slide(self.shape):
             values = self._masks.read_part(plane, region)
         else:
             if self._last is None or self._last[0] != plane:

@@ -8,6 +8,8 @@ import numpy as np
 from napari.components import ViewerModel
 
 from napari_topicseg.gui.layers.stack import LayerStack
+from napari_topicseg.workspace.labels.store import LabelStore
+from napari_topicseg.workspace.labels.viewport import LabelWindow, Viewport
 from napari_topicseg.workspace.workspace import Workspace
 
 SEGMENT = "segment"
@@ -26,6 +28,7 @@ class Brush:
         self._swapping = False
         self._touched = True
         self._sized = False
+        self._given: LabelStore | LabelWindow | None = None
         self._label = layer.selected_label
         self._links = [
             (layer.events.data, self._replaced),
@@ -38,6 +41,7 @@ class Brush:
         layer.mouse_drag_callbacks.append(self._drag)
         # Before the other layers, so that a new view is fitted to this image's paint too.
         workspace.current.changed.connect(self._swap)
+        workspace.current.looked.connect(self._follow_viewport)
         workspace.canvas.written.connect(self._written)
         workspace.canvas.redrawn.connect(self._redraw)
         workspace.paint.legend_changed.connect(self._show_classes)
@@ -88,7 +92,8 @@ class Brush:
         """napari drops some mouse moves, and so would cut the end off a quick stroke."""
         layer = self._layer
         start, end = (np.asarray(layer.world_to_data(each)) for each in (last, released))
-        if layer.mode in ("paint", "erase") and (start != end).any():
+        flat = self._viewer.dims.ndisplay == 2
+        if flat and layer.mode in ("paint", "erase") and (start != end).any():
             value = layer.selected_label if layer.mode == "paint" else 0
             dabs = int(4 * np.abs(end - start).max() / layer.brush_size) + 2
             with layer.block_history():
@@ -111,7 +116,7 @@ class Brush:
 
     def _replaced(self) -> None:
         """Someone else gave the layer a new array. If it fits, it counts as a stroke."""
-        labels, given = self._workspace.canvas.labels, self._layer.data
+        labels, given = self._given, self._layer.data
         if not self._swapping and given is not labels:
             if labels is not None and given.shape == labels.shape:
                 values = np.asarray(given)
@@ -119,14 +124,29 @@ class Brush:
                     labels[...] = values
             self._workspace.scheduler.call_once(self._swap)
 
+    @property
+    def _slide_viewport(self) -> Viewport | None:
+        current = self._workspace.current
+        return current.viewport if len(current.shape) == 2 else None
+
+    def _follow_viewport(self) -> None:
+        """napari can't paint on a pyramid, so the layer holds only a slide's part on screen."""
+        if self._slide_viewport:
+            self._swap()
+
     def _swap(self) -> None:
-        labels, layer = self._workspace.canvas.labels, self._layer
+        store, layer, viewport = self._workspace.canvas.labels, self._layer, self._slide_viewport
+        labels = self._given = (
+            LabelWindow(store, viewport) if store is not None and viewport else store
+        )
         self._swapping = True
         try:
             # napari's own undo history survives a swap, unless the layer is made uneditable.
             if self._touched or labels is None or layer.mode == "polygon":
                 layer.editable = self._touched = False
-            self._stack.show("paint", labels)
+            if labels is None or labels.ndim == 2:
+                layer.n_edit_dimensions = 2
+            self._stack.show("paint", labels, viewport)
             layer.editable = labels is not None
             layer.mode = self._mode
         finally:

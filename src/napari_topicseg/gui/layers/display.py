@@ -3,7 +3,6 @@
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_topicseg.gui.layers.placement import Placement, Placer
 from napari_topicseg.gui.layers.stack import LayerStack
 from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.workspace import Workspace
@@ -16,15 +15,12 @@ UNDER_SHADING = ("truth", "uncertainty", "errors")
 
 
 class Display:
-    def __init__(
-        self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace, placer: Placer
-    ) -> None:
-        self._placer, self._placement = placer, Placement()
+    def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
         self._viewer, self._stack, self._workspace = viewer, stack, workspace
-        self._shape: tuple[int, ...] | None = None
+        self._extent: object = None
         self._fitted: tuple[float, ...] = ()
         self._was_visible: dict[str, bool] = {}
-        workspace.current.changed.connect(self._switch)
+        workspace.current.changed.connect(self.switch)
         for signal in (
             workspace.prediction.changed,
             workspace.truth.here.changed,
@@ -48,10 +44,6 @@ class Display:
         for name in list(self._was_visible):
             self._make_way(name, False)
 
-    def place_again(self) -> None:
-        """The layer that the image on show comes from has been moved or removed."""
-        self._switch()
-
     def window_resized(self) -> None:
         """Fit the image to its new room, unless the user has moved the view."""
         self._workspace.scheduler.after(LAYOUT_SECONDS, self._refit)
@@ -59,7 +51,6 @@ class Display:
     def _arrays(self) -> dict[str, np.ndarray | LabelStore | None]:
         workspace = self._workspace
         return {
-            "image": None if self._placement.borrowed else workspace.current.rgb,
             "segmentation": workspace.prediction.labels,
             "truth": workspace.truth.here.mask,
             "uncertainty": workspace.prediction.uncertainty,
@@ -67,17 +58,14 @@ class Display:
             "candidates": workspace.candidates.picture,
         }
 
-    def _switch(self) -> None:
-        """The view is kept between images of one size, as the planes of a stack are."""
-        rgb = self._workspace.current.rgb
-        image = self._workspace.current.readable
-        self._placement = (image and self._placer(image)) or Placement()
-        for layer in self._stack.layers.values():
-            self._placement.apply(layer)
-        resized = rgb is not None and rgb.shape != self._shape
+    def switch(self) -> None:
+        """The view is kept between images of one size, as the time points of a file are."""
+        shape, placement = self._workspace.current.shape, self._stack.placement
+        extent = shape, placement.scale, placement.translate
+        resized = bool(shape) and extent != self._extent
         self._update(hidden_too=resized)
-        if rgb is not None and resized:
-            self._shape = rgb.shape
+        if resized:
+            self._extent = extent
             self._fit()
 
     def _fit(self) -> None:
@@ -112,7 +100,8 @@ class Display:
                 if array is not None and name in legends:
                     stack.name_classes(name, legends[name], workspace.looks.clear_in(legends[name]))
                     stack.outline(name, workspace.looks.outlines)
-                stack.show(name, array)
+                predicted = name in ("segmentation", "uncertainty")
+                stack.show(name, array, workspace.prediction.viewport if predicted else None)
         if not hidden_too:
             workspace.scheduler.after(HIDDEN_DELAY_SECONDS, self._update_all)
 

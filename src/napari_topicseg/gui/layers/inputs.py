@@ -39,17 +39,24 @@ class Inputs:
             "Control-Shift-Z": partial(self._between_strokes, workspace.canvas.redo),
         }
         numbers = {str(number): partial(self._pick_class, number) for number in range(1, 10)}
-        self._bound = [(viewer, anywhere)]
-        self._bound += [
-            (layer, _for_this_platform(undoing) | numbers) for layer in stack.layers.values()
-        ]
-        for owner, keys in self._bound:
-            for key, act in keys.items():
-                owner.bind_key(key, _ignoring_owner(act), overwrite=True)
+        self._anywhere, self._on_layers = anywhere, _for_this_platform(undoing) | numbers
+        self._bind()
+        stack.channels_changed.connect(self._bind)
         viewer.mouse_move_callbacks.append(self._move)
         viewer.mouse_drag_callbacks.append(self._click)
 
+    @property
+    def _bound(self) -> list[tuple[Any, dict[str, Any]]]:
+        layers = ((layer, self._on_layers) for layer in self._stack.all)
+        return [(self._viewer, self._anywhere), *layers]
+
+    def _bind(self) -> None:
+        for owner, keys in self._bound:
+            for key, act in keys.items():
+                owner.bind_key(key, _ignoring_owner(act), overwrite=True)
+
     def close(self) -> None:
+        self._stack.channels_changed.disconnect(self._bind)
         for owner, keys in self._bound:
             for key in keys:
                 owner.bind_key(key, None, overwrite=True)
@@ -67,7 +74,7 @@ class Inputs:
             self._brush.pick_up()
 
     def _where(self, event: Any) -> tuple[float, float]:
-        y, x = self._stack["paint"].world_to_data(event.position)
+        *_, y, x = self._stack["paint"].world_to_data(event.position)
         return float(y), float(x)
 
     def _move(self, viewer: Any, event: Any) -> None:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.spacing import MICRONS_IN
+from napari_topicseg.workspace.labels.viewport import Viewport
 
 
 class Placement(NamedTuple):
@@ -21,6 +23,14 @@ class Placement(NamedTuple):
     borrowed: bool = False
 
     @classmethod
+    def of_image(cls, image: Image) -> "Placement":
+        """Planes whose distance is not stated are drawn one pixel apart."""
+        if (spacing := image.spacing) is None:
+            return cls()
+        unit = spacing.unit if spacing.unit in MICRONS_IN else "pixel"
+        return cls((spacing.z or spacing.x, spacing.y, spacing.x), units=(unit,) * 3)
+
+    @classmethod
     def of_layer(cls, layer: Any) -> "Placement":
         """Exactly on a layer of the user's. Its rotation and shear become part of the affine."""
         ndim, scale, translate = layer.ndim, np.array(layer.scale), np.array(layer.translate)
@@ -29,6 +39,13 @@ class Placement(NamedTuple):
         affine = np.eye(ndim + 1)
         affine[:-1, :-1], affine[:-1, -1] = axes, origin - axes @ translate
         return cls(tuple(scale), tuple(translate), tuple(layer.units), affine, borrowed=True)
+
+    def through(self, viewport: Viewport) -> "Placement":
+        """For an array that has one value for each of a viewport's cells."""
+        scale, step = np.array(self.scale[-2:]), viewport.step
+        first = np.multiply(viewport.start[1:], step) + (step - 1) / 2
+        translate = self.translate[-2:] + first * scale
+        return self._replace(scale=tuple(scale * step), translate=tuple(translate))
 
     def apply(self, layer: Any) -> None:
         """Set only what differs, since each change has the layer drawn again."""

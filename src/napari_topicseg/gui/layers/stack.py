@@ -1,23 +1,28 @@
-"""Our seven layers. They are made once, and each image's arrays are swapped into them."""
+"""Our layers. Those above the image's channels are made once, and arrays are swapped into them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from napari.utils.colormaps import ALL_COLORMAPS, CyclicLabelColormap
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_topicseg.collection.masks.legend import Legend
-from napari_topicseg.workspace.labels.store import LabelStore
+from napari_topicseg.gui.layers.channels import ChannelLayers, rgb_channel
+from napari_topicseg.gui.layers.placement import Placement
+from napari_topicseg.workspace.images.picture import ShownChannel
+from napari_topicseg.workspace.labels.viewport import Viewport
 
 RANK_COLOURS = ALL_COLORMAPS["magma"].map(np.linspace(0, 1, 32))
 _SHADING_OPACITY = 0.6
+_NO_PIXELS = rgb_channel(np.zeros((1, 1, 3), np.uint8))
 _OUTLINE = (0.1, 1, 1, 1)
 
 
-def blank(name: str) -> np.ndarray:
-    return np.zeros((1, 1, 3) if name == "image" else (1, 1), np.uint8)
+def blank(ndim: int = 2) -> np.ndarray:
+    return np.zeros((1,) * ndim, np.uint8)
 
 
 class LayerStack(QObject):
@@ -26,10 +31,14 @@ class LayerStack(QObject):
     While `guarded`, one that is deleted comes back.
     """
 
+    channels_changed = Signal()
+
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self.guarded = False
-        self._viewer = viewer
+        self.placement, self._ndim = Placement(), 2
+        self._viewer, self._channels = viewer, ChannelLayers()
+        self._channels.show([_NO_PIXELS])
         self._colours: dict[str, Any] = {}
         self._fill_opacity: dict[str, float] = {}
         limits = {"contrast_limits": (0, 255)}
@@ -37,11 +46,10 @@ class LayerStack(QObject):
         self.layers: dict[str, Any] = {
             layer.name: layer
             for layer in (
-                Image(blank("image"), name="image", rgb=True, **limits),
                 _labels("segmentation", 0.4),
                 _labels("truth", 0.6, visible=False),
                 Image(
-                    blank(""),
+                    blank(),
                     name="uncertainty",
                     colormap="inferno",
                     opacity=0.7,
@@ -66,9 +74,17 @@ class LayerStack(QObject):
     def __getitem__(self, name: str) -> Any:
         return self.layers[name]
 
+    @property
+    def channels(self) -> list[Any]:
+        return self._channels.layers
+
+    @property
+    def all(self) -> list[Any]:
+        return [*self.channels, *self.layers.values()]
+
     def restore(self) -> None:
         """Put in any of our layers that the viewer lacks, each in its usual place."""
-        listed, ours = self._viewer.layers, list(self.layers.values())
+        listed, ours = self._viewer.layers, self.all
         missing = [layer for layer in ours if layer not in listed] if self.guarded else []
         for layer in missing:
             above = [listed.index(each) for each in ours[ours.index(layer) :] if each in listed]
@@ -76,14 +92,41 @@ class LayerStack(QObject):
         if missing:
             listed.selection.active = self["paint"]
 
-    def show(self, name: str, array: np.ndarray | LabelStore | None) -> None:
+    def show_pixels(
+        self, channels: Sequence[ShownChannel], placement: Placement, ndim: int
+    ) -> None:
+        """Call this first for each image. `ndim` is that of its labels."""
+        old, self.placement, self._ndim = self.channels, placement, ndim
+        self._channels.show([] if placement.borrowed else channels or [_NO_PIXELS])
+        for layer in self.channels:
+            placement.apply(layer)
+        for name, layer in self.layers.items():
+            if layer.ndim != ndim and name != "paint":
+                self.show(name, None)
+            placement.apply(layer)
+        if self.channels is not old:
+            listed = self._viewer.layers
+            gone = [layer for layer in old if layer in listed]
+            # The new ones come first, so that the viewer never loses an axis that it still needs.
+            for layer in self.channels if gone else ():
+                listed.insert(listed.index(gone[0]), layer)
+            for layer in gone:
+                listed.remove(layer)
+            self.restore()
+            if self["paint"] in listed:
+                listed.selection.active = self["paint"]
+            self.channels_changed.emit()
+
+    def show(self, name: str, array: Any, viewport: Viewport | None = None) -> None:
+        """With a `viewport`, the array has a value for each of its cells."""
         layer = self[name]
-        if array is None and layer.data.shape[:2] == (1, 1) and not np.asarray(layer.data).any():
+        if array is None and layer.data.shape == (1,) * self._ndim and not np.any(layer.data):
             return
         if array is not layer.data:
-            layer.data = blank(name) if array is None else array
+            layer.data = blank(self._ndim) if array is None else array
             if (name != "paint" or array is None) and isinstance(layer, Labels):
                 layer.editable = False
+        (self.placement.through(viewport) if viewport else self.placement).apply(layer)
 
     def name_classes(self, name: str, legend: Legend, clear: frozenset[int] = frozenset()) -> None:
         """Give a layer its classes' colours, but for the `clear` values, and their names."""
@@ -117,14 +160,14 @@ class LayerStack(QObject):
 
     def _removing(self, event: Any) -> None:
         layer = self._viewer.layers[event.index]
-        if any(layer is ours for ours in self.layers.values()):
+        if any(layer is ours for ours in self.all):
             # Removing a layer in paint mode can crash napari on software OpenGL.
             layer.mode = "pan_zoom"
             self._return.start(0)
 
 
 def _labels(name: str, opacity: float, **options: Any) -> Labels:
-    layer = Labels(blank(name), name=name, opacity=opacity, **options)
+    layer = Labels(blank(), name=name, opacity=opacity, **options)
     layer.editable = False
     return layer
 

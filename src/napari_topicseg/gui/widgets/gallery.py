@@ -116,7 +116,7 @@ class Montage(_Fitted):
         tiles.draw_badge(painter, rect, tiles.BOTTOM_LEFT, str(row + 1), tiles.SHADE)
         if proposals.name:
             _draw_box(painter, _corner(rect.adjusted(2, 2, -2, -2), BOX), ticked)
-        if self._topics.image_of(segment).name == self._workspace.current.wanted:
+        if self._topics.image_of(segment).volume.name == self._workspace.current.wanted:
             tiles.draw_frame(painter, rect)
 
     def _toggle(self, index: QModelIndex) -> bool:

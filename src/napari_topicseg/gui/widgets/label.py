@@ -163,7 +163,7 @@ class LabelView(QWidget):
         if learning.model and not learning.stale:
             if waiting:
                 return f"{counted(waiting, 'image')} left to segment. Press Apply."
-            images = len(workspace.catalogue.images) - len(workspace.catalogue.problems)
+            images = len(workspace.catalogue.volumes) - len(workspace.catalogue.problems)
             return f"Up to date: {counted(images, 'image')} segmented."
         if not workspace.paint.legend:
             return "Name your classes above, then paint a stroke or two of each."

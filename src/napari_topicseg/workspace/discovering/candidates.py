@@ -10,6 +10,8 @@ from napari_topicseg.workspace.discovering.segments import Segments
 from napari_topicseg.workspace.discovering.topics import Topics
 from napari_topicseg.workspace.images.current import Current
 from napari_topicseg.workspace.jobs.jobs import Jobs
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.labels.store import LabelStore
 
 
 class Candidates:
@@ -24,7 +26,7 @@ class Candidates:
     def __init__(self, current: Current, topics: Topics, jobs: Jobs) -> None:
         self.segments: Segments | None = None
         self.cut: int | None = None
-        self.picture: np.ndarray | None = None
+        self.picture: np.ndarray | LabelStore | None = None
         self.count = 0
         self.activity = jobs.activity(quiet=True)
         self._current, self._topics, self._jobs = current, topics, jobs
@@ -35,6 +37,7 @@ class Candidates:
         self._ranks: np.ndarray | None = None
         self._folder_ranks: tuple[object, np.ndarray] | None = None
         current.changed.connect(self._load)
+        current.looked.connect(self._load)
         topics.found.connect(self._start_again)
         topics.changed.connect(self._rank)
 
@@ -67,7 +70,7 @@ class Candidates:
 
     def contact_sheet(self) -> np.ndarray | None:
         """All of this image's segmentations in one picture, once the topics' `pictures` has it."""
-        image, topic, segments = self._current.readable, self._topics.topic, self.segments
+        image, topic, segments = self._current.plane, self._topics.topic, self.segments
         if image is None or topic is None or segments is None:
             return None
         return self._topics.contact_sheet(image, topic)
@@ -97,7 +100,7 @@ class Candidates:
         self._load()
 
     def _load(self) -> None:
-        discovery, image = self._topics.discovery, self._current.readable
+        discovery, image = self._topics.discovery, self._current.plane
         self.activity.cancel()
         self._take(None)
         if discovery and image:
@@ -135,6 +138,10 @@ class Candidates:
     def _show(self, count: int, picture: np.ndarray | None) -> None:
         if picture is not None or self.picture is not None:
             self.count, self.picture = count, picture
+            shape, viewport = self._current.shape, self._current.viewport
+            if picture is not None and viewport and len(shape) == 3:
+                self.picture = LabelStore(LabelSnapshot(shape, picture.dtype))
+                self.picture[viewport.region] = picture
             self.redrawn.emit()
 
 

@@ -3,23 +3,26 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.images.display import to_rgb
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.images.picture import ShownChannel, channels_of, shape_of
 from napari_topicseg.workspace.jobs.activity import Activity, describe
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.labels.viewport import Viewport
 from napari_topicseg.workspace.storage.state import ProjectState
 
 Mask = TypeVar("Mask", np.ndarray, LabelSnapshot)
-Plan = Callable[[Image], Callable[[], Mask] | None]
+Plan = Callable[[Image], Callable[[], Mask | None] | None]
 
 CATCH_UP_SECONDS = 0.3
 # Above this, images are worked on one at a time, and only when the result is needed.
@@ -36,22 +39,30 @@ class Loaded(NamedTuple):
 class Current:
     """`image` follows `wanted` once it has been read, and never in the middle of a stroke.
 
-    An unreadable image is current like any other, with no `rgb` and a `problem`.
+    An unreadable image is current like any other, with no `shape` and a `problem`. `viewport` is
+    the part of a volume or a slide that is on screen. `looked` tells of another one, and `sent`
+    that the user is to be taken to its plane.
     """
 
     asked = Signal()
     leaving = Signal()
     changed = Signal()
+    looked = Signal()
+    sent = Signal()
 
     def __init__(self, catalogue: Catalogue, state: ProjectState, jobs: Jobs) -> None:
         self.wanted = ""
         self.image: Image | None = None
-        self.rgb: np.ndarray | None = None
+        self.shape: tuple[int, ...] = ()
+        self.channels: list[ShownChannel] = []
+        self.series: list[str] = []
+        self.viewport: Viewport | None = None
         self.problem = ""
         self.activity = jobs.activity()
         self.catalogue, self._state, self._jobs = catalogue, state, jobs
         self._companions: list[Companion[Any]] = []
         self._held = False
+        self._wanted_z: int | None = None
         self._asked_at = 0.0
         self._waiting: Callable[[], None] | None = None
 
@@ -61,7 +72,18 @@ class Current:
 
     @property
     def readable(self) -> Image | None:
-        return None if self.rgb is None else self.image
+        return self.image if self.shape else None
+
+    @property
+    def plane(self) -> Image | None:
+        """The image itself or, of a volume, the plane along z that is on show."""
+        if self.image and len(self.shape) == 3 and self.viewport:
+            return (
+                self.image.z_planes()[self.viewport.start[0]]
+                if self.viewport.shape[0] == 1
+                else None
+            )
+        return self.readable
 
     def companion(self, plan: Plan[Mask]) -> "Companion[Mask]":
         """A mask that is read together with each image, so that both appear at once."""
@@ -69,18 +91,29 @@ class Current:
         return self._companions[-1]
 
     def go(self, name: str) -> None:
-        if name == self.wanted:
+        """Go to an image or, by a plane's name, to that plane of its volume."""
+        image = self.catalogue.volume_of(name)
+        self._wanted_z = None if name == image.name else self.catalogue.by_name[name].z
+        if image.name == self.wanted:
+            if self.name == self.wanted:
+                self._send()
             return
-        self.wanted, self._waiting, self._asked_at = name, None, time.monotonic()
-        image = self.catalogue.by_name[name]
-        readers = [partial(_display, image), *(each.plan(image) for each in self._companions)]
+        self.wanted, self._waiting, self._asked_at = image.name, None, time.monotonic()
+        readers = [partial(self._read, image), *(each.plan(image) for each in self._companions)]
         revisions = [each.revision for each in self._companions]
 
         def work(job: Job) -> list[Loaded]:
             return [_load(reader, job) for reader in readers]
 
-        self.activity.start(f"Reading {name}", work, partial(self._arrive, image, revisions))
+        self.activity.start(f"Reading {image.name}", work, partial(self._arrive, image, revisions))
         self.asked.emit()
+
+    def look(self, viewport: Viewport) -> None:
+        """Call this when another plane of a volume, or part of a slide, has come on screen."""
+        if viewport != self.viewport and not self._held:
+            self.viewport = viewport
+            self._remember()
+            self.looked.emit()
 
     def catch_up(self) -> None:
         """Finish a switch that is about to finish, so that input made after it follows it.
@@ -97,20 +130,47 @@ class Current:
         if not held and self._waiting:
             self._waiting()
 
+    def _read(self, image: Image) -> tuple[tuple[int, ...], list[ShownChannel], list[str]]:
+        series = self.catalogue.series_of(image)
+        return shape_of(image), channels_of(image, len(series)), series
+
+    def _send(self) -> None:
+        z, self._wanted_z = self._wanted_z, None
+        if z is not None and len(self.shape) == 3:
+            self.look(Viewport.section(self.shape, 0, z))
+            self.sent.emit()
+
+    def _remember(self) -> None:
+        self._state.update(current=(self.plane or self).name)
+
+    def _first_viewport(self) -> Viewport | None:
+        shape = self.shape
+        if len(shape) == 3:
+            return Viewport.section(
+                shape, 0, shape[0] // 2 if self._wanted_z is None else self._wanted_z
+            )
+        if shape and is_slide(shape):
+            return Viewport.around((1, *shape), np.array([(0, 0), shape]), max(shape))
+        return None
+
     def _arrive(self, image: Image, revisions: list[int], loaded: list[Loaded]) -> None:
         self._waiting = partial(self._arrive, image, revisions, loaded) if self._held else None
         if self._held:
             return
         self.leaving.emit()
-        self.image, (self.rgb, self.problem) = image, loaded[0]
+        before, self.image, self.problem = self.shape, image, loaded[0].problem
+        self.shape, self.channels, self.series = loaded[0].array or ((), [], [])
+        if self.shape != before:
+            self.viewport = self._first_viewport()
         # The image on show stands for the folder's other images.
-        self._jobs.large = self.rgb is not None and self.rgb[..., 0].size > LARGE_PIXELS
+        self._jobs.large = prod(self.shape) > LARGE_PIXELS
         for companion, revision, found in zip(self._companions, revisions, loaded[1:], strict=True):
             companion.take(found, revision)
         if self.problem:
             self.catalogue.note_skipped({image.name: self.problem})
-        self._state.update(current=image.name)
+        self._remember()
         self.changed.emit()
+        self._send()
 
 
 class Companion(Generic[Mask]):
@@ -138,17 +198,13 @@ class Companion(Generic[Mask]):
             self.reload()
 
     def _set(self, loaded: Loaded) -> None:
-        (mask, self.problem), rgb = loaded, self._current.rgb
-        fits = mask is not None and rgb is not None and mask.shape == rgb.shape[:2]
+        mask, self.problem = loaded
+        fits = mask is not None and mask.shape == self._current.shape
         self.mask = mask if fits else None
 
     def _show(self, loaded: Loaded) -> None:
         self._set(loaded)
         self.changed.emit()
-
-
-def _display(image: Image) -> np.ndarray:
-    return to_rgb(image.pixels())
 
 
 def _load(reader: Callable[[], object] | None, job: Job) -> Loaded:

@@ -10,6 +10,8 @@ import numpy as np
 
 from napari_topicseg.runtime.cache import digest
 
+CHUNK_SIDE = 256
+
 Shape = tuple[int, ...]
 Position = tuple[int, ...]
 Piece = tuple[Position, Any, Any]
@@ -31,6 +33,9 @@ class Chunk:
         flat = array.ravel()
         starts = _run_starts(flat)
         return cls(array.shape, flat[starts], np.diff(starts, append=flat.size).astype(np.uint32))
+
+    def reshaped(self, shape: Shape) -> "Chunk":
+        return Chunk(shape, self.values, self.lengths)
 
     def decode(self) -> np.ndarray:
         return np.repeat(self.values, self.lengths).reshape(self.shape)
@@ -59,8 +64,8 @@ def same(a: Chunk | None, b: Chunk | None) -> bool:
 
 
 def chunk_sides(ndim: int) -> Shape:
-    """Squares for a plane, and cubes for a volume, which is painted in any orientation."""
-    return (256,) * ndim if ndim < 3 else (1,) * (ndim - 3) + (64,) * 3
+    """Squares that are one plane thick, so that a volume and its planes can share them."""
+    return ((1,) * ndim + (CHUNK_SIDE, CHUNK_SIDE))[-ndim:]
 
 
 def chunk_shape(position: Position, shape: Shape) -> Shape:

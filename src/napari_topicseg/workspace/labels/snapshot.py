@@ -1,7 +1,7 @@
 """Labels at one moment, and the change from one moment to another."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -35,6 +35,31 @@ class LabelSnapshot:
         pieces = select(..., array.shape)[1]
         chunks = {position: Chunk.of(array[outer]) for position, _, outer in pieces}
         return cls(array.shape, array.dtype).with_chunks(chunks)
+
+    @classmethod
+    def stacked(cls, planes: Sequence[Self]) -> Self:
+        """The volume of these planes, or the plane itself if there is only one."""
+        if len(planes) == 1:
+            return planes[0]
+        chunks = {
+            (z, *at): chunk.reshaped((1, *chunk.shape))
+            for z, plane in enumerate(planes)
+            for at, chunk in plane.chunks.items()
+        }
+        return cls((len(planes), *planes[0].shape), planes[0].dtype, chunks)
+
+    def planes(self) -> list[Self]:
+        """The reverse of `stacked`."""
+        if len(self.shape) == 2:
+            return [self]
+        chunks: list[dict[Position, Chunk]] = [{} for _ in range(self.shape[0])]
+        for at, chunk in self.chunks.items():
+            chunks[at[0]][at[1:]] = chunk.reshaped(chunk.shape[1:])
+        return [replace(self, shape=self.shape[1:], chunks=each) for each in chunks]
+
+    def is_blank(self, key: Any) -> bool:
+        """Whether what an index selects lies in no labelled chunk."""
+        return not any(position in self.chunks for position, _, _ in select(key, self.shape)[1])
 
     def __getitem__(self, key: Any) -> np.ndarray:
         return self.read(key, lambda position: None)

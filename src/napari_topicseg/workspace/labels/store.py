@@ -9,6 +9,8 @@ import numpy as np
 from napari_topicseg.workspace.labels.chunks import Chunk, Position, select
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 
+MOST_DECODED = 1024
+
 
 class LabelStore(np.lib.mixins.NDArrayOperatorsMixin):
     """Serves as the data of a Labels layer. Reading gives a copy, and never a view.
@@ -35,6 +37,8 @@ class LabelStore(np.lib.mixins.NDArrayOperatorsMixin):
                     continue
                 self._written[position] = self._labels.decode(position)
             self._written[position][inner] = values[outer]
+        if len(self._written) > MOST_DECODED:
+            self.snapshot()
         if self._on_write:
             self._on_write()
 

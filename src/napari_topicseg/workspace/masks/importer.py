@@ -6,11 +6,13 @@ from pathlib import Path
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.lazy import LazyMask
 from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.masks.folders import MaskFolders
 from napari_topicseg.workspace.masks.label_arrays import LabelArray, read_label_arrays
 from napari_topicseg.workspace.notices import counted
@@ -45,7 +47,11 @@ class Importer:
         images = [image for image in self._images if image in files]
 
         def read(image: Image) -> LabelSnapshot:
-            return LabelSnapshot.of(files.read(image)).summarised()
+            mask = LazyMask(files, image, volume=False)
+            store = LabelStore(LabelSnapshot(mask.shape))
+            for (y, x), values in mask.chunks((1, 1)):
+                store[y : y + values.shape[0], x : x + values.shape[1]] = values
+            return store.snapshot().summarised()
 
         def work(job: Job) -> dict[str, LabelSnapshot]:
             found = job.map("Importing", read, images, local=True)

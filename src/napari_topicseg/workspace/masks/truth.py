@@ -9,9 +9,11 @@ import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.collection.masks.masks import FileMasks, Masks
 from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.images.picture import is_streamed
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.masks.folders import MaskFolders, Question
 from napari_topicseg.workspace.masks.label_arrays import LabelArray, read_label_arrays
@@ -39,7 +41,7 @@ class Truth:
         self._state, self._folders, self._classes = state, folders, classes
 
     def __contains__(self, image: Image) -> bool:
-        return self.masks is not None and image in self.masks
+        return self.masks is not None and has_mask(self.masks, image)
 
     @property
     def legend(self) -> Legend:
@@ -85,5 +87,13 @@ class Truth:
         self.here.reload()
         self.changed.emit()
 
-    def _reader(self, image: Image) -> Callable[[], np.ndarray] | None:
-        return partial(self.masks.read, image) if self.masks and image in self.masks else None
+    def _reader(self, image: Image) -> Callable[[], np.ndarray | None] | None:
+        return partial(_read, self.masks, image) if self.masks and image in self else None
+
+
+def _read(masks: FileMasks, image: Image) -> np.ndarray | None:
+    """Planes with no truth are 0."""
+    if is_streamed(image):
+        return None
+    mask = LazyMask(masks, image, volume=len(image.z_planes()) > 1)
+    return mask[(slice(None),) * len(mask.shape)]

@@ -20,6 +20,7 @@ class Canvas:
 
     It also runs before any other edit and before the image changes. Each image has its own
     history, and its own store: a late write to the last image's store can't reach this one.
+    A volume has one store, and a stroke on it is one edit to the paint of each plane that it meets.
     """
 
     written = Signal()
@@ -29,6 +30,7 @@ class Canvas:
         self.labels: LabelStore | None = None
         self._paint, self._current, self._notices = paint, current, notices
         self._name = ""
+        self._planes: list[str] = []
         self._committed = LabelSnapshot((1, 1))
         self._histories: OrderedDict[str, History] = OrderedDict()
         self._values = set(paint.legend.values)
@@ -45,17 +47,20 @@ class Canvas:
     def commit(self) -> None:
         if self.labels is not None and self.labels.snapshot() is not self._committed:
             before, self._committed = self._committed, self.labels.snapshot()
-            self._do(LabelChange.between(before, self._committed))
+            self._change(before, self._committed)
 
     def fill(self, addition: LabelSnapshot) -> None:
-        """Add labels wherever this image has no paint."""
+        """Add labels wherever there is no paint, in this image or in its plane on show."""
         if self.labels is not None:
-            self._do(self._paint.beneath(self._name, addition))
+            plane, whole = self._current.plane, addition.shape == self.labels.shape
+            names = self._planes if whole else [plane.name] if plane else []
+            pairs = zip(names, addition.planes(), strict=False)
+            self._do({name: self._paint.beneath(name, each) for name, each in pairs})
 
     def clear(self) -> None:
         self.commit()
         if self.labels is not None:
-            self._do(LabelChange.between(self._committed, self._committed.cleared()))
+            self._change(self._committed, self._committed.cleared())
 
     def undo(self) -> None:
         self.commit()
@@ -65,31 +70,40 @@ class Canvas:
         self.commit()
         self.history.redo()
 
-    def _do(self, change: LabelChange) -> None:
-        if not change.chunks:
+    def _change(self, before: LabelSnapshot, after: LabelSnapshot) -> None:
+        changes = map(LabelChange.between, before.planes(), after.planes())
+        self._do(dict(zip(self._planes, changes, strict=True)))
+
+    def _do(self, changes: dict[str, LabelChange]) -> None:
+        changes = {name: change for name, change in changes.items() if change.chunks}
+        if not changes:
             return
         history = self._histories[self._name] = self.history
         self._histories.move_to_end(self._name)
         if len(self._histories) > IMAGES_WITH_UNDO:
             self._histories.popitem(last=False)
-        history.do(Edit("stroke", {self._name: change}))
+        history.do(Edit("stroke", changes))
 
     def _load(self) -> None:
-        self.labels, self._name, rgb = None, self._current.name, self._current.rgb
-        if rgb is None:
+        self.labels, self._name, image = None, self._current.name, self._current.readable
+        if image is None:
             self._histories.pop(self._name, None)
             return
-        shape = rgb.shape[:2]
-        if self._paint.mask(self._name, shape).shape != shape:
-            self._paint.set_aside(self._name)
+        shape, self._planes = self._current.shape[-2:], [plane.name for plane in image.z_planes()]
+        if misfits := [n for n in self._planes if self._paint.mask(n, shape).shape != shape]:
+            for name in misfits:
+                self._paint.set_aside(name)
             self._histories.pop(self._name, None)
             self._notices.add(f"{self._name} has changed size, so its paint can't be used. {KEPT}")
-        self._committed = self._paint.mask(self._name, shape)
+        self._committed = self._stored(shape)
         self.labels = LabelStore(self._committed, self.written.emit)
 
+    def _stored(self, shape: tuple[int, ...]) -> LabelSnapshot:
+        return LabelSnapshot.stacked([self._paint.mask(name, shape) for name in self._planes])
+
     def _follow(self, names: set[str]) -> None:
-        if self.labels is not None and self._name in names:
-            now = self._paint.mask(self._name, self.labels.shape)
+        if self.labels is not None and not names.isdisjoint(self._planes):
+            now = self._stored(self.labels.shape[-2:])
             if now.digest != self._committed.digest:
                 self._committed = now
                 self.labels.reset(now)
@@ -100,5 +114,6 @@ class Canvas:
         lost = self._values - set(self._paint.legend.values)
         self._values = set(self._paint.legend.values)
         for name, history in list(self._histories.items()) if lost else ():
-            if any(lost & edit.paint[name].values for edit in (*history.done, *history.undone)):
+            edits = (*history.done, *history.undone)
+            if any(lost & change.values for edit in edits for change in edit.paint.values()):
                 del self._histories[name]

@@ -9,10 +9,13 @@ import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.finding import Part
+from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.workspace.jobs.scheduler import Call
 from napari_topicseg.workspace.labels.snapshot import LabelChange, LabelSnapshot
 from napari_topicseg.workspace.painting.history import Edit, History
+from napari_topicseg.workspace.storage.paint_files import file_for
 from napari_topicseg.workspace.storage.state import ProjectState
 
 
@@ -30,7 +33,20 @@ class PaintMasks:
         return self.masks[image.name][...]
 
     def mask_of(self, image: Image) -> np.ndarray | None:
-        return self.read(image) if image in self else None
+        """Y×X for a plane and Z×Y×X for a volume, or None if it has no paint."""
+        if not has_mask(self, image):
+            return None
+        mask = LazyMask(self, image, volume=len(image.z_planes()) > 1)
+        return mask[(slice(None),) * len(mask.shape)]
+
+    def is_blank(self, image: Image, part: Part) -> bool:
+        return image not in self or self.masks[image.name].is_blank(part)
+
+    def read_part(self, image: Image, part: Part) -> np.ndarray:
+        return self.masks[image.name][part]
+
+    def digest_of(self, image: Image) -> str:
+        return "/".join(self.digests.get(plane.name, "") for plane in image.z_planes())
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -68,7 +84,8 @@ class Paint:
             name: change.onto(self.mask(name, change.shape)) for name, change in edit.paint.items()
         }
         old, self.legend = self.legend, self._legend_after(edit, {**self.masks, **repainted})
-        files = self._state.manifest.paint | {name: self._files[name] for name in repainted}
+        new = {name: file_for(self._files[name], mask.shape) for name, mask in repainted.items()}
+        files = self._state.manifest.paint | new
         self._state.update(repainted, classes=self.legend.classes, paint=files)
         self._sum_up()
         if self.legend != old:

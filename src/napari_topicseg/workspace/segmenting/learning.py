@@ -41,12 +41,12 @@ class Learning:
         self, state: ProjectState, catalogue: Catalogue, paint: Paint, jobs: Jobs, notices: Notices
     ) -> None:
         self.settings = state.settings(TrainSettings, state.manifest.train_settings)
-        self.trainer = Trainer(catalogue.images, self.settings)
+        self.trainer = Trainer(list(catalogue.volumes.values()), self.settings)
         self.trainings = Trainings(state)
         self.preview: Derived[Trained] = Derived(self.inputs)
         self.activity, self.preparing, self.reading = (jobs.activity() for _ in range(3))
         self._state, self._paint, self._jobs, self._notices = state, paint, jobs, notices
-        self._images, self._resuming = catalogue.images, jobs.activity()
+        self._images, self._resuming = list(catalogue.volumes.values()), jobs.activity()
         self._model: Derived[Model] = Derived(self.inputs)
         self._prepared = self._resumed = False
         paint.changed.connect(self._follow_paint)

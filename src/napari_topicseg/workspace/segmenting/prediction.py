@@ -10,39 +10,41 @@ from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
-from napari_topicseg.pipeline.apply import Segmentation, segment
+from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.derived import Derived
 from napari_topicseg.workspace.images.current import Current
-from napari_topicseg.workspace.jobs.jobs import Jobs
+from napari_topicseg.workspace.jobs.jobs import Jobs, release_freed_memory
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.labels.store import LabelStore
+from napari_topicseg.workspace.labels.viewport import LabelWindow, Viewport
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
+from napari_topicseg.workspace.segmenting.on_screen import OnScreen, Shown, Tiles
+from napari_topicseg.workspace.segmenting.refit import Refit
 from napari_topicseg.workspace.segmenting.results import Results
 from napari_topicseg.workspace.segmenting.trainings import Trained
 from napari_topicseg.workspace.storage.records import Result
 
 
-class _Shown(NamedTuple):
-    labels: LabelStore
-    uncertainty: np.ndarray | None = None
-    preview: Trained | None = None
-
-    @classmethod
-    def of(cls, found: Segmentation, preview: Trained | None) -> "_Shown":
-        return cls(LabelStore(LabelSnapshot.of(found.labels)), found.uncertainty, preview)
-
-
 class _Key(NamedTuple):
-    """The model's name or, for a preview, its inputs, and the digest of the paint on top."""
+    """The model's name or, for a preview, its inputs, and the digest of the paint on top.
+
+    `viewport` is set if only that part of the image is up to date.
+    """
 
     model: str | None
     paint: str
+    viewport: Viewport | None = None
 
 
 class Prediction:
-    """Shows the stored result at once, and then the model's, or in live mode a quick refit's."""
+    """Shows the stored result at once, and then the model's, or in live mode a quick refit's.
+
+    Of a volume or a slide it segments what is on screen. The rest of a volume follows once the
+    folder's results have it.
+    """
 
     changed = Signal()
 
@@ -52,23 +54,30 @@ class Prediction:
         self.activity = jobs.activity()
         self._current, self._paint, self._jobs = current, paint, jobs
         self._learning, self._results = learning, results
-        self._shown: Derived[_Shown] = Derived(self._inputs)
+        self._shown: Derived[Shown] = Derived(self._inputs)
         self._stored = current.companion(self._read_stored)
-        self._stored_as: Result | None = None
+        self._stored_as: list[Result] = []
+        self._tiles: tuple[object, Tiles] = None, {}
         self._uncertainty_wanted = False
         self._asked_for: _Key | None = None
         current.changed.connect(self._show_stored)
         learning.changed.connect(self._update)
         learning.reading.changed.connect(self._update)
         results.changed.connect(self._doubt_stored)
+        current.looked.connect(self._update)
 
     @property
     def labels(self) -> LabelStore | None:
         return self._shown.value.labels if self._shown.value else None
 
     @property
-    def uncertainty(self) -> np.ndarray | None:
+    def uncertainty(self) -> np.ndarray | LabelStore | None:
         return self._shown.value.uncertainty if self._shown.value else None
+
+    @property
+    def viewport(self) -> Viewport | None:
+        """The part of a slide that `labels` and `uncertainty` cover."""
+        return self._shown.value.viewport if self._shown.value else None
 
     @property
     def legend(self) -> Legend:
@@ -83,6 +92,14 @@ class Prediction:
         """Whether what is shown is older than the paint."""
         return self._shown.stale or (self.labels is not None and self._waits_for_training)
 
+    def snapshot(self) -> LabelSnapshot | None:
+        """The labels on show, in the image's own shape."""
+        if self.labels is None or self.viewport is None:
+            return None if self.labels is None else self.labels.snapshot()
+        store = LabelStore(LabelSnapshot(self._current.shape))
+        LabelWindow(store, self.viewport)[...] = self.labels[...]
+        return store.snapshot()
+
     def want_uncertainty(self, wanted: bool) -> None:
         self._uncertainty_wanted = wanted
         self._update()
@@ -94,32 +111,48 @@ class Prediction:
     def _inputs(self) -> _Key:
         learning = self._learning
         model = learning.training.model if learning.training else None
-        paint = self._paint.snapshot.digests.get(self._current.name, "")
-        return _Key(learning.inputs() if learning.behind else model, paint)
+        image, viewport = self._current.readable, self._current.viewport
+        paint = self._paint.snapshot.digest_of(image) if image else ""
+        if learning.behind:
+            return _Key(learning.inputs(), paint, viewport)
+        results = self._results.of_planes(image) if image and viewport else []
+        return _Key(model, paint, None if results and results[0].model == model else viewport)
 
     def _read_stored(self, image: Image) -> Callable[[], LabelSnapshot] | None:
-        self._stored_as, read = self._results.of.get(image.name), self._results.reader(image)
-        return (lambda: LabelSnapshot.of(read())) if read else None
+        self._stored_as = self._results.of_planes(image)
+        readers = list(filter(None, map(self._results.reader, image.z_planes())))
+
+        def read() -> LabelSnapshot:
+            return LabelSnapshot.stacked([LabelSnapshot.of(reader()) for reader in readers])
+
+        return read if self._stored_as else None
 
     def _show_stored(self) -> None:
         """A result that was replaced while it was being read may be either of the two."""
-        result, mask = self._stored_as, self._stored.mask
-        certain = result is self._results.of.get(self._current.name)
-        key = _Key(result.model, result.paint) if result and certain else None
+        results, mask, image = self._stored_as, self._stored.mask, self._current.image
+        certain = results and image and results == self._results.of_planes(image)
+        key = _Key(results[0].model, "/".join(each.paint for each in results)) if certain else None
         self.activity.cancel()
-        self._show(key, _Shown(LabelStore(mask)) if mask else None)
+        self._show(key, Shown(LabelStore(mask)) if mask else None)
         self._update()
 
     def _doubt_stored(self) -> None:
         """The stored result is dropped once its image is found to have changed."""
-        if self._stored_as and self._current.name not in self._results.of:
-            self._stored_as = self._shown.key = None
+        image = self._current.image
+        if self._stored_as and image and not self._results.of_planes(image):
+            self._stored_as, self._shown.key = [], None
+            self._update()
+        elif self._current.viewport:
             self._update()
 
     def _update(self) -> None:
         wanted, key = self._inputs(), self._shown.key
         # With live mode off a stroke costs nothing, until the paint is the model's again.
-        waiting = self._waits_for_training and isinstance(key, _Key) and key.model == wanted.model
+        waiting = (
+            self._waits_for_training
+            and isinstance(key, _Key)
+            and key == wanted._replace(paint=key.paint)
+        )
         spare = self._jobs.large and not self._uncertainty_wanted
         if not (self._paint.masks or self._learning.trainings.current):
             self.activity.cancel()
@@ -129,34 +162,65 @@ class Prediction:
             (self._shown.fresh or waiting) and (spare or self.uncertainty is not None)
         ):
             self.activity.cancel()
-        elif not (self.activity.busy and wanted == self._asked_for) and (work := self._plan()):
+        elif not (self.activity.busy and wanted == self._asked_for) and (
+            work := self._plan(wanted)
+        ):
             self._asked_for = wanted
             self.activity.start("Updating this image", work, partial(self._show_new, wanted))
 
-    def _plan(self) -> Callable[[Job], _Shown] | None:
+    def _plan(self, key: _Key) -> Callable[[Job], Shown] | None:
         learning, image, labels = self._learning, self._current.readable, self._paint.snapshot
         preview = learning.preview.value if learning.behind and learning.preview.fresh else None
         refit = learning.refit() if learning.behind and not preview else None
         model = preview.model if preview else learning.model
         if image is None or not (refit or model):
             return None
+        if key.viewport:
+            if self._tiles[0] != (owner := (image, key.model, key.paint)):
+                self._tiles = owner, {}
+            screen = OnScreen(image, key.viewport, labels, self._shown.value, self._tiles[1])
+            return partial(self._segment_screen, key, screen, refit, preview, learning.model)
         # An interim model's own training holds the turn until it ends.
         interim = learning.training and learning.training.interim
 
-        def work(job: Job) -> _Shown:
+        def work(job: Job) -> Shown:
             with nullcontext() if interim else self._jobs.turn(job):
                 if refit:
                     made, found = refit.quick(image, job)
-                    return _Shown.of(found, made)
+                    return Shown.of(found, made)
                 assert model
-                return _Shown.of(segment(model, image, labels.mask_of(image)), preview)
+                return Shown.of(segment(model, image, labels.mask_of(image)), preview)
 
         return work
 
-    def _show_new(self, key: _Key, shown: _Shown) -> None:
+    def _segment_screen(
+        self,
+        key: _Key,
+        screen: OnScreen,
+        refit: Refit | None,
+        preview: Trained | None,
+        model: Model | None,
+        job: Job,
+    ) -> Shown:
+        """It needs little memory, and so waits for no other job's turn."""
+        self._jobs.warm_up.wait("train", job)
+        preview = refit.quick_model(job) if refit else preview
+        used = preview.model if preview else model
+        assert used
+        for shown in screen.steps(used, preview, model):
+            job.check()
+            self.activity.relay(job, partial(self._show_part, key, shown))
+        release_freed_memory()
+        return shown
+
+    def _show_part(self, key: _Key, shown: Shown) -> None:
+        self._learning.preview.set(key.model, shown.preview)
+        self._show(None, shown)
+
+    def _show_new(self, key: _Key, shown: Shown) -> None:
         self._learning.preview.set(key.model, shown.preview)
         self._show(key, shown)
 
-    def _show(self, key: _Key | None, shown: _Shown | None) -> None:
+    def _show(self, key: _Key | None, shown: Shown | None) -> None:
         self._shown.set(key, shown)
         self.changed.emit()

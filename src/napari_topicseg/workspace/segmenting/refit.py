@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.pipeline.apply import Segmentation
+from napari_topicseg.pipeline.apply import Segmentation, segment
 from napari_topicseg.pipeline.train import Trainer
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.painting.paint import PaintMasks
@@ -27,10 +27,17 @@ class Refit:
         self.trainer.prepare(job, self._start)
 
     def quick(self, image: Image, job: Job) -> tuple[Trained, Segmentation]:
+        if any(len(each.numbers) > 1 for each in self.trainer.described.images):
+            trained = self.quick_model(job)
+            return trained, segment(trained.model, image, self.labels.mask_of(image))
         model, segmentation = self.trainer.preview(
             self.labels, image, job, self._start, own=self._own
         )
         return Trained(self._training(), model), segmentation
+
+    def quick_model(self, job: Job) -> Trained:
+        model = self.trainer.quick_fit(self.labels, job, self._start, own=self._own)
+        return Trained(self._training(), model)
 
     def full(self, job: Job, interim: Callable[[Trained], object]) -> Trained:
         """Each model is saved in the project before it is passed on."""

@@ -13,10 +13,11 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import write_legend
 from napari_topicseg.collection.masks.writing import read_index_png, write_mask
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.pipeline.apply import segment
+from napari_topicseg.pipeline.apply import Segmentation, segment
 from napari_topicseg.pipeline.suggest import doubt_of
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.images.catalogue import Catalogue
+from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.images.picture import is_streamed
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.painting.paint import Paint, PaintMasks
 from napari_topicseg.workspace.segmenting.learning import Learning
@@ -28,7 +29,10 @@ SECONDS_BETWEEN_UPDATES = 0.5
 
 
 class Results:
-    """Every new model is applied to the folder. A run that was cut short resumes where it was."""
+    """Every new model is applied to the folder. A run that was cut short resumes where it was.
+
+    A volume is segmented whole, and kept plane by plane. Streamed images are left out.
+    """
 
     changed = Signal()
     finished = Signal()
@@ -36,16 +40,18 @@ class Results:
     def __init__(
         self,
         project: Project,
-        catalogue: Catalogue,
+        current: Current,
         paint: Paint,
         learning: Learning,
         jobs: Jobs,
         stored: dict[str, Result],
     ) -> None:
         self.activity = jobs.activity()
-        self._project, self._catalogue, self._paint = project, catalogue, paint
+        self._project, self._catalogue, self._paint = project, current.catalogue, paint
+        self._current = current
         self._learning, self._jobs = learning, jobs
         self.of = stored
+        self._streamed: set[str] = set()
         learning.trained.connect(self._follow_model)
         learning.activity.changed.connect(self._yield_to_training)
         paint.changed.connect(self._follow_paint)
@@ -58,8 +64,21 @@ class Results:
 
     def waiting(self) -> list[Image]:
         catalogue = self._catalogue
-        usable = (image for image in catalogue.images if image.name not in catalogue.problems)
-        return [image for image in usable if not self.is_current(image.name)]
+        usable = (
+            each for name, each in catalogue.volumes.items() if name not in catalogue.problems
+        )
+        return [
+            image
+            for image in usable
+            if image.name not in self._streamed
+            and not all(self.is_current(plane.name) for plane in image.z_planes())
+        ]
+
+    def of_planes(self, image: Image) -> list[Result]:
+        """The result of each of an image's planes, or none unless one model made them all."""
+        planes = image.z_planes()
+        found = [self.of[plane.name] for plane in planes if plane.name in self.of]
+        return found if len(found) == len(planes) and len({r.model for r in found}) == 1 else []
 
     def reader(self, image: Image) -> Callable[[], np.ndarray] | None:
         result, folder = self.of.get(image.name), self._project.segmentation
@@ -71,6 +90,7 @@ class Results:
         if model is None or training is None or self._learning.activity.busy:
             return
         waiting, known = self.waiting(), dict(self.of)
+        waiting.sort(key=lambda image: image.name != self._current.name)
         labels, project = self._paint.snapshot, self._project
 
         def work(job: Job) -> None:
@@ -80,14 +100,17 @@ class Results:
             write_legend(project.writable(project.segmentation / "classes.txt"), model.legend)
             segmenter = _Segmenter(project, model, training, labels, files)
 
-            def task(image: Image) -> Result:
+            def task(image: Image) -> dict[str, Result]:
+                if is_streamed(image):
+                    self._streamed.add(image.name)
+                    return {}
                 with self._jobs.turn(job):
                     return segmenter(image)
 
             try:
-                for image, result in job.map("Segmenting", task, waiting, local=True):
-                    known[image.name] = result
-                    self.activity.relay(job, partial(self._note, image.name, result))
+                for _, results in job.map("Segmenting", task, waiting, local=True):
+                    known.update(results)
+                    self.activity.relay(job, partial(self._note, results))
             finally:
                 RESULTS.write(project, known)
 
@@ -102,8 +125,8 @@ class Results:
             if not self._learning.behind:
                 self.apply()
 
-    def _note(self, name: str, result: Result) -> None:
-        self.of[name] = result
+    def _note(self, results: dict[str, Result]) -> None:
+        self.of.update(results)
         self._jobs.scheduler.soon(SECONDS_BETWEEN_UPDATES, self._announce)
 
     def _announce(self) -> None:
@@ -140,8 +163,15 @@ class _Segmenter:
     labels: PaintMasks
     files: Mapping[str, PurePosixPath]
 
-    def __call__(self, image: Image) -> Result:
-        found, file = segment(self.model, image, self.labels.mask_of(image)), self.files[image.name]
+    def __call__(self, image: Image) -> dict[str, Result]:
+        found, planes = segment(self.model, image, self.labels.mask_of(image)), image.z_planes()
+        parts = [found.at((z,)) for z in range(len(planes))] if len(planes) > 1 else [found]
+        return {
+            plane.name: self._keep(plane, part) for plane, part in zip(planes, parts, strict=True)
+        }
+
+    def _keep(self, image: Image, found: Segmentation) -> Result:
+        file = self.files[image.name]
         path = self.project.writable(self.project.segmentation / file)
         write_mask(path, found.labels, self.model.legend, durable=False)
         return Result(

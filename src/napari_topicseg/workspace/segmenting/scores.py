@@ -1,6 +1,7 @@
 """How well the segmentation agrees with the ground truth, for the folder and for this image."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -28,7 +29,10 @@ from napari_topicseg.workspace.segmenting.results import Results
 
 
 class Report(NamedTuple):
-    """The model has seen the answers on painted images, so those are scored apart."""
+    """The model has seen the answers on painted planes, so those are scored apart.
+
+    `mean_iou` pools the planes of each volume.
+    """
 
     unpainted: Scores
     painted: Scores
@@ -124,9 +128,11 @@ def _score_all(masks: Masks, legend: Legend, tasks: list[_Task], job: Job) -> Re
         return compare(true, masks.legend, predicted, legend)
 
     groups: tuple[dict[str, Confusion], ...] = ({}, {})
+    volumes: dict[str, Confusion] = defaultdict(Confusion)
     for (image, _, painted), confusion in job.map("Scoring", score, tasks, local=True):
         groups[painted][image.name] = confusion
-    means = {name: each.mean_iou for group in groups for name, each in group.items()}
+        volumes[image.volume.name] += confusion
+    means = {name: each.mean_iou for name, each in volumes.items()}
     means = {name: mean for name, mean in means.items() if not math.isnan(mean)}
     unpainted, painted_scores = map(Scores, groups)
     _ = unpainted.total, painted_scores.total  # Summed here, off the main thread.

@@ -1,4 +1,4 @@
-"""Suggest next: going to the image that is most worth painting."""
+"""Suggest next: going to the image, or the plane of a volume, that is most worth painting."""
 
 from functools import partial
 
@@ -26,7 +26,7 @@ class Suggestions:
     def suggest(self) -> None:
         self._paint.editing.emit()
         painted, problems = set(self._paint.snapshot.masks), self._catalogue.problems
-        images = [image for image in self._catalogue.images if image.name not in problems]
+        images = [image for image in self._catalogue.images if image.volume.name not in problems]
         if all(image.name in painted or image.name in self._passed for image in images):
             self._passed.clear()
         doubts = {name: result.doubt for name, result in self._results.of.items()}

@@ -9,6 +9,7 @@ from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.folders.output_names import mask_names
 from napari_topicseg.collection.images.files import file_image
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.collection.masks.writing import read_index_png
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.cache import digest
@@ -16,13 +17,21 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import Manifest
 from napari_topicseg.workspace.storage.project import Project
+from napari_topicseg.workspace.storage.tiled_paint import SUFFIX, read_tiled
 
 KEPT = "The file is kept, and moves to the project's kept folder if you paint that image again."
 
 
+def file_for(file: str, shape: tuple[int, ...]) -> str:
+    """A slide's paint is a tiled TIFF, in place of the usual PNG."""
+    return str(PurePosixPath(file).with_suffix(SUFFIX)) if is_slide(shape) else file
+
+
 def locate_paint(project: Project, recorded: Mapping[str, str]) -> dict[str, str]:
     """The recorded files that exist, or their spare places if a move was cut short."""
-    places = ((name, each) for name, file in recorded.items() for each in (file, _spare(name)))
+    places = (
+        (name, each) for name, file in recorded.items() for each in (file, _spare(name, file))
+    )
     return {name: file for name, file in places if os.path.lexists(project.labels / file)}
 
 
@@ -32,7 +41,14 @@ def assign_files(project: Project, manifest: Manifest, images: Sequence[Image]) 
     Each file moves to its image's usual name, and none stays under another image's. It goes by way
     of a spare name, and the manifest is written before each step, so a kill confuses no two.
     """
+    tiled_files = {
+        p.relative_to(project.labels).as_posix() for p in project.labels.rglob(f"*{SUFFIX}")
+    }
     usual = {name: str(path) for name, path in mask_names(images).items()}
+    for name, file in usual.items():
+        tiled, recorded = file.removesuffix(".png") + SUFFIX, manifest.paint.get(name)
+        if recorded.endswith(SUFFIX) if recorded else tiled in tiled_files:
+            usual[name] = tiled
     wanted, files = set(map(fold, usual.values())), dict(manifest.paint)
 
     def move(places: Mapping[str, str]) -> None:
@@ -48,19 +64,21 @@ def assign_files(project: Project, manifest: Manifest, images: Sequence[Image]) 
                         files[name] = place
 
     stray = [name for name, file in files.items() if file != usual.get(name)]
-    move({name: _spare(name) for name in stray if name in usual or fold(files[name]) in wanted})
+    in_the_way = [name for name in stray if name in usual or fold(files[name]) in wanted]
+    move({name: _spare(name, files[name]) for name in in_the_way})
     move({name: usual[name] for name in stray if name in usual})
     taken = set(map(fold, files.values()))
     for name, file in usual.items():
         if name not in files:
-            files[name] = _spare(name) if fold(file) in taken else file
+            files[name] = _spare(name, file) if fold(file) in taken else file
             taken.add(fold(files[name]))
     return files
 
 
-def _spare(name: str) -> str:
+def _spare(name: str, file: str) -> str:
     """A file name that is this image's alone, and that no image is paired with."""
-    return f"{PureWindowsPath(name).stem[:40].lstrip('.')}.aside-{digest(name)[:8]}.png"
+    suffix = SUFFIX if file.endswith(SUFFIX) else ".png"
+    return f"{PureWindowsPath(name).stem[:40].lstrip('.')}.aside-{digest(name)[:8]}{suffix}"
 
 
 def read_paint(
@@ -72,7 +90,10 @@ def read_paint(
     def read(name: str) -> LabelSnapshot | None:
         path = project.labels / files[name]
         try:
-            if _fits(file_image(path, PurePosixPath(path.name)).shape(), by_name.get(name)):
+            if path.suffix == SUFFIX:
+                if _fits((paint := read_tiled(path)).shape, by_name.get(name)):
+                    return paint.summarised()
+            elif _fits(file_image(path, PurePosixPath(path.name)).shape(), by_name.get(name)):
                 return LabelSnapshot.of(read_index_png(path)).summarised()
             reason = "the image has changed size"
         except UnusableFile as error:
@@ -86,7 +107,7 @@ def read_paint(
     return {name: paint for name, paint in found if paint and paint.counts}
 
 
-def _fits(shape: tuple[int, int], image: Image | None) -> bool:
+def _fits(shape: tuple[int, ...], image: Image | None) -> bool:
     with suppress(UnusableFile):
-        return image is None or image.shape() == shape
+        return image is None or image.levels[0][1:] == shape
     return True

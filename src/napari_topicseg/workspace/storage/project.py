@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.collection.masks.legend import Legend, read_legend, write_legend
 from napari_topicseg.collection.masks.writing import write_mask
 from napari_topicseg.errors import Cancelled, TopicsegError
@@ -15,6 +16,7 @@ from napari_topicseg.runtime.atomic import atomic_write
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.json_files import read_json, write_json
 from napari_topicseg.workspace.storage.manifest import Manifest, read_manifest
+from napari_topicseg.workspace.storage.tiled_paint import write_tiled
 
 DEFAULT_NAME = "topicseg-project"
 MANIFEST = "project.json"
@@ -113,7 +115,9 @@ class Project:
 
     def write_paint(self, file: str, paint: LabelSnapshot, legend: Legend) -> None:
         path = self.writable(self.labels / file)
-        if paint.chunks:
+        if paint.chunks and is_slide(paint.shape):
+            write_tiled(path, paint, legend)
+        elif paint.chunks:
             write_mask(path, paint[...], legend, durable=True)
         else:
             path.unlink(missing_ok=True)
