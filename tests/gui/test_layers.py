@@ -151,14 +151,14 @@ def test_channels_keep_their_values_scale_and_contrast_through_time(bench, tmp_p
     bench.manager.open(tmp_path / "movie")
     bench.settle()
     workspace, layers = bench.manager.workspace, bench.viewer.layers
-    assert tuple(layers["paint"].scale) == tuple(layers["GFP"].scale[1:]) == (2, 0.5, 0.5)
-    assert str(layers["paint"].units[-1]) == "micrometer"
+    assert tuple(bench.layers["paint"].scale) == tuple(layers["GFP"].scale[1:]) == (2, 0.5, 0.5)
+    assert str(bench.layers["paint"].units[-1]) == "micrometer"
     layers["GFP"].contrast_limits, layers["DAPI"].visible = (10, 500), False
     bench.viewer.dims.set_current_step((0, 1), (2, 4))
     bench.settle()
     assert np.array_equal(layers["GFP"].data[2], values[2, :, 1])
     assert list(layers["GFP"].contrast_limits) == [10, 500] and not layers["DAPI"].visible
-    layers["paint"].paint((4, 9, 9), 1)
+    bench.layers["paint"].paint((4, 9, 9), 1)
     bench.settle()
     assert list(workspace.paint.masks) == [workspace.current.plane.name] == ["m.ome.tif [15]"]
     workspace.current.go("m.ome.tif [2]")

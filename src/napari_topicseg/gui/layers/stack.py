@@ -98,7 +98,8 @@ class LayerStack(QObject):
         """Call this first for each image. `ndim` is that of its labels."""
         old, self.placement, self._ndim = self.channels, placement, ndim
         self._channels.show([] if placement.borrowed else channels or [_NO_PIXELS])
-        for layer in self.channels:
+        # The old ones too, or napari would warn of layers in different units.
+        for layer in {*old, *self.channels}:
             placement.apply(layer)
         for name, layer in self.layers.items():
             if layer.ndim != ndim and name != "paint":
@@ -106,11 +107,7 @@ class LayerStack(QObject):
             placement.apply(layer)
         if self.channels is not old:
             listed = self._viewer.layers
-            gone = [layer for layer in old if layer in listed]
-            # The new ones come first, so that the viewer never loses an axis that it still needs.
-            for layer in self.channels if gone else ():
-                listed.insert(listed.index(gone[0]), layer)
-            for layer in gone:
+            for layer in [layer for layer in old if layer in listed]:
                 listed.remove(layer)
             self.restore()
             if self["paint"] in listed:
