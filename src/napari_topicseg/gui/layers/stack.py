@@ -40,6 +40,7 @@ class LayerStack(QObject):
         self._viewer, self._channels = viewer, ChannelLayers()
         self._channels.show([_NO_PIXELS])
         self._colours: dict[str, Any] = {}
+        self._viewports: dict[str, Viewport | None] = {}
         self._fill_opacity: dict[str, float] = {}
         limits = {"contrast_limits": (0, 255)}
         errors = _colormap(np.array([(1, 0.1, 0.25, 1)] * 2))
@@ -104,7 +105,7 @@ class LayerStack(QObject):
         for name, layer in self.layers.items():
             if layer.ndim != ndim and name != "paint":
                 self.show(name, None)
-            placement.apply(layer)
+            self._place(name)
         if self.channels is not old:
             listed = self._viewer.layers
             for layer in [layer for layer in old if layer in listed]:
@@ -116,14 +117,18 @@ class LayerStack(QObject):
 
     def show(self, name: str, array: Any, viewport: Viewport | None = None) -> None:
         """With a `viewport`, the array has a value for each of its cells."""
-        layer = self[name]
+        layer, self._viewports[name] = self[name], viewport
         if array is None and layer.data.shape == (1,) * self._ndim and not np.any(layer.data):
             return
         if array is not layer.data:
             layer.data = blank(self._ndim) if array is None else array
             if (name != "paint" or array is None) and isinstance(layer, Labels):
                 layer.editable = False
-        (self.placement.through(viewport) if viewport else self.placement).apply(layer)
+        self._place(name)
+
+    def _place(self, name: str) -> None:
+        viewport = self._viewports.get(name)
+        (self.placement.through(viewport) if viewport else self.placement).apply(self[name])
 
     def name_classes(self, name: str, legend: Legend, clear: frozenset[int] = frozenset()) -> None:
         """Give a layer its classes' colours, but for the `clear` values, and their names."""

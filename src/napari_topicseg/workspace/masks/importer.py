@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.lazy import LazyMask
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import FileMasks
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
