@@ -8,7 +8,6 @@ import numpy as np
 from napari.layers import Image, Labels
 from napari.utils.colormaps import DirectLabelColormap
 
-from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.gui import dialogs
 from napari_topicseg.gui.controller import Controller, Stage
@@ -99,7 +98,7 @@ def needs_copy(stage: Stage) -> str:
     labels = stage.workspace.prediction.labels
     if labels is None:
         return "Train first."
-    return "Export a slide instead." if is_slide(labels.shape) else ""
+    return "Export a slide instead." if stage.workspace.prediction.viewport else ""
 
 
 def copy_segmentation(viewer: Any, stage: Stage) -> None:

@@ -78,8 +78,7 @@ class OpenLayers:
         """Where the image lies along the axes of its layers that it has only one step of."""
         dataset = image.source.datasets()[image.scene]
         axes, positions = dataset.axes[len(members(dataset)) > 1 :], iter(image.position)
-        found = {n: next(positions) for n, axis in enumerate(axes) if axis not in "ZYXCS"}
-        return found if image.z is None else found | {axes.index("Z"): image.z}
+        return {n: next(positions) for n, axis in enumerate(axes) if axis not in "ZYXCS"}
 
     def _move_sliders(self) -> None:
         image = self._workspace.current.image
@@ -98,7 +97,7 @@ class OpenLayers:
         if (layer := self._layers_of(image)[0]) in self._viewer.layers:
             at, shape = layer.world_to_data(self._viewer.dims.point), _levels(layer)[0].shape
             seen = {n: min(max(round(at[n]), 0), shape[n] - 1) for n in self._indices(image)}
-            for each in workspace.catalogue.images:
+            for each in workspace.catalogue.volumes.values():
                 if each.source is image.source and self._indices(each) == seen:
                     workspace.current.go(each.name)
                     return

@@ -23,7 +23,7 @@ class Navigation:
     ) -> None:
         self._viewer, self._stack, self._placer = viewer, stack, placer
         self._current, self._scheduler = workspace.current, workspace.scheduler
-        self._time, self._steered = 0, False
+        self._time, self._steered, self._ours = 0, False, True
         dims, camera = viewer.dims.events, viewer.scene.camera.events
         self._events = dims.point, dims.order, dims.ndisplay, camera.zoom, camera.center
         for event in self._events:
@@ -45,20 +45,23 @@ class Navigation:
     def place(self) -> None:
         """Show the image's pixels, and lay all our layers on them."""
         current, image = self._current, self._current.readable
-        placement = (self._placer(image) or Placement.of_image(image)) if image else Placement()
+        given = self._placer(image) if image else None
+        placement = given or (Placement.of_image(image) if image else Placement())
+        # The user's layers bring their own sliders, and the scale bar is then theirs to set.
+        self._ours = given is None
         self._stack.show_pixels(current.channels, placement, max(2, len(current.shape)))
-        if image and not placement.borrowed:
+        if image and self._ours:
             self._viewer.canvas.overlays.scale_bar.visible = placement.units[-1] != "pixel"
 
     @property
     def _time_axis(self) -> int | None:
-        dims, series = self._viewer.dims, self._current.series
+        dims, series = self._viewer.dims, self._current.series if self._ours else []
         axis = dims.ndim - len(self._current.shape) - 1
         return axis if series and axis >= 0 and dims.nsteps[axis] == len(series) else None
 
     def _set_sliders(self) -> None:
         current, dims, axis = self._current, self._viewer.dims, self._time_axis
-        if not self._stack.placement.borrowed and current.shape:
+        if self._ours and current.shape:
             names = ("t",) * (axis is not None) + ("z", "y", "x")[-len(current.shape) :]
             if len(names) == dims.ndim > 2:
                 dims.axis_labels, dims.rollable = names, tuple(name != "t" for name in names)

@@ -66,7 +66,8 @@ def _parts(array: LabelArray, images: Sequence[Image]) -> dict[str, Image]:
                 }
             if (1, *shape)[-3:] == image.levels[0] and len(shape) <= 3:
                 source = ArraySource(Dataset([array.data], "ZYX"[-len(shape) :]))
-                return {image.name: Image(source, array.name, numbers=range(image.levels[0][0]))}
+                labels = Image(source, array.name, numbers=range(image.levels[0][0])).z_planes()
+                return dict(zip((plane.name for plane in image.z_planes()), labels, strict=True))
     size = "×".join(map(str, shape))
     raise TopicsegError(f"{array.name} is {size}, which is not the shape of the image.")
 

@@ -91,7 +91,7 @@ class Truth:
         return partial(_read, self.masks, image) if self.masks and image in self else None
 
 
-def _read(masks: FileMasks, image: Image) -> np.ndarray | None:
+def _read(masks: Masks, image: Image) -> np.ndarray | None:
     """Planes with no truth are 0."""
     if is_streamed(image):
         return None
