@@ -158,7 +158,7 @@ def _finish(controller: Controller, paint: Sequence[Labels], truth: Sequence[Lab
 def _label_arrays(stage: Stage, layers: Sequence[Labels]) -> list[LabelArray]:
     """Each belongs to the image that it lies on, or else to the one on show."""
     catalogue = stage.workspace.catalogue
-    here = catalogue.by_name.get(stage.workspace.current.wanted, catalogue.images[0])
-    firsts = {image.source: image for image in catalogue.images if not image.is_file}
+    here = catalogue.volumes.get(stage.workspace.current.wanted, catalogue.images[0].volume)
+    firsts = {image.source: image for image in catalogue.volumes.values() if not image.is_file}
     order = [here, *firsts.values()]
     return [as_label_array(e, [*stage.sources.lying_on(e, order), *order]) for e in layers]

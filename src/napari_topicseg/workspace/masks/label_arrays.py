@@ -77,11 +77,10 @@ class _Reader(NamedTuple):
     parts: Mapping[str, Image]
 
     def __call__(self, image: str) -> LabelSnapshot:
-        values = self.parts[image].read()[..., 0]
+        values = self.parts[image].read()[0, ..., 0]
         if values.min() < 0 or values.max() > MOST_CLASSES:
             raise TopicsegError(
                 f"{self.name} has values outside 0 to {MOST_CLASSES}, so they are not classes. "
                 "If they number objects, give all the objects of one kind the same value."
             )
-        values = values if len(values) > 1 else values[0]
         return LabelSnapshot.of(values.astype(np.uint8)).summarised()
