@@ -99,13 +99,14 @@ class LayerStack(QObject):
         """Call this first for each image. `ndim` is that of its labels."""
         old, self.placement, self._ndim = self.channels, placement, ndim
         self._channels.show([] if placement.borrowed else channels or [_NO_PIXELS])
-        # The old ones too, or napari would warn of layers in different units.
+        # All at once, the old ones too, or napari would warn of layers in different units.
         for layer in {*old, *self.channels}:
             placement.apply(layer)
+        for name in self.layers:
+            self._place(name)
         for name, layer in self.layers.items():
             if layer.ndim != ndim and name != "paint":
                 self.show(name, None)
-            self._place(name)
         if self.channels is not old:
             listed = self._viewer.layers
             for layer in [layer for layer in old if layer in listed]:
