@@ -61,10 +61,11 @@ def test_painted_sites_are_clamped_and_are_not_counted_again():
     assert len(expect(start, [document], 0, Job())[0]) == 9 * 12
 
 
-def test_every_round_holds_the_first_one_s_shares(monkeypatch):
-    rng, (start, painted) = np.random.default_rng(0), first_parameters(tune=True)
-    documents = [Document(sites_of(rng.integers(14, size=SHAPE))) for _ in range(4)]
+def test_every_round_holds_the_first_one_s_shares_less_the_discount(monkeypatch):
+    rng, (start, painted) = np.random.default_rng(0), first_parameters(coupling=0, alpha=1)
+    documents = [Document(sites_of(rng.integers(20, size=SHAPE))) for _ in range(4)]
     first = expect(start, documents, 0, Job())[0].targets.mean(axis=0)
     monkeypatch.setattr(em, "MStep", step := Mock(wraps=MStep))
-    run_em(start, painted, documents, Job())
-    assert step.call_args.args[3].targets.mean(axis=0) == pytest.approx(first, rel=0.05)
+    run_em(start, painted, documents, Job(), np.array([1, 0.6]))
+    held = step.call_args.args[3].targets.mean(axis=0)
+    assert held[1] / held[0] == pytest.approx(0.6 * first[1] / first[0], rel=0.05)

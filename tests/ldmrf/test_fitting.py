@@ -1,7 +1,41 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 import napari_topicseg as topicseg
+from napari_topicseg.collection.images.arrays import array_image
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.masks import ArrayMasks
+from napari_topicseg.ldmrf import fitting
+from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.pipeline.continuation import Continuation
+from napari_topicseg.pipeline.described import DescribedCollection
+
+
+@pytest.mark.parametrize(("alike", "left"), [(True, 1 / 3), (False, 1)])
+def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, alike, left):
+    rng, mask = np.random.default_rng(0), np.ones((96, 96), np.uint8)
+    mask[:, 48:], mask[:24, :16] = 2, 3
+    pixels = [np.uint8(60 * mask + rng.normal(0, 25, mask.shape).clip(-60, 60)) for _ in range(6)]
+    images = [array_image(str(n), each) for n, each in enumerate(pixels)]
+    masks = {str(n): mask * (alike or mask != n + 1) for n in range(3)}
+    described, job = DescribedCollection(images, TrainSettings()), topicseg.Job(workers=1)
+    extractor, labels = (
+        described.usual_extractor(job),
+        ArrayMasks(Legend.of_values([1, 2, 3]), masks),
+    )
+    now = Continuation.afresh(described.paints(labels, extractor, job), labels.legend)
+    painted = described.painted(now, labels, extractor, {}, job)
+    examples = {image.name: each.examples for image, each in painted.items()}
+    paint = fitting.TrainingSet(examples, {}, labels.legend, extractor, described.settings)
+    tuning, pool = paint.tune(job), described.pool(extractor, job)
+    # Mistakes on the common classes that would account for all of the rare one.
+    mistaken = np.array([[0.8, 0, 0.2], [0, 0.8, 0.2], [0, 0, 1]])
+    em = Mock(wraps=fitting.run_em)
+    monkeypatch.setattr(fitting, "run_em", em)
+    paint.fit(tuning._replace(confusion=mistaken), pool, job)
+    np.testing.assert_allclose(em.call_args.args[-1], [1, 1, left], atol=0.01)
 
 
 @pytest.mark.parametrize("points", [1, 300])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_topicseg.ldmrf.proportions import collection_prior, hold_shares, likeness
+from napari_topicseg.ldmrf.proportions import collection_prior, discount_rare, hold_shares, likeness
 from napari_topicseg.ldmrf.samples import Samples
 
 
@@ -48,3 +48,13 @@ def test_thinning_stays_inside_the_paint_however_its_steps_round():
     lone = showing(*[0] * 300)
     for wanted in range(1, 301):
         assert len(lone.thinned(wanted / 300)) == pytest.approx(wanted, abs=1)
+
+
+def test_false_finds_are_taken_out_of_rare_classes_alone():
+    confusion = np.array([[0.9, 0.06, 0.04], [0.1, 0.9, 0], [0.1, 0, 0.9]])
+    true = np.array([0.78, 0.2, 0.02])
+    seen = true @ confusion
+    discounted = seen * discount_rare(seen, seen, confusion, 10)
+    np.testing.assert_allclose(discounted, [*seen[:2], true[2]], rtol=0.02)
+    np.testing.assert_allclose(discount_rare(seen, seen, confusion, 2), [1, 1, 0.5])
+    np.testing.assert_allclose(discount_rare(seen, seen, np.eye(3), 10), 1)

@@ -111,18 +111,19 @@ def run_em(
     painted: Samples,
     documents: Sequence[Document],
     job: Job,
+    discount: np.ndarray | None = None,
 ) -> Parameters:
     """Improve parameters that were fitted to the paint.
 
-    With `tune`, each class's share is held at what the first round finds.
+    With a `discount`, each class's share is held at that multiple of what the first round finds.
     """
     settings, shares = parameters.settings, None
     for n in job.steps("Learning from unpainted images", settings.rounds if documents else 0):
         seed, evidence = settings.seed + 1 + n, parameters.evidence
         inferred, gammas = expect(parameters, documents, seed, job)
-        if settings.tune and inferred:
+        if discount is not None and inferred:
             if shares is None:
-                shares = inferred.targets.mean(axis=0)
+                shares = inferred.targets.mean(axis=0) * discount.astype(np.float32)
             inferred = hold_shares(inferred, shares)
         step = MStep(painted, LATER_STEPS, seed, inferred, evidence)
         alpha = fit_alpha(gammas, parameters.alpha) if settings.learn_alpha else parameters.alpha

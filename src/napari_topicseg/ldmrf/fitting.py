@@ -16,7 +16,7 @@ from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS, Example, Sites
 from napari_topicseg.ldmrf.experts import MStep
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import class_indices
-from napari_topicseg.ldmrf.proportions import collection_prior, likeness
+from napari_topicseg.ldmrf.proportions import collection_prior, discount_rare, likeness
 from napari_topicseg.ldmrf.samples import Samples, softmax
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.ldmrf.thinness import safe_smoothing
@@ -98,10 +98,11 @@ class TrainingSet:
         job.report("Learning from the paint", 0, 1)
         values = np.array(self.legend.values)
         documents = [document_of(each, self.patches, values, complete) for each in pool.values()]
-        start = self._start(tuning.weights if tuning else self.equal_weights(), FIRST_STEPS, job)
+        weights, discount = tuning.weights if tuning else self.equal_weights(), None
+        start = self._start(weights, FIRST_STEPS, job)
         if tuning and self.settings.tune and pool:
-            start = self._adapt(start, tuning.confusion, _probes(pool), job)
-        parameters = run_em(start, self.samples, documents, job)
+            start, discount = self._adapt(start, tuning.confusion, _probes(pool), job)
+        parameters = run_em(start, self.samples, documents, job, discount)
         return Model(self.legend, self.extractor, parameters)
 
     def quick_fit(self, like: Model | None, job: Job) -> Model:
@@ -119,15 +120,19 @@ class TrainingSet:
 
     def _adapt(
         self, start: Parameters, confusion: np.ndarray, probes: list[Document], job: Job
-    ) -> Parameters:
-        """Suit the smoothing and α to what the first fit finds."""
+    ) -> tuple[Parameters, np.ndarray]:
+        """Suit the smoothing and α to what the first fit finds, and discount its rare classes."""
         unsmoothed = replace(start, smoothing=0)
         found = [each for _, each in job.map(None, unsmoothed.infer, probes, local=True)]
         counts = np.mean([each.gamma - start.alpha for each in found], axis=0)
         alike, smoothing = likeness(self.images), safe_smoothing([each.beliefs for each in found])
         seen = np.concatenate([_posteriors(start, probe.sites) for probe in probes]).mean(axis=0)
+        # Mistakes on held-out paint foretell those on other images only if images are alike.
+        # In a volume the field wears small classes down already.
+        most = 1 if self.extractor.depth else 1 + alike
+        discount = discount_rare(counts / counts.sum(), seen, confusion, most)
         alpha = start.alpha + collection_prior(counts, seen, confusion, alike)
-        return replace(start, alpha=alpha, smoothing=smoothing)
+        return replace(start, alpha=alpha, smoothing=smoothing), discount
 
 
 def document_of(

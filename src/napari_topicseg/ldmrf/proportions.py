@@ -1,4 +1,4 @@
-"""The prior on class proportions, and holding them steady during EM."""
+"""Guards on class proportions, without which some classes spread into the others."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from napari_topicseg.ldmrf.samples import Samples
 
 _MOST_LIKENESS = 3
 _FLOOR = 1.5
+_RARE = 0.08
 
 
 def likeness(images: Sequence[Samples]) -> float:
@@ -34,6 +35,21 @@ def collection_prior(
     """
     error = 1 - confusion.diagonal().mean()
     return alike * counts + _FLOOR * error**2 * seen * counts.sum()
+
+
+def discount_rare(
+    shares: np.ndarray, seen: np.ndarray, confusion: np.ndarray, most: float
+) -> np.ndarray:
+    """A factor from 1 / `most` to 1 for each class's share, which takes out its false finds.
+
+    A small rate of mistakes on the common classes can make up most of a rare one. Row k of
+    `confusion` is the mean posterior on held-out paint of class k, and `seen` is that over the
+    images. The true shares p explain it as p @ confusion, and are found by EM from `shares`.
+    """
+    true = shares = np.maximum(shares, 1e-9)
+    for _ in range(30):
+        true = true * (confusion @ (seen / (true @ confusion + 1e-12)))
+    return np.where(shares < _RARE, np.clip(true / shares, 1 / most, 1), 1)
 
 
 def hold_shares(samples: Samples, shares: np.ndarray) -> Samples:

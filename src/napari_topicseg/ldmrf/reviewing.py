@@ -1,8 +1,8 @@
 """Comparing new paint with the result that the user was looking at.
 
-A stroke that mostly contradicts that result is a correction. Corrections lie where the model is
+A stroke that contradicts that result is a correction. Corrections lie where the model is
 wrong, so they are not typical of their class, and experts that were fitted to them would learn the
-exception as the rule. A stroke is an example if it mostly agrees, or if the result had missed most
+exception as the rule. A stroke is an example if it agrees, or if the result had missed most
 of its class in that image.
 """
 
@@ -22,6 +22,8 @@ from napari_topicseg.ldmrf.runs import Runs
 # The user is taken to have seen the tiles of this size that hold new paint, in the painted planes.
 _SEEN = (16, 2048, 2048)
 _POINTS_PER_CLASS = 1500
+# A stroke is a correction if more than this share of it contradicts the result.
+_WRONG = 0.2
 
 
 def review(model: Model, view: View, history: History, paint: Runs, seed: int) -> History:
@@ -56,7 +58,7 @@ def judge(shown: np.ndarray, paint: np.ndarray, doubts: np.ndarray) -> np.ndarra
     codes = np.zeros_like(paint)
     for value in painted_values(paint):
         strokes, _ = ndimage.label(own := paint == value, np.ones((3,) * paint.ndim))
-        wrong = np.bincount(strokes[own], shown[own] != value) > np.bincount(strokes[own]) / 2
+        wrong = np.bincount(strokes[own], shown[own] != value) > _WRONG * np.bincount(strokes[own])
         found = np.count_nonzero((shown == value) & (doubts == 0))
         missed = np.count_nonzero(doubts == value) > found
         codes[own] = value | np.where(wrong, CORRECTION | EXAMPLE * missed, EXAMPLE)[strokes[own]]
