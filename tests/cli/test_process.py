@@ -85,6 +85,8 @@ def test_ctrl_c_ends_cleanly_and_the_next_run_goes_on(planted_folder, planted_mo
 def test_ctrl_c_during_an_import_ends_cleanly(module):
     code = f"""
 import runpy, signal, sys
+# A shell's background job starts with the signal ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(
     lambda event, about: event == "import"
     and about[0].startswith({module!r})
