@@ -137,7 +137,7 @@ def test_json_stays_clean_when_a_file_is_skipped():
         ("score empty --truth masks", "no masks in empty"),
         ("score masks --truth nowhere", "There is no nowhere"),
         ("score masks --truth masks --exclude masks", "none is left"),
-        ("score masks --truth masks --csv masks/0.png", "ends in .csv"),
+        ("score masks --truth masks --csv masks/0.png", "not a table of scores"),
         ("experiment images --truth masks --out out --only all", "no experiment 'all'"),
         ("experiment images --truth masks --out masks", "in use"),
         ("open nowhere", "nowhere"),
@@ -203,3 +203,13 @@ def test_what_is_left_out_is_named_and_only_images_change_the_status():
     with pytest.warns(UserWarning, match="GT/"):
         assert len(topicseg.open_images("images")) == 6
     assert len(topicseg.open_images("images", include="GT")) == 12
+
+
+def test_a_table_of_scores_replaces_only_another(planted_folder):
+    own = planted_folder / "counts.csv"
+    own.write_text("well,cells\nA1,40\n")
+    result = CliRunner().invoke(app, ["score", "masks", "--truth", "masks", "--csv", own.name])
+    assert result.exit_code == 2 and own.read_text() == "well,cells\nA1,40\n"
+    run("score masks --truth masks --csv s.csv")
+    run("score masks --truth masks --exclude strokes --csv s.csv")
+    assert "0.png" not in (planted_folder / "s.csv").read_text("utf-8")

@@ -32,6 +32,16 @@ def check_model_file(path: Path) -> None:
         check_writable(path)
 
 
+def check_scores_file(path: Path) -> None:
+    """Refuse a path where a table of scores would replace something else."""
+    from napari_topicseg.pipeline.score import SCORE_COLUMNS
+
+    if path.exists():
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            if file.readline(1000).strip() != ",".join(SCORE_COLUMNS):
+                raise TopicsegError(f"{path} is not a table of scores. Choose another name.")
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Name `path` in a failure, in place of the hidden file that was to become it."""

@@ -233,9 +233,10 @@ def score(
     from napari_topicseg.cli.tables import score_table
 
     with command(kernels=False) as job:
-        # So that a slip can't put the table in place of a mask or a class list.
-        if csv and csv.suffix.lower() != ".csv":
-            raise TopicsegError(f"--csv takes a name that ends in .csv, and got {csv}.")
+        from napari_topicseg.api.outputs import check_scores_file
+
+        if csv:
+            check_scores_file(csv)
         scores = topicseg.score(
             predicted, truth, exclude=exclude, values=o.values_in(values), job=job
         )

@@ -23,6 +23,7 @@ from napari_topicseg.scoring.csv_text import write_csv
 from napari_topicseg.scoring.matching import match_classes
 from napari_topicseg.scoring.objects import ObjectScores
 
+SCORE_COLUMNS = ("image", "class", "iou", "accuracy", "true_pixels")
 ALL_IMAGES = "(all images)"
 ALL_CLASSES = "(mean of classes)"
 
@@ -68,7 +69,7 @@ class Scores:
         for image, part in [(ALL_IMAGES, self.total), *self.per_image.items()]:
             mean = (ALL_CLASSES, part.mean_iou, part.class_accuracy, int(part.true_pixels.sum()))
             rows += [(image, *row) for row in (mean, *_class_rows(part))]
-        write_csv(path, ("image", "class", "iou", "accuracy", "true_pixels"), rows)
+        write_csv(path, SCORE_COLUMNS, rows)
 
 
 def score(
