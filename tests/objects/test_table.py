@@ -2,6 +2,7 @@ from math import pi
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage.measure import perimeter_crofton, regionprops
 
 from napari_topicseg.collection.images.spacing import Spacing
@@ -70,3 +71,17 @@ def test_planes_volumes_and_empty_images_join_into_a_compact_table(balls, table_
     assert list(join_tables([empty])) == list(plane)
     many = join_tables([plane.loc[[0] * 5000]] * 2)
     assert many.memory_usage(deep=True).sum() < 100 * len(many)
+
+
+@pytest.mark.parametrize("shape", [(40, 50), (12, 20, 24)])
+def test_figures_equal_scikit_images(segmented, legend, shape):
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2)
+    labels, _ = ndimage.label(noise > noise.std())
+    labels *= np.bincount(labels.ravel())[labels] > 30
+    objects, image = Objects.of(labels, 2), segmented(labels, Spacing(z=2, y=0.7, x=0.5, unit="µm"))
+    table = measure(objects, image, legend, ["grey"])
+    names = table.filter(regex="^(centroid|area|volume|major|minor)")
+    regions = regionprops(objects.labels, spacing=image.steps)
+    wanted = [(*r.centroid, r.area, r.axis_major_length, r.axis_minor_length) for r in regions]
+    assert len(wanted) > 1
+    np.testing.assert_allclose(names, wanted, atol=1e-6)

@@ -136,6 +136,7 @@ def apply(
     min_size: float | None = None,
     max_size: float | None = None,
     border: bool | None = None,
+    trim: bool | None = None,
     include: str | Iterable[str] = (),
     axes: str | None = None,
     spacing: Lengths | None = None,
@@ -147,7 +148,8 @@ def apply(
 
     With no `out`, return the masks: a list for a list of images, with None for one that was
     skipped, and otherwise a dict by name. `min_size` and `max_size`, in the units of the table of
-    objects, and `border=False` leave objects out, in place of the model's own limits. The class
+    objects, and `border=False` leave objects out, in place of the model's own limits.
+    `trim=False` keeps their halos. The class
     named `background` is written as 0.
     """
     from napari_topicseg.features.dinov2 import prepare_backbone
@@ -161,7 +163,7 @@ def apply(
         asked = "background" if background else "export"
         raise TopicsegError(f"{asked} needs a folder to write in. Give it as out.")
     loaded = _model_from(model, "The first argument of apply")
-    loaded = with_limits(loaded, min_size=min_size, max_size=max_size, border=border)
+    loaded = with_limits(loaded, min_size=min_size, max_size=max_size, border=border, trim=trim)
     with running(job, client, images, labels, device=device) as job:
         if client is None and "dinov2" in loaded.parameters.evidence.names:
             prepare_backbone(loaded.extractor.backbone, job)

@@ -185,6 +185,9 @@ def apply(
     border: Annotated[
         bool | None, typer.Option(help="Keep or leave out objects that touch the image's border.")
     ] = None,
+    trim: Annotated[
+        bool | None, typer.Option(help="Trim objects to the image's edges, or keep their halos.")
+    ] = None,
     values: o.Values = None,
     include: o.Include = None,
     axes: o.Axes = None,
@@ -206,6 +209,7 @@ def apply(
             min_size=min_size,
             max_size=max_size,
             border=border,
+            trim=trim,
             include=include or (),
             axes=axes,
             spacing=spacing,

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -16,9 +17,15 @@ _IMAGE_WEIGHT = 0.5
 
 
 class Fragments(NamedTuple):
-    """`labels` numbers them from 1. The rest is what `moments.summarise` gives."""
+    """`labels` numbers them from 1, and `depth` and `contrast` are each pixel's.
+
+    That depth is from the outer outline, whatever holes there are. The rest is what
+    `moments.summarise` gives.
+    """
 
     labels: np.ndarray
+    depth: np.ndarray
+    contrast: np.ndarray
     rows: np.ndarray
     pairs: np.ndarray
     seams: np.ndarray
@@ -28,22 +35,33 @@ def fragment(
     inside: np.ndarray, uncertainty: np.ndarray, values: np.ndarray, proportions: np.ndarray
 ) -> Fragments:
     """A watershed from every peak of the region's depth, contrast and certainty together."""
-    contrast = _along_colour(inside, values)
-    depth = depth_in(_without_false_holes(inside, contrast), proportions)
+    sharp = _along_colour(inside, values)
+    solid, filled = _without_holes(inside, sharp)
+    depth = depth_in(solid, proportions)
+    outer = depth if np.array_equal(solid, filled) else depth_in(filled, proportions)
     radius = depth.max()
     blur = max(_LEAST_BLUR, _BLUR * radius) / proportions
-    contrast = ndimage.gaussian_filter(contrast, blur)
+    contrast = blurred(sharp, blur)
     # The image counts for little where the region varies more than it stands out.
     contrast /= 1 + contrast[inside].var()
     doubt = uncertainty / np.float32(255)
-    height = ndimage.gaussian_filter(depth / radius - _IMAGE_WEIGHT * doubt, blur)
+    height = blurred(depth / radius - _IMAGE_WEIGHT * doubt, blur)
     # What stands out more than the region as a whole, such as a bright rim, marks no centre.
     height += _IMAGE_WEIGHT * np.minimum(contrast, 1)
     height[~inside] = -np.inf
     summits = _summits(as_volume(height), np.append(1.0, proportions)[-3:]).reshape(inside.shape)
     peaks, _ = connected(inside & (summits == np.arange(inside.size).reshape(inside.shape)))
     labels = peaks.ravel()[summits]
-    return Fragments(labels, *summarise(labels, depth, contrast, doubt))
+    return Fragments(labels, outer, sharp, *summarise(labels, depth, contrast, doubt))
+
+
+def blurred(array: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
+    """On the small planes of single objects, OpenCV gives what SciPy does in far less time."""
+    if array.ndim == 3:
+        return ndimage.gaussian_filter(array, sigmas)
+    down, across = sigmas.tolist()
+    size = 2 * int(4 * across + 0.5) + 1, 2 * int(4 * down + 0.5) + 1
+    return cv2.GaussianBlur(array, size, across, sigmaY=down, borderType=cv2.BORDER_REFLECT)
 
 
 def depth_in(inside: np.ndarray, proportions: np.ndarray) -> np.ndarray:
@@ -88,12 +106,13 @@ def _along_colour(inside: np.ndarray, values: np.ndarray) -> np.ndarray:
     return (values @ colour / (colour @ colour or 1)).astype(np.float32)
 
 
-def _without_false_holes(inside: np.ndarray, contrast: np.ndarray) -> np.ndarray:
-    """Fill the holes that look more like the region than like its surroundings."""
+def _without_holes(inside: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Fill the holes that look more like the region than like its surroundings, and then all."""
     gaps, count = ndimage.label(~inside)
     if count < 2:
-        return inside
+        return inside, inside
+    holes = np.ones(count + 1, bool)
     false = np.bincount(gaps.ravel(), contrast.ravel() - 0.5) > 0
     for axis in range(inside.ndim):
-        false[gaps.take([0, -1], axis)] = False
-    return inside | false[gaps]
+        holes[gaps.take([0, -1], axis)] = False
+    return inside | (holes & false)[gaps], inside | holes[gaps]

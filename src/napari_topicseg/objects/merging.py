@@ -56,6 +56,8 @@ def merge(
 
     Merged fragments go on under the number of the larger.
     """
+    if not len(fragments.pairs):
+        return fragments.labels
     labels, rows, weights = fragments.labels, fragments.rows.copy(), as_vector(kind.weights)
     neighbours: list[dict[int, np.ndarray]] = [{} for _ in rows]
     owners, changed = np.arange(len(rows)), [0] * len(rows)

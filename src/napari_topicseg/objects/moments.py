@@ -105,6 +105,14 @@ def misfit(row: np.ndarray, ndim: int) -> float:
     return max(0, math.log(ball_size(1, ndim) * radii / row[COUNT])) / (ndim - 1)
 
 
+def centre_and_spread(inside: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+    """The number of a shape's pixels, and the mean and covariance of their places."""
+    ndim, count = inside.ndim, int(np.count_nonzero(inside))
+    row = _moments(as_volume(inside).astype(np.int32), 2)[1] / count
+    mean = row[:3][-ndim:]
+    return count, mean, row[3:].reshape(3, 3)[-ndim:, -ndim:] - mean * mean[:, None]
+
+
 def misfit_of(inside: np.ndarray) -> float:
     """The `misfit` of the shape in a boolean array."""
     blank = np.zeros(inside.shape, np.float32)

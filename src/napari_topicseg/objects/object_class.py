@@ -35,6 +35,7 @@ class ObjectClass(Schema):
 
     The rest is the user's. `min_size` and `max_size` are in the units of the table, and `min_size`
     takes the place of the rule for specks. `border` keeps objects that touch the image's border.
+    `trim` takes off halos, as `trimming.trimmed` does.
     """
 
     value: int = Field(ge=1, le=MOST_CLASSES)
@@ -44,3 +45,4 @@ class ObjectClass(Schema):
     min_size: float | None = Field(default=None, ge=0)
     max_size: Size | None = None
     border: bool = True
+    trim: bool = True

@@ -15,6 +15,7 @@ from napari_topicseg.objects.numbered import Objects, write_parts
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.objects.regions import Regions, find_regions, region_in
 from napari_topicseg.objects.segmented import Box, Segmented, box_of, in_block_order
+from napari_topicseg.objects.trimming import trimmed
 
 Check = Callable[[], None]
 
@@ -53,7 +54,9 @@ def split(
     values: list[int] = []
     for kind in kinds:
         for box, fragments, usual in fragmented(image, kind, check):
-            corners.append(write_parts(labels, box, merge(fragments, kind, usual), len(values)))
+            parts = merge(fragments, kind, usual)
+            parts = trimmed(parts, fragments) if kind.trim else parts
+            corners.append(write_parts(labels, box, parts, len(values)))
             values += [kind.value] * len(corners[-1])
     return Objects(labels, np.concatenate(corners), np.array(values, np.uint8))
 

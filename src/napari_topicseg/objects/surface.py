@@ -13,7 +13,8 @@ def surface_of(inside: np.ndarray, steps: tuple[float, ...]) -> float:
     It is scikit-image's `perimeter_crofton`, which takes only square pixels in a plane, as Lehmann
     and Legland (2012) extend it.
     """
-    padded, total = np.pad(inside, 1), 0.0
+    padded, total = np.zeros([n + 2 for n in inside.shape], bool), 0.0
+    padded[(slice(1, -1),) * inside.ndim] = inside
     for offset, weight in _directions(steps):
         before = tuple(
             slice(1 - by, 1 - by + n) for by, n in zip(offset, inside.shape, strict=True)

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from math import pi
+from math import pi, prod
 
 import numpy as np
 import pandas as pd
-from skimage.measure import regionprops
 
 from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.objects.moments import centre_and_spread
 from napari_topicseg.objects.numbered import Found, Objects
 from napari_topicseg.objects.segmented import Segmented
 from napari_topicseg.objects.surface import surface_of
@@ -73,16 +73,14 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 def _figures(found: Found, image: Segmented) -> list[float]:
     steps = image.steps
-    (region,) = regionprops(found.inside.view(np.uint8), spacing=steps)
-    centroid = np.multiply([span.start for span in found.box], steps) + region.centroid
-    size, surface = region.area, surface_of(found.inside, steps)
+    count, centre, spread = centre_and_spread(found.inside)
+    centroid = (centre + [span.start for span in found.box]) * steps
+    size, surface = count * prod(steps), surface_of(found.inside, steps)
     roundness = (
         4 * pi * size / surface**2 if len(steps) == 2 else np.cbrt(36 * pi * size**2) / surface
     )
-    # The inertia tensor's eigenvalues give the variances. `axis_minor_length` takes the root of
-    # one that rounding has made negative, for an object that lies in one plane of a volume.
-    moments = np.array(region.inertia_tensor_eigvals)
-    variances = np.maximum(moments.sum() / (len(steps) - 1) - moments, 0)
+    # Rounding can make one negative, for an object that lies in one plane of a volume.
+    variances = np.maximum(np.linalg.eigvalsh(spread * np.outer(steps, steps)), 0)
     minor, major = 2 * np.sqrt((len(steps) + 2) * variances[[0, -1]])
     values = np.asarray(image.values[found.box])[found.inside]
     sums = values.sum(axis=0, dtype=np.float64)

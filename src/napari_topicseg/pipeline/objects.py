@@ -82,7 +82,7 @@ def inherit_objects(model: Model, start: Model | None) -> Model:
 
 
 def with_limits(model: Model, **limits: Any) -> Model:
-    """Set `min_size`, `max_size` or `border` for all counted classes. None changes nothing."""
+    """Set `min_size`, `max_size`, `border` or `trim` for all classes. None changes nothing."""
     given = {name: limit for name, limit in limits.items() if limit is not None}
     return replace(model, objects=tuple(limited(kind, **given) for kind in model.objects))
 

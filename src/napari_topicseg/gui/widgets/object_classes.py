@@ -38,15 +38,20 @@ class ObjectClasses(QWidget):
             box.textEdited.connect(partial(self._set_sizes, False))
             box.editingFinished.connect(partial(self._set_sizes, True))
         self.no_border = Tick(
-            "Leave out objects at the border",
-            "They are cut off, so their sizes are too small.",
+            "None at the border",
+            "Leave out objects that the border cuts off, as their sizes are too small.",
             lambda on: self._counting.limit(self._value, border=not on),
+        )
+        self.trim = Tick(
+            "Trim halos",
+            "Move an outline that lies in an object's glow in to the image's own edge.",
+            lambda on: self._counting.limit(self._value, trim=on),
         )
         self.measure, self.unit = Text("Size from", wrap=False), Text(wrap=False)
         self.problem = Banner("error")
         least, most = self.sizes.values()
         sizes = row(self.measure, least, Text("to", wrap=False), most, self.unit)
-        self._limits = boxed(column(sizes, self.problem, self.no_border))
+        self._limits = boxed(column(sizes, self.problem, row(self.no_border, None, self.trim)))
         top = row(self.names, self.count, spacing=8)
         top.setStretch(0, 1)
         self.setLayout(column(top, self._limits))
@@ -88,6 +93,7 @@ class ObjectClasses(QWidget):
         show_if(self._limits, kind := kinds.get(self._value))
         if kind:
             self.no_border.setChecked(not kind.border)
+            self.trim.setChecked(kind.trim)
             for name, box in self.sizes.items():
                 if not (box.hasFocus() or self.problem.text.text()):
                     box.setText("" if (size := getattr(kind, name)) is None else f"{size:.15g}")

@@ -26,7 +26,7 @@ Kinds = tuple[ObjectClass, ...]
 
 # Learning waits for this long a pause in editing.
 PAUSE_SECONDS = 1.0
-_LIMITS = ("min_size", "max_size", "border")
+_LIMITS = ("min_size", "max_size", "border", "trim")
 
 
 class _Learned(NamedTuple):
@@ -87,7 +87,7 @@ class Counting:
             self.learn()
 
     def limit(self, value: int, **limits: Any) -> None:
-        """Set `min_size`, `max_size` or `border`. Raises `TopicsegError`."""
+        """Set `min_size`, `max_size`, `border` or `trim`. Raises `TopicsegError`."""
         self._choose(value, limited(next(k for k in self.chosen if k.value == value), **limits))
 
     def edit(self, name: str, edit: Edit) -> None:
