@@ -19,7 +19,7 @@ _IMAGE_WEIGHT = 0.5
 class Fragments(NamedTuple):
     """`labels` numbers them from 1, and `depth` and `contrast` are each pixel's.
 
-    That depth is from the outer outline, whatever holes there are. The rest is what
+    Those two are against what lies around it, and not in its holes. The rest is what
     `moments.summarise` gives.
     """
 
@@ -35,10 +35,12 @@ def fragment(
     inside: np.ndarray, uncertainty: np.ndarray, values: np.ndarray, proportions: np.ndarray
 ) -> Fragments:
     """A watershed from every peak of the region's depth, contrast and certainty together."""
-    sharp = _along_colour(inside, values)
+    sharp = _along_colour(inside, ~inside, values)
     solid, filled = _without_holes(inside, sharp)
     depth = depth_in(solid, proportions)
-    outer = depth if np.array_equal(solid, filled) else depth_in(filled, proportions)
+    outer = depth, sharp
+    if not np.array_equal(solid, filled):
+        outer = depth_in(filled, proportions), _along_colour(inside, ~filled, values)
     radius = depth.max()
     blur = max(_LEAST_BLUR, _BLUR * radius) / proportions
     contrast = blurred(sharp, blur)
@@ -52,7 +54,7 @@ def fragment(
     summits = _summits(as_volume(height), np.append(1.0, proportions)[-3:]).reshape(inside.shape)
     peaks, _ = connected(inside & (summits == np.arange(inside.size).reshape(inside.shape)))
     labels = peaks.ravel()[summits]
-    return Fragments(labels, outer, sharp, *summarise(labels, depth, contrast, doubt))
+    return Fragments(labels, *outer, *summarise(labels, depth, contrast, doubt))
 
 
 def blurred(array: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
@@ -96,12 +98,12 @@ def _summits(height: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return ends
 
 
-def _along_colour(inside: np.ndarray, values: np.ndarray) -> np.ndarray:
+def _along_colour(inside: np.ndarray, around: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The image along the line from the surroundings' mean colour, at 0, to the region's, at 1."""
-    if inside.all():
+    if not around.any():
         return np.zeros(inside.shape, np.float32)
     values = np.where(np.isfinite(values), values, 0).astype(np.float64)
-    values -= values[~inside].mean(axis=0)
+    values -= values[around].mean(axis=0)
     colour = values[inside].mean(axis=0)
     return (values @ colour / (colour @ colour or 1)).astype(np.float32)
 

@@ -45,6 +45,7 @@ class ObjectLayers:
         self._shown.selection_changed.connect(self._frame)
         self._shown.visited.connect(self._centre)
         workspace.counting.changed.connect(self._update)
+        workspace.current.changed.connect(self._update)
         viewer.layers.selection.events.active.connect(self._step_aside)
 
     @property
@@ -135,12 +136,12 @@ class ObjectLayers:
             self._add(labels)
         if new or (labels is not self.layer.data and (counted or self.layer.data.size > 1)):
             self.layer.data = labels
-            self._place()
             # napari finds an object's row by the column `index`.
             table = counted.table if counted else None
             self.layer.features = {} if table is None else table.assign(index=table["number"])
             self.layer.editable = False
             self._frame()
+        self._place()
         self.layer.mouse_pan, self.layer.help = self._tool != SPLIT, HELP
         if new and self._in_view:
             self.came_into_view(True)

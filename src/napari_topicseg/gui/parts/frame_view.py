@@ -22,7 +22,7 @@ def figure(value: Any) -> str:
         return str(value)
     if np.isnan(value):
         return ""
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
 
 
 def codes_of(column: "Series") -> tuple[np.ndarray, list[str] | None]:

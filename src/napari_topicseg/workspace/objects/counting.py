@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from psygnal import Signal
 
-from napari_topicseg.collection.images.image import Image, whole_volumes
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.objects.edits import Edit, as_edited
 from napari_topicseg.objects.object_class import ObjectClass
@@ -166,7 +166,7 @@ class Counting:
     def _learner(self, model: Model) -> "_Learner":
         return _Learner(
             model,
-            self._catalogue.images,
+            [*self._catalogue.volumes.values()],
             self._paint.snapshot,
             self._source(),
             self._lessons(),
@@ -202,7 +202,7 @@ class _Learner:
     last: _Learned | None
 
     def __call__(self, job: Job) -> _Learned:
-        images, legend = whole_volumes(self.images), self.model.legend
+        images, legend = self.images, self.model.legend
         if self.last and self.last.source == self.source:
             model = replace(self.model, objects=self.last.usual)
         else:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.collection.images.image import Image, whole_volumes
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.masks import FileMasks, check_same_size
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.objects.edits import Edit
@@ -82,8 +82,12 @@ class FolderObjects:
     @property
     def true_class(self) -> int:
         """The value of the class whose objects the ground truth numbers, or 0."""
-        masks, legend = self._truth.masks, self._paint.legend
+        masks, legend = self._true_files, self._paint.legend
         return next((c.value for c in legend if masks and numbers_class(masks, c.name)), 0)
+
+    @property
+    def _true_files(self) -> FileMasks | None:
+        return masks if isinstance(masks := self._truth.masks, FileMasks) else None
 
     def want(self, wanted: bool) -> None:
         self.wanted = wanted
@@ -112,14 +116,18 @@ class FolderObjects:
         if not (model and training and counting.chosen and (self.wanted or scored)):
             self.activity.cancel()
         elif counting.settled and not (self._census.fresh or self.activity.busy or learning.behind):
-            truth, finish = self._truth.masks if scored else None, counting.finisher(model)
-            labels, edits, images = self._paint.snapshot, counting.edits, self._catalogue.images
+            truth, finish = self._true_files if scored else None, counting.finisher(model)
+            labels, edits, images = (
+                self._paint.snapshot,
+                counting.edits,
+                [*self._catalogue.volumes.values()],
+            )
             seen = {*training.painted, *labels.masks, *edits}
 
             def work(job: Job) -> Census:
                 known = last.entries if last else {}
                 counter = _Counter(finish(job), labels, edits, truth, scored, known, self._jobs)
-                return counter.census(whole_volumes(images), seen, job)
+                return counter.census(images, seen, job)
 
             self.activity.start("Counting objects", work, partial(self._show, self._inputs()))
 
@@ -143,8 +151,8 @@ class _Counter:
 
         results = job.map("Counting objects", partial(self._entry, job), images, local=True)
         entries = {image.name: entry for image, entry in results}
-        matches = [each.matches for name, each in entries.items() if name not in seen]
-        fair = [each for each in matches if each]
+        unseen = [i.name for i in images if seen.isdisjoint(p.name for p in (i, *i.z_planes()))]
+        fair = [each for name in unseen if name in entries and (each := entries[name].matches)]
         table = join_tables([each.table for each in entries.values()]) if entries else None
         scores = ObjectScores.of(fair) if fair else None
         return Census(table, scores, len(fair), entries, dict(job.skipped))
@@ -153,7 +161,7 @@ class _Counter:
         from napari_topicseg.objects.table import measure
 
         model, edits = self.model, self.edits.get(image.name, ())
-        own = image.key, self.labels.digests.get(image.name), edits
+        own = image.key, self.labels.digest_of(image), edits
         key = model.digest, model.legend, model.objects, self.truth, own
         if (known := self.known.get(image.name)) and known.key == key:
             return known

@@ -2,20 +2,32 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from psygnal import Signal
 
-from napari_topicseg.objects.edits import Delete, Merge, Split, apply_edits, as_edited, number_at
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.objects.edits import (
+    Delete,
+    Edit,
+    Merge,
+    Split,
+    apply_edits,
+    as_edited,
+    number_at,
+)
 from napari_topicseg.objects.numbered import Objects
+from napari_topicseg.objects.object_class import ObjectClass
+from napari_topicseg.objects.segmented import Segmented
 from napari_topicseg.objects.splitting import select, split
 from napari_topicseg.pipeline.objects import as_segmented, check_fits, segmented
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.current import Current
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.objects.counting import Counting
-from napari_topicseg.workspace.painting.paint import Paint
+from napari_topicseg.workspace.painting.paint import Paint, PaintMasks
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.prediction import Prediction
 
@@ -25,12 +37,20 @@ if TYPE_CHECKING:
 Point = Sequence[float]
 
 
+class _Source(NamedTuple):
+    """A segmentation: what stands for it, and how a job gets it."""
+
+    key: object
+    read: Callable[[Job], Segmented]
+
+
 class Counted(NamedTuple):
-    """`unedited` is the split of `source`, which the next edit or limit starts from again."""
+    """`unedited` is the split that `key` stands for. The next edit or limit starts from it."""
 
     objects: Objects
     table: "DataFrame"
-    source: tuple[Any, ...]
+    key: object
+    image: Segmented
     unedited: Objects
 
 
@@ -55,12 +75,13 @@ class ShownObjects:
         self._current, self._paint, self._learning = current, paint, learning
         self._prediction, self._counting, self._jobs = prediction, counting, jobs
         self._asked_for: object = None
+        self._trained_on: PaintMasks | None = None
         # Numbers change with every edit, so the selection is a place.
         self._place: Point | None = None
         self._visiting: tuple[str, int] | None = None
         current.changed.connect(self._forget, priority=1)
-        for signal in (prediction.changed, prediction.activity.changed, counting.changed):
-            signal.connect(self._update_soon)
+        for part in (prediction, prediction.activity, learning, counting):
+            part.changed.connect(self._update_soon)
 
     @property
     def selected(self) -> int:
@@ -118,48 +139,70 @@ class ShownObjects:
             self._jobs.scheduler.call_once(self._update)
 
     def _update(self) -> None:
-        prediction, counting = self._prediction, self._counting
-        if prediction.labels is None or not counting.chosen:
+        prediction, counting, image = self._prediction, self._counting, self._current.readable
+        if image is None or prediction.labels is None or not counting.chosen:
             self._forget()
-        elif prediction.uncertainty is not None or not prediction.activity.busy:
-            edits = counting.edits.get(self._current.name)
-            wanted = prediction.labels.snapshot(), prediction.legend, counting.kinds, edits
-            if wanted != self._asked_for and (work := self._plan()):
+        elif source := self._source(image):
+            edits = counting.edits.get(image.name, ())
+            kinds, legend = as_edited(counting.kinds, edits), prediction.legend
+            if (wanted := (source.key, kinds, edits, legend)) != self._asked_for:
                 self._asked_for = wanted
+                work = partial(_count, image, source, kinds, edits, legend, self.counted)
                 self.activity.start("Finding objects", work, self._show)
 
-    def _plan(self) -> Callable[[Job], Counted] | None:
-        image, prediction, last = self._current.readable, self._prediction, self.counted
-        model, uncertainty = self._learning.model, prediction.uncertainty
-        if image is None or prediction.labels is None or (uncertainty is None and model is None):
+    def _source(self, image: Image) -> _Source | None:
+        """The segmentation on show if it is all there, with its uncertainty, or else the model's.
+
+        Of a volume only the plane on screen follows a stroke, so its objects wait for the training.
+        """
+        prediction, learning = self._prediction, self._learning
+        labels, uncertainty, flat = (
+            prediction.labels,
+            prediction.uncertainty,
+            not self._current.viewport,
+        )
+        if flat and labels is not None and uncertainty is not None:
+            mask = labels.snapshot()
+            return _Source(mask, lambda job: as_segmented(image, mask[...], uncertainty))
+        model, training = learning.model, learning.training
+        if not (model and training) or (flat and prediction.activity.busy):
             return None
-        mask, legend = prediction.labels.snapshot(), prediction.legend
-        edits = self._counting.edits.get(image.name, ())
-        kinds = as_edited(self._counting.kinds, edits)
-        source = mask, *(k.model_copy(update={"max_size": None, "border": True}) for k in kinds)
-        # A stored result has no uncertainty.
-        from_model = model and partial(segmented, model, self._paint.snapshot, image)
+        if self._trained_on is None or not learning.stale:
+            self._trained_on = self._paint.snapshot
+        paint = self._trained_on
 
-        def work(job: Job) -> Counted:
-            from napari_topicseg.objects.table import measure  # It loads slowly.
+        def read(job: Job) -> Segmented:
+            with self._jobs.turn(job):
+                return segmented(model, paint, image)
 
-            check_fits(image)
-            if uncertainty is None and from_model:
-                with self._jobs.turn(job):
-                    found = from_model()
-            else:
-                found = as_segmented(image, mask[...], uncertainty)
-            known = last.unedited if last and last.source == source else None
-            unedited = split(found, kinds, check=job.check) if known is None else known
-            objects = unedited.copy()
-            apply_edits(objects, edits, found.proportions)
-            select(objects, found, kinds)
-            table = measure(objects, found, legend, image.channels, job.check)
-            return Counted(objects, table, source, unedited)
-
-        return work
+        return _Source((training.model, paint.digest_of(image)), read)
 
     def _show(self, counted: Counted | None) -> None:
         self.counted = counted
         self.changed.emit()
         self._arrive()
+
+
+def _count(
+    image: Image,
+    source: _Source,
+    kinds: Sequence[ObjectClass],
+    edits: Sequence[Edit],
+    legend: Legend,
+    last: Counted | None,
+    job: Job,
+) -> Counted:
+    from napari_topicseg.objects.table import measure  # It loads slowly.
+
+    check_fits(image)
+    key = source.key, *(k.model_copy(update={"max_size": None, "border": True}) for k in kinds)
+    if last and last.key == key:
+        found, unedited = last.image, last.unedited
+    else:
+        found = source.read(job)
+        unedited = split(found, kinds, check=job.check)
+    objects = unedited.copy()
+    apply_edits(objects, edits, found.proportions)
+    select(objects, found, kinds)
+    table = measure(objects, found, legend, image.channels, job.check)
+    return Counted(objects, table, key, found, unedited)
