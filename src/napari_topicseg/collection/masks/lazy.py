@@ -75,7 +75,7 @@ class LazyMask:
         return sparse is not None and all(sparse.is_blank(each, region[-2:]) for each in planes)
 
     def _read(self, plane: Image, region: tuple[slice, ...]) -> np.ndarray:
-        if plane not in self._masks:
+        if plane not in self._masks or (self._sparse and self._sparse.is_blank(plane, region)):
             return np.broadcast_to(np.uint8(0), self.shape[-2:])[region]
         if self._sparse and is_slide(self.shape):
             values = self._sparse.read_part(plane, region)

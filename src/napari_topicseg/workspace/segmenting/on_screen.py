@@ -24,6 +24,7 @@ from napari_topicseg.workspace.segmenting.trainings import Trained
 TILE_SIDE = 768
 # From far out, only the middle of the screen is segmented, as the rest would be the whole slide.
 MOST_TILES = 25
+_MOST_KNOWN_CELLS = 2 * MOST_TILES * TILE_SIDE**2
 
 Tiles = dict[Viewport, Segmentation]
 Labels = TypeVar("Labels", LabelStore, np.ndarray | LabelStore)
@@ -62,7 +63,7 @@ class OnScreen:
                 model, self.image, Target(tile.region, shape), labels=self.labels, like=like
             )
             self.known[tile] = found
-            if len(self.known) > 2 * MOST_TILES:
+            while sum(each.labels.size for each in self.known.values()) > _MOST_KNOWN_CELLS:
                 del self.known[next(iter(self.known))]
             place = overlap(tile.region, viewport.region)
             assert place
@@ -88,6 +89,8 @@ class OnScreen:
 
 def _tiles(viewport: Viewport, shape: tuple[int, ...], reduction: int) -> list[Viewport]:
     """From the middle outwards. They lie on one grid, so that a move finds most of them known."""
+    if max(viewport.shape) * viewport.step <= TILE_SIDE * reduction:
+        return [viewport]
     side = min(TILE_SIDE, max(1, TILE_SIDE * reduction // viewport.step))
     spans = (range(span.start // side * side, span.stop, side) for span in viewport.region[1:])
     starts = np.array(list(product(*spans)))
