@@ -215,3 +215,25 @@ def test_a_preset_keeps_the_ticked_channels(start):
     app.settled()
     assert (learning.settings.channels, learning.settings.tune) == ("b", False)
     assert [tick.isEnabled() for tick in body.channels.ticks] == [True, False]
+
+
+def test_each_time_point_of_volumes_has_its_own_paint_on_the_layers(start):
+    from napari_topicseg.gui.layer_actions import take_selected
+
+    app, scale = start(), (1, 3, 0.5, 0.5)
+    values = channels(shape=(2, 4, 40, 50))
+    own = app.viewer.add_image(values, channel_axis=0, scale=scale, translate=(0, 6, 0, 9))
+    topicseg.use_layers(app.viewer, own)
+    app.viewer.dims.set_point(0, 1)
+    workspace, paint = app.settled(), app.controller.stage.stack["paint"]
+    assert workspace.current.image.spacing == (6, 1, 1, "px")
+    assert paint.data_to_world((2, 7, 7)) == own[0].data_to_world((1, 2, 7, 7))[1:]
+    labels = np.zeros((4, 40, 50), np.uint8)
+    labels[2, :5] = 3
+    app.viewer.add_labels(labels)
+    take_selected(app.controller, as_truth=False)
+    app.settled()
+    np.testing.assert_array_equal(paint.data, labels)
+    app.viewer.dims.set_point(0, 0)
+    app.settled()
+    assert not np.any(paint.data)

@@ -83,3 +83,28 @@ def test_the_table_beside_the_chosen_one_replaces_nothing(trained, tmp_path):
     trained.wait()
     assert (tmp_path / "s-painted.csv").read_text() == "mine"
     assert "0.png" in (tmp_path / "s-painted-2.csv").read_text("utf-8")
+
+
+def test_the_background_is_written_as_0_and_the_ticks_are_remembered(trained, folder, tmp_path):
+    import napari_topicseg as topicseg
+    from napari_topicseg.gui.contributions import get_reader
+
+    trained.exporter.export(plain := tmp_path / "plain", ["masks"])
+    trained.wait().looks.mark_background(1)
+    trained.exporter.export(zero := tmp_path / "zero", ["masks", "tiff"], True)
+    trained.wait()
+    mask = read_index_png(plain / "0.png")
+    assert set(np.unique(mask)) == {1, 2}
+    for path in (zero / "0.png", zero / "0.tif"):
+        ((values, _, kind),) = get_reader(str(path))(str(path))
+        assert kind == "labels" and np.array_equal(values, np.where(mask == 1, 0, mask))
+    assert (zero / "classes.txt").read_text() == "0: sky\n2: grass\n"
+    assert trained.open(folder).exporter.choices == (("masks", "objects", "tiff"), True)
+
+    model = trained.learning.model
+    topicseg.apply(model, folder, tmp_path / "kept")
+    topicseg.apply(model, folder, tmp_path / "cleared", background="Sky")
+    assert set(np.unique(read_index_png(tmp_path / "cleared/0.png"))) == {0, 2}
+    assert topicseg.score(tmp_path / "cleared", tmp_path / "kept").total.mean_iou == 1
+    with pytest.raises(topicseg.TopicsegError, match="The classes are sky, grass"):
+        topicseg.apply(model, folder, tmp_path / "none", background="sea")

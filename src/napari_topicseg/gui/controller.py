@@ -171,6 +171,10 @@ class Controller(QObject):
             for name in ("", *stack.layers):
                 self.manager.scheduler.post(partial(self._clear, stack, name))
         if workspace := self.manager.workspace:
+            # Placed before they are added, or napari would warn of layers in different units.
+            for array in workspace.request.arrays[:1]:
+                self._stack = self._stack or LayerStack(self.viewer)
+                self._stack.show_pixels([], Placement.of_layer(array.owner), 2)
             self.stage = Stage(self.viewer, self.add_layers(), workspace)
             workspace.mask_folders.asked.connect(self._ask)
         self.staged.emit()
@@ -181,7 +185,9 @@ class Controller(QObject):
             if name:
                 stack.show(name, None)
             else:
-                stack.show_pixels([], Placement(borrowed=stack.placement.borrowed), 2)
+                stack.show_pixels(
+                    [], stack.placement if stack.placement.borrowed else Placement(), 2
+                )
 
     def _ask(self, question: Question) -> None:
         self._drop_question()

@@ -43,11 +43,12 @@ class Text(QLabel):
 
 
 class Line(QLabel):
-    """One line of plain text, cut in the middle where room is short. Its tooltip has it all."""
+    """One line of plain text, cut where room is short. Its tooltip has it all."""
 
-    def __init__(self, role: str = "") -> None:
+    def __init__(self, role: str = "", *, keep_end: bool = False) -> None:
         super().__init__()
         self.whole = ""
+        self._cut = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setProperty("role", role)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -59,7 +60,7 @@ class Line(QLabel):
 
     def resizeEvent(self, event: object) -> None:
         room = self.contentsRect().width() - 4
-        self.setText(self.fontMetrics().elidedText(self.whole, Qt.TextElideMode.ElideMiddle, room))
+        self.setText(self.fontMetrics().elidedText(self.whole, self._cut, room))
 
 
 class Button(QPushButton):

@@ -18,7 +18,7 @@ class Stepper(QWidget):
         self._current, self._browser = current, browser = workspace.current, workspace.browser
         self.back = Button("◀", "Previous image (Shift+N or Page Up)", partial(browser.step, -1))
         self.forward = Button("▶", "Next image (N or Page Down)", partial(browser.step, 1))
-        self.position, self.name = Text(wrap=False), Line("muted")
+        self.position, self.name = Text(wrap=False), Line("muted", keep_end=True)
         self.position.setAlignment(Qt.AlignmentFlag.AlignCenter)
         widest = "{0:,} of {0:,} ".format(len(browser.names))
         self.position.setMinimumWidth(self.fontMetrics().horizontalAdvance(widest) + 12)
