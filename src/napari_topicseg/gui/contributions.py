@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 _NO_LAYERS: list[Any] = [(None,)]
@@ -14,7 +14,9 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
         return _read_sample
     if not (one := _one(path)):
         return None
-    return _read_mask if _is_our_mask(one) else _read
+    from napari_topicseg.gui.exported_masks import is_our_mask
+
+    return _read_mask if is_our_mask(one) else _read
 
 
 def use_selected_layers() -> None:
@@ -43,44 +45,12 @@ def _one(path: str | list[str]) -> Path | None:
     return one if os.path.exists(one) else None  # noqa: PTH110 (Path.exists can raise)
 
 
-def _is_our_mask(path: Path) -> bool:
-    """A PNG says so itself. A TIFF is known by its palette, in a folder of exported results."""
-    from napari_topicseg.collection.folders.listing import OUTPUT_MARKER
-    from napari_topicseg.collection.images.files import file_image
-    from napari_topicseg.collection.masks.writing import classes_in_png
-    from napari_topicseg.errors import UnusableFile
-
-    if path.suffix == ".png" and classes_in_png(path) is not None:
-        return True
-    if not (path.is_file() and any((up / OUTPUT_MARKER).exists() for up in path.parents)):
-        return False
-    try:
-        return file_image(path).dataset.palette is not None
-    except UnusableFile:
-        return False
-
-
 def _read_mask(path: str | list[str]) -> list[Any]:
-    import numpy as np
-
-    from napari_topicseg.collection.images.files import mask_planes
-    from napari_topicseg.collection.masks.writing import classes_in_png
+    from napari_topicseg.gui.exported_masks import as_layers
 
     file = _one(path)
     assert file
-    planes = [each for each in mask_planes(file, PurePosixPath(file.name), {}) if not each.scene]
-    dataset = planes[0].dataset
-    values = np.stack([plane.raster().values[..., 0] for plane in planes])
-    values = values.reshape(*(size for _, size in dataset.stack), *values.shape[1:])
-    colours = {v: (*(rgb / 255), 1) for v, rgb in enumerate(dataset.palette) if v}  # type: ignore[arg-type]
-    options: dict[str, Any] = {"name": file.stem, "colormap": {None: "transparent", **colours}}
-    if names := classes_in_png(file):
-        options["features"] = {"index": list(names), "class": list(names.values())}
-    if spacing := dataset.spacing:
-        sizes = dict(zip("ZYX", spacing[:3], strict=True))
-        axes = [*(axis for axis, _ in dataset.stack), "Y", "X"]
-        options["scale"] = [sizes.get(axis) or 1 for axis in axes]
-    return [(values, options, "labels")]
+    return as_layers(file)
 
 
 def _read(path: str | list[str]) -> list[Any]:
