@@ -25,7 +25,7 @@ class Stepper(QWidget):
         layout = row(self.back, self.position, self.forward, spacing=2)
         if named:
             layout.insertWidget(0, self.name, 1)
-            show_if(self, len(workspace.catalogue.images) > 1)
+            show_if(self, len(workspace.catalogue.volumes) > 1)
         self.setLayout(layout)
         Watcher(self, self._refresh, current.asked, current.changed, browser.reordered)
         self._refresh()
