@@ -49,5 +49,11 @@ def test_numbered_masks_teach_the_shape(pairs, segmented):
     assert [len(find_objects(other, [kind])) for kind in (CELL, taught)] == [10, 5]
 
 
-def test_no_examples_teach_nothing(pairs, segmented):
-    assert teach(CELL, [example_of(segmented(pairs(16)), CELL, [])]) == CELL
+def test_no_examples_teach_nothing():
+    assert teach(CELL, []) == CELL
+
+
+def test_one_merge_among_pairs_that_were_left_alone_changes_no_other_image(pairs, segmented):
+    edits = [Merge(first=(ROWS[0], 20), second=(ROWS[0], 36))]
+    taught = teach(CELL, [example_of(segmented(pairs(16)), CELL, edits)])
+    assert len(find_objects(segmented(pairs(16)), [taught])) == 10

@@ -35,10 +35,9 @@ class Delete(_Edit):
     action: Literal["delete"] = "delete"
     point: Point
 
-    def apply(self, objects: Objects, proportions: np.ndarray) -> list[int]:
+    def apply(self, objects: Objects, proportions: np.ndarray) -> None:
         if number := number_at(objects, self.point):
             _renumber(objects, objects[number], 0)
-        return []
 
 
 class Merge(_Edit):
@@ -48,15 +47,14 @@ class Merge(_Edit):
     first: Point
     second: Point
 
-    def apply(self, objects: Objects, proportions: np.ndarray) -> list[int]:
+    def apply(self, objects: Objects, proportions: np.ndarray) -> None:
         one, other = number_at(objects, self.first), number_at(objects, self.second)
         if not one or not other or objects.values[one - 1] != objects.values[other - 1]:
-            return []
+            return
         if one != other:
             _renumber(objects, objects[other], one)
             both = objects.corners[[one - 1, other - 1]]
             objects.corners[one - 1] = both[:, 0].min(axis=0), both[:, 1].max(axis=0)
-        return [one]
 
 
 class Split(_Edit):
@@ -77,21 +75,20 @@ class Split(_Edit):
         pixels = _pixels_along(np.array(self.stroke))
         return [number for point in pixels if (number := number_at(objects, point))]
 
-    def apply(self, objects: Objects, proportions: np.ndarray) -> list[int]:
+    def apply(self, objects: Objects, proportions: np.ndarray) -> None:
         met = self.numbers_met(objects)
         if not met or not np.ptp(points := np.array(self.stroke), axis=0).any():
-            return []
+            return
         found = objects[int(np.bincount(met).argmax())]
         parts = _cut(found, points - [span.start for span in found.box], proportions)
         sizes = np.bincount(parts.ravel())[1:]
         if len(sizes) < 2 or np.sort(sizes)[-2] < _LEAST_PART * sizes.sum():
-            return sorted(set(met))
+            return
         last = len(objects)
         corners = write_parts(objects.labels, found.box, parts, last)
         objects.values[found.number - 1] = 0
         objects.corners = np.concatenate([objects.corners, corners])
         objects.values = np.append(objects.values, np.full(len(corners), found.value, np.uint8))
-        return list(range(last + 1, len(objects) + 1))
 
 
 Edit = Annotated[Delete | Merge | Split, Field(discriminator="action")]
@@ -108,13 +105,13 @@ def as_edited(kinds: Sequence[ObjectClass], edits: Sequence[Edit]) -> tuple[Obje
     return tuple(k.model_copy(update={"weights": held.get(k.value, k.weights)}) for k in kinds)
 
 
-def apply_edits(objects: Objects, edits: Iterable[Edit], proportions: np.ndarray) -> set[int]:
-    """Change `objects` in place, and give the numbers of those that the user has shaped.
+def apply_edits(objects: Objects, edits: Iterable[Edit], proportions: np.ndarray) -> None:
+    """Change `objects` in place.
 
     An object that is gone has the class 0, until `splitting.select` numbers the rest.
     """
-    shaped = {number for edit in edits for number in edit.apply(objects, proportions)}
-    return {number for number in shaped if objects.values[number - 1]}
+    for edit in edits:
+        edit.apply(objects, proportions)
 
 
 def number_at(objects: Objects, point: Sequence[float]) -> int:

@@ -56,10 +56,14 @@ def learn_from_masks(
 
 
 def example_of(image: Segmented, kind: ObjectClass, edits: Sequence[Edit]) -> Example:
-    """The objects that the user's splits and merges have made."""
+    """The image's objects after the user's edits.
+
+    Those that were left alone count too. Edits lie only where the cut was wrong, and by themselves
+    would teach its opposite.
+    """
     objects = split(image, as_edited([kind], edits))
-    shaped = apply_edits(objects, edits, image.proportions)
-    return Example(image, objects.labels * np.isin(objects.labels, list(shaped)))
+    apply_edits(objects, edits, image.proportions)
+    return Example(image, objects.labels)
 
 
 def teach(
