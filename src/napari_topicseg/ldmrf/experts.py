@@ -14,8 +14,6 @@ from napari_topicseg.ldmrf.samples import Samples
 from napari_topicseg.runtime.job import Job
 
 _RATE, _DECAY = 0.01, 1e-3
-# Steps are stated for up to this many classes, and grow in proportion beyond.
-_CLASSES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +46,9 @@ class MStep:
         if not isinstance(network, Perceptron):
             network = Perceptron.blank((codes.shape[1], descriptor.hidden, classes), rng)
         log_shares = np.log(weights @ targets / weights.sum() + 1e-4).astype(np.float32)
-        steps = self.steps * max(classes, _CLASSES) // _CLASSES
         noise = descriptor.noise * input_noise(self.painted, name)
         points = Points(codes, targets, weights, log_shares[None])
-        return network.trained(points, Schedule(steps, noise, _RATE, _DECAY), rng)
+        return network.trained(points, Schedule(self.steps, noise, _RATE, _DECAY), rng)
 
 
 def input_noise(painted: Samples, name: str) -> np.ndarray:
