@@ -237,3 +237,30 @@ def test_each_time_point_of_volumes_has_its_own_paint_on_the_layers(start):
     app.viewer.dims.set_point(0, 0)
     app.settled()
     assert not np.any(paint.data)
+
+
+def test_a_flat_image_can_follow_a_painted_volume(start, tmp_path):
+    import tifffile
+
+    app, sizes = start(), {"spacing": 0.3, "unit": "um"}
+    for axes, values in (("ZYX", channels(shape=(6, 40, 50))[0]), ("CYX", channels())):
+        path = tmp_path / f"{axes}.tif"
+        stated = {"axes": axes, **(sizes if axes == "ZYX" else {})}
+        tifffile.imwrite(path, values, imagej=True, resolution=(8, 8), metadata=stated)
+        app.controller.manager.open(path)
+        workspace = app.settled()
+        app.controller.stage.stack["paint"].data[..., :3] = 1
+        app.settled()
+        assert app.viewer.dims.ndim == len(workspace.current.shape) == len(axes.strip("C"))
+
+
+def test_layers_export_under_their_names(start, tmp_path):
+    from napari_topicseg.collection.masks.writing import read_index_png
+
+    app = start()
+    own = app.viewer.add_image(channels(), channel_axis=0, name=["DAPI", "GFP"])
+    topicseg.use_layers(app.viewer, [*own, app.viewer.add_labels(strokes())])
+    app.settled().learning.train()
+    app.settled().exporter.export(tmp_path, ["masks", "areas"])
+    shown = app.settled().prediction.labels
+    np.testing.assert_array_equal(read_index_png(tmp_path / "DAPI-results-1/DAPI + GFP.png"), shown)
