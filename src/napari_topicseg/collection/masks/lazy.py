@@ -76,7 +76,8 @@ class LazyMask:
 
     def _read(self, plane: Image, region: tuple[slice, ...]) -> np.ndarray:
         if plane not in self._masks or (self._sparse and self._sparse.is_blank(plane, region)):
-            return np.broadcast_to(np.uint8(0), self.shape[-2:])[region]
+            # Untouched zeros cost no memory, and are far quicker to scan than a broadcast one.
+            return np.zeros(np.broadcast_to(0, self.shape[-2:])[region].shape, np.uint8)
         if self._sparse and is_slide(self.shape):
             values = self._sparse.read_part(plane, region)
         elif isinstance(self._masks, FileMasks) and is_slide(self.shape):

@@ -97,16 +97,17 @@ class LayerStack(QObject):
         self, channels: Sequence[ShownChannel], placement: Placement, ndim: int
     ) -> None:
         """Call this first for each image. `ndim` is that of its labels."""
-        old, self.placement, self._ndim = self.channels, placement, ndim
-        self._channels.show([] if placement.borrowed else channels or [_NO_PIXELS])
-        # All at once, the old ones too, or napari would warn of layers in different units.
-        for layer in {*old, *self.channels}:
-            placement.apply(layer)
-        for name in self.layers:
-            self._place(name)
-        for name, layer in self.layers.items():
-            if layer.ndim != ndim and name != "paint":
+        if ndim != self._ndim:
+            # A layer that gains an axis loses its units, and napari draws at once for the slider.
+            self._ndim = ndim
+            self._place_all(Placement())
+            for name in self.layers.keys() - {"paint"}:
                 self.show(name, None)
+        old = self.channels
+        self._place_all(placement)
+        self._channels.show([] if placement.borrowed else channels or [_NO_PIXELS])
+        for layer in self.channels:
+            placement.apply(layer)
         if self.channels is not old:
             listed = self._viewer.layers
             for layer in [layer for layer in old if layer in listed]:
@@ -129,6 +130,14 @@ class LayerStack(QObject):
             if (name != "paint" or array is None) and isinstance(layer, Labels):
                 layer.editable = False
         self._place(name)
+
+    def _place_all(self, placement: Placement) -> None:
+        """All at once, since napari warns of layers in different units."""
+        self.placement = placement
+        for layer in self.channels:
+            placement.apply(layer)
+        for name in self.layers:
+            self._place(name)
 
     def _place(self, name: str) -> None:
         viewport = self._viewports.get(name)

@@ -23,6 +23,7 @@ from napari_topicseg.gui.widgets.panel import LayerTick, Panel
 from napari_topicseg.gui.widgets.stepper import Stepper
 from napari_topicseg.gui.widgets.tools import Tools
 from napari_topicseg.workspace.exporter import Choices
+from napari_topicseg.workspace.images.picture import is_streamed
 from napari_topicseg.workspace.notices import counted
 
 LIVE_TIP = "Update this image after every stroke, and the whole folder whenever you pause."
@@ -163,6 +164,8 @@ class LabelView(QWidget):
         if learning.model and not learning.stale:
             if waiting:
                 return f"{counted(waiting, 'image')} left to segment. Press Apply."
+            if (image := workspace.current.readable) and is_streamed(image):
+                return "Up to date on screen. Export segments the whole image."
             images = len(workspace.catalogue.volumes) - len(workspace.catalogue.problems)
             return f"Up to date: {counted(images, 'image')} segmented."
         if not workspace.paint.legend:
