@@ -4,6 +4,7 @@ import tifffile
 
 import napari_topicseg as topicseg
 from napari_topicseg.collection import limits
+from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.workspace.labels.viewport import Viewport
 
 SHAPE = (12, 40, 48)
@@ -78,3 +79,14 @@ def test_a_slide_is_painted_saved_and_segmented_in_parts(tmp_path, new_user, mon
     assert tifffile.imread(labels / "s.ome.tif").tolist() == before["s.ome.tif"]
     assert user.open(tmp_path / "slide").masks() == before
     assert topicseg.train(tmp_path / "slide", labels).legend.names == ("dark", "bright")
+
+
+def test_a_discovered_segment_is_shown_and_filled_in_the_plane_on_show(painted):
+    painted.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=20))
+    painted.topics.run()
+    painted.wait().topics.choose(0)
+    painted.go("v.tif [10]")
+    assert np.flatnonzero(painted.candidates.picture[...].any(axis=(1, 2))).tolist() == [9]
+    painted.segment_fill.switch(True)
+    painted.segment_fill.click(20, 10)
+    assert np.flatnonzero(painted.canvas.labels[:, 21, 10]).tolist() == [9]
