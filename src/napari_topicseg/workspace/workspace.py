@@ -99,9 +99,9 @@ class Workspace:
 
     def accept_prediction(self) -> None:
         """Make this image's segmentation its paint, where it has none, less deleted classes."""
-        if labels := self.prediction.snapshot():
+        if (labels := self.prediction.labels) is not None and not self.prediction.needs_to_accept:
             gone = [value for value in range(1, MOST_CLASSES + 1) if value not in self.paint.legend]
-            self.canvas.fill(labels.renumbered(dict.fromkeys(gone, 0)))
+            self.canvas.fill(labels.snapshot().renumbered(dict.fromkeys(gone, 0)))
 
     def flush(self) -> bool:
         """Put all the paint on disk now, and tell whether that worked."""

@@ -152,7 +152,7 @@ class LabelView(QWidget):
         self.apply.needs(self._needs_model() or training or applying or finished)
         self.export.needs(training or self._needs_current_model())
         self.suggest.needs(workspace.suggestions.needs)
-        self.accept.needs("Train first." if workspace.prediction.labels is None else "")
+        self.accept.needs(workspace.prediction.needs_to_accept)
         self.live.setChecked(learning.live)
         self.status.setText(self._status(waiting))
         self.explanation.setText(

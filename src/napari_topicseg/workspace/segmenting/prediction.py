@@ -18,7 +18,7 @@ from napari_topicseg.workspace.images.current import Current
 from napari_topicseg.workspace.jobs.jobs import Jobs, release_freed_memory
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.labels.store import LabelStore
-from napari_topicseg.workspace.labels.viewport import LabelWindow, Viewport
+from napari_topicseg.workspace.labels.viewport import Viewport
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.on_screen import OnScreen, Shown, Tiles
@@ -92,13 +92,12 @@ class Prediction:
         """Whether what is shown is older than the paint."""
         return self._shown.stale or (self.labels is not None and self._waits_for_training)
 
-    def snapshot(self) -> LabelSnapshot | None:
-        """The labels on show, in the image's own shape."""
-        if self.labels is None or self.viewport is None:
-            return None if self.labels is None else self.labels.snapshot()
-        store = LabelStore(LabelSnapshot(self._current.shape))
-        LabelWindow(store, self.viewport)[...] = self.labels[...]
-        return store.snapshot()
+    @property
+    def needs_to_accept(self) -> str:
+        """Why the labels on show can't become paint, if they can't."""
+        if self.viewport:
+            return "A slide's segmentation is too large to become paint."
+        return "Train first." if self.labels is None else ""
 
     def want_uncertainty(self, wanted: bool) -> None:
         self._uncertainty_wanted = wanted
