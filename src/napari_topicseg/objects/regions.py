@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import ndimage
 
 from napari_topicseg.objects.segmented import Box, blocks_of, box_of, corners_of
 
@@ -73,8 +73,12 @@ def _of_block(
 def _joined(parts: Regions, links: np.ndarray) -> Regions:
     if not (count := len(parts.seeds)):
         return parts
-    graph = sparse.coo_array((np.ones(links.shape[1]), tuple(links)), shape=(count, count))
-    _, owners = sparse.csgraph.connected_components(graph, directed=False)
+    owners = np.arange(count)
+    if links.size:
+        from scipy import sparse  # It loads slowly, and most images are one block.
+
+        graph = sparse.coo_array((np.ones(links.shape[1]), tuple(links)), shape=(count, count))
+        _, owners = sparse.csgraph.connected_components(graph, directed=False)
     order = np.argsort(owners)
     starts = np.flatnonzero(np.diff(owners[order], prepend=-1))
     low = np.minimum.reduceat(parts.corners[order, 0], starts)
