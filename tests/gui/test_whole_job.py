@@ -44,7 +44,7 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     images, discover, label, score = map(
         views(viewer).get, ("Images", "Discover", "Label", "Score")
     )
-    assert [layer.name for layer in viewer.layers] == [*controller.stage.stack.layers]
+    assert [layer.name for layer in viewer.layers] == ["image", *controller.stage.stack.layers]
     assert label.status.text() == "Up to date: 40 images segmented."
     assert float(score.figure.text()) > 0.7
     assert controller.window.minimumSizeHint().width() <= 1366

@@ -108,7 +108,7 @@ def copy_segmentation(viewer: Any, stage: Stage) -> None:
     if background:
         values[values == background.value] = 0
     classes = [each for each in workspace.prediction.legend if each != background]
-    colours = {each.value: np.divide([*each.colour, 255], 255) for each in classes}
+    colours: dict[Any, Any] = {each.value: np.divide([*each.colour, 255], 255) for each in classes}
     layer = Labels(
         values,
         name=f"{workspace.current.name} segmentation",

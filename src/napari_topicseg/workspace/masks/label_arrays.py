@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,10 +38,8 @@ def read_label_arrays(
         parts = _parts(array, images)
         if taken := [name for name in parts if name in masks]:
             raise TopicsegError(f"Two of the Labels layers belong to {taken[0]}. Choose one.")
-        for name, part in job.map(
-            "Reading the labels", _Reader(array.name, parts), [*parts], local=True
-        ):
-            masks[name] = part
+        read = partial(_read, array.name, parts)
+        masks.update(job.map("Reading the labels", read, [*parts], local=True))
         names |= array.names
     masks = {name: mask for name, mask in masks.items() if mask.counts}
     values = {value for mask in masks.values() for value in mask.counts}
@@ -72,15 +71,11 @@ def _parts(array: LabelArray, images: Sequence[Image]) -> dict[str, Image]:
     raise TopicsegError(f"{array.name} is {size}, which is not the shape of the image.")
 
 
-class _Reader(NamedTuple):
-    name: str
-    parts: Mapping[str, Image]
-
-    def __call__(self, image: str) -> LabelSnapshot:
-        values = self.parts[image].read()[0, ..., 0]
-        if values.min() < 0 or values.max() > MOST_CLASSES:
-            raise TopicsegError(
-                f"{self.name} has values outside 0 to {MOST_CLASSES}, so they are not classes. "
-                "If they number objects, give all the objects of one kind the same value."
-            )
-        return LabelSnapshot.of(values.astype(np.uint8)).summarised()
+def _read(name: str, parts: Mapping[str, Image], image: str) -> LabelSnapshot:
+    values = parts[image].read()[0, ..., 0]
+    if values.min() < 0 or values.max() > MOST_CLASSES:
+        raise TopicsegError(
+            f"{name} has values outside 0 to {MOST_CLASSES}, so they are not classes. "
+            "If they number objects, give all the objects of one kind the same value."
+        )
+    return LabelSnapshot.of(values.astype(np.uint8)).summarised()
