@@ -123,8 +123,8 @@ class LayerStack(QObject):
         if array is None and layer.data.shape == (1,) * self._ndim and not np.any(layer.data):
             return
         if array is not layer.data:
-            shape, layer.data = layer.data.shape, blank(self._ndim) if array is None else array
-            if layer.data.shape != shape and not layer.visible:
+            ndim, layer.data = layer.ndim, blank(self._ndim) if array is None else array
+            if layer.ndim != ndim and not layer.visible:
                 # A hidden layer keeps its old extent, and so its slider, until it is moved.
                 layer.translate = layer.translate
             if (name != "paint" or array is None) and isinstance(layer, Labels):
