@@ -77,7 +77,9 @@ def test_plugin_discovery_and_the_readers_question_import_nothing_heavy(tmp_path
         "print(*{'numba', 'cv2', 'scipy', 'qtpy', 'napari'} & sys.modules.keys())"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert result.stdout.split() == ["Images", "Discover", "Label", "Score"], result.stderr
+    assert result.stdout.split() == ["Images", "Discover", "Label", "Objects", "Score"], (
+        result.stderr
+    )
 
 
 def test_no_control_moves_when_the_undo_line_appears(bench):

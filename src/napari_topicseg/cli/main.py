@@ -124,7 +124,7 @@ def train(
             "--from", metavar="MODEL", help="Go on from this model. New paint corrects its result."
         ),
     ] = None,
-    preset: o.Preset = None,
+    preset: o.PresetIfGiven = None,
     seed: o.Seed = None,
     channels: o.Channels = None,
     changes: o.Changes = None,

@@ -12,10 +12,10 @@ from napari_topicseg.errors import TopicsegError
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images, or one file.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="A folder for the results.")]
 Truth = Annotated[Path, typer.Option(metavar="DIR", help="A folder of true masks.")]
-Preset = Annotated[
-    Literal["standard", "paper", "deep"] | None,
-    typer.Option(help="The best with no download, the methods as published, or with DINOv2."),
-]
+_PresetName = Literal["standard", "paper", "deep"]
+_PRESET = typer.Option(help="The best with no download, the methods as published, or with DINOv2.")
+Preset = Annotated[_PresetName, _PRESET]
+PresetIfGiven = Annotated[_PresetName | None, _PRESET]
 Include = Annotated[
     list[str] | None,
     typer.Option(

@@ -12,11 +12,7 @@ def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
     """Takes one folder, image file or Zarr store, a `project.json`, our masks, or the sample."""
     if str(path).startswith("napari-topicseg://sample"):
         return _read_sample
-    if not (one := _one(path)):
-        return None
-    from napari_topicseg.gui.exported_masks import is_our_mask
-
-    return _read_mask if is_our_mask(one) else _read
+    return _read_file_or_folder if _one(path) else None
 
 
 def use_selected_layers() -> None:
@@ -45,12 +41,12 @@ def _one(path: str | list[str]) -> Path | None:
     return one if os.path.exists(one) else None  # noqa: PTH110 (Path.exists can raise)
 
 
-def _read_mask(path: str | list[str]) -> list[Any]:
-    from napari_topicseg.gui.exported_masks import as_layers
+def _read_file_or_folder(path: str | list[str]) -> list[Any]:
+    from napari_topicseg.gui.exported_masks import as_layers, is_our_mask
 
     file = _one(path)
     assert file
-    return as_layers(file)
+    return as_layers(file) if is_our_mask(file) else _read(path)
 
 
 def _read(path: str | list[str]) -> list[Any]:

@@ -257,7 +257,7 @@ class ResidualFit:
 def _fine_features(residual: Residual) -> np.ndarray:
     """1 for each feature of a single pixel, and 0 for the others. All 1 if there are none."""
     fine = [bool(DESCRIPTORS[name].describe_pixels) for name in residual.widths]
-    return np.repeat(np.int16(fine) | (not any(fine)), list(residual.widths.values()))
+    return np.repeat(np.array(fine, np.int16) | (not any(fine)), list(residual.widths.values()))
 
 
 def _steps(sites: int, most: int) -> int:
