@@ -123,10 +123,7 @@ class LayerStack(QObject):
         if array is None and layer.data.shape == (1,) * self._ndim and not np.any(layer.data):
             return
         if array is not layer.data:
-            ndim, layer.data = layer.ndim, blank(self._ndim) if array is None else array
-            if layer.ndim != ndim and not layer.visible:
-                # A hidden layer keeps its old extent, and so its slider, until it is moved.
-                layer.translate = layer.translate
+            _swap(layer, blank(self._ndim) if array is None else array)
             if (name != "paint" or array is None) and isinstance(layer, Labels):
                 layer.editable = False
         self._place(name)
@@ -179,6 +176,18 @@ class LayerStack(QObject):
             # Removing a layer in paint mode can crash napari on software OpenGL.
             layer.mode = "pan_zoom"
             self._return.start(0)
+
+
+def _swap(layer: Any, data: Any) -> None:
+    if layer.visible or data.ndim == layer.ndim:
+        layer.data = data
+        return
+    # A hidden layer keeps its old extent until it is moved, and napari fails on hearing of data
+    # with more axes than that extent has.
+    with layer.events.data.blocker():
+        layer.data = data
+    layer.translate = layer.translate
+    layer.events.data(value=layer.data)
 
 
 def _labels(name: str, opacity: float, **options: Any) -> Labels:
