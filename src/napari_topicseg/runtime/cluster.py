@@ -40,11 +40,12 @@ def on_cluster(job: Job, client: Any) -> Iterator[None]:
     """Within the block, the job's per-image tasks go to the client's workers."""
     from distributed import KilledWorker
 
-    before = job.executor, job.width
+    before = job.executor, job.width, job.connected
     job.width = _thread_count(client, job)
     _check_release(client)
     # Tasks that write files must run every time, so Dask mustn't take them for pure.
     job.executor = client.get_executor(pure=False)
+    job.connected = lambda: client.status == "running"
     try:
         yield
     except KilledWorker as error:
@@ -56,7 +57,7 @@ def on_cluster(job: Job, client: Any) -> Iterator[None]:
             raise TopicsegError("The scheduler was lost, or it cancelled the work.") from error
         raise
     finally:
-        job.executor, job.width = before
+        job.executor, job.width, job.connected = before
 
 
 def check_shared(client: Any, paths: Iterable[Path]) -> None:

@@ -5,7 +5,7 @@ import pickle
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -44,6 +44,7 @@ class Job:
     on_progress: Callable[[Progress], None] | None = None
     skipped: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
+    connected: Callable[[], bool] | None = field(default=None, init=False, repr=False)
     _cancelled: threading.Event = field(default_factory=threading.Event, init=False, repr=False)
 
     def cancel(self) -> None:
@@ -116,6 +117,9 @@ class Job:
                 item, future = pending[0]
                 while not wait([future], timeout=0.1).done:
                     self.check()
+                    # A task that is sent while a cluster's connection is down never ends.
+                    if self.connected and not self.connected():
+                        raise CancelledError
                 pending.popleft()
                 try:
                     result = future.result()

@@ -16,13 +16,13 @@ def fits(monkeypatch):
     """The digests of the start and of the result of every preview and full fit."""
     calls, fit, preview = [], Trainer.fit, Trainer.preview
 
-    def spy_on_fit(trainer, labels, job, start, interim):
-        model = fit(trainer, labels, job, start, interim)
+    def spy_on_fit(trainer, labels, job, start, interim, **options):
+        model = fit(trainer, labels, job, start, interim, **options)
         calls.append((start and start.digest, model.digest))
         return model
 
-    def spy_on_preview(trainer, labels, image, job, start):
-        found = preview(trainer, labels, image, job, start)
+    def spy_on_preview(trainer, labels, image, job, start, **options):
+        found = preview(trainer, labels, image, job, start, **options)
         calls.append((start and start.digest, found.model.digest))
         return found
 
@@ -102,7 +102,8 @@ def test_paint_that_moved_to_another_image_is_not_taken_for_another_folders(trai
     trained.go("0.png")
     trained.canvas.clear()
     trained.learning.train()
-    assert trained.wait().learning.model and fits[0][0] is None
+    memory = trained.wait().learning.model.memory
+    assert fits and not memory.inheritance and len(memory.histories) == 1
 
 
 def test_a_restored_training_stays_until_the_paint_changes_and_is_the_next_start(
@@ -155,7 +156,7 @@ def test_interim_models_are_shown_and_saved_and_count_as_one_training(
 ):
     model, go_on = trained.learning.model, threading.Event()
 
-    def fit(trainer, labels, job, start, interim):
+    def fit(trainer, labels, job, start, interim, **options):
         for estimate in (0.1, 0.2):
             interim(replace(model, estimate=estimate))
         assert go_on.wait(60)
