@@ -8,6 +8,7 @@ import yaml
 from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.writing import write_mask
+from napari_topicseg.gui import contributions
 from napari_topicseg.gui.contributions import get_reader
 
 
@@ -24,7 +25,7 @@ def test_the_reader_is_offered_for_every_format():
     assert {f"*{suffix}" for suffix in IMAGE_SUFFIXES} <= set(patterns)
 
 
-def test_our_png_comes_back_as_labels_and_another_palette_png_as_a_picture(tmp_path):
+def test_our_png_comes_back_as_labels_and_another_palette_png_as_a_picture(tmp_path, monkeypatch):
     from napari.layers import Layer
 
     mask, legend = np.arange(12).reshape(3, 4) % 3, Legend.of_names(["cell", "nucleus"])
@@ -36,4 +37,5 @@ def test_our_png_comes_back_as_labels_and_another_palette_png_as_a_picture(tmp_p
 
     with PIL.Image.open(ours) as picture:
         picture.save(other := tmp_path / "picture.png")
-    assert get_reader(str(other)) is not get_reader(str(ours))
+    monkeypatch.setattr(contributions, "_read", lambda path: f"opened {path}")
+    assert get_reader(str(other))(str(other)) == f"opened {other}"
