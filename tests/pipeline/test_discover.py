@@ -1,6 +1,7 @@
 import csv
 import pickle
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import PIL.Image
@@ -9,6 +10,8 @@ import pytest
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.images.brightness import Limits
+from napari_topicseg.discovery.likeness import like_mask, like_segment
+from napari_topicseg.discovery.maps import topic_map, topic_sureness
 from napari_topicseg.discovery.result import load_discovery, save_discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import Cancelled, TopicsegError, UnusableFile
@@ -227,3 +230,35 @@ def test_a_cut_out_shows_the_segment_alone(found, images):
     assert tile.shape == (64, 64, 3)
     np.testing.assert_allclose(tile[8:56, 32].mean(axis=0), (200, 50, 50), atol=5)
     assert (tile[[0, 0, -1, -1], [0, -1, 0, -1]] == BACKDROP).all()
+
+
+def test_the_map_gives_the_planted_object_one_topic_at_full_size(found, images, tmp_path):
+    save_discovery(found, tmp_path / "result")
+    loaded = load_discovery(tmp_path / "result")
+    write_discovery(found, images, tmp_path / "out", Job(), top=1)
+    topic = np.bincount(topic_map(found, images[0])[scene(0)[1]]).argmax()
+    for seed, image in enumerate(images):
+        mapped, disc = topic_map(loaded, image), scene(seed)[1]
+        assert ((mapped == topic) & disc).sum() / ((mapped == topic) | disc).sum() > 0.9
+        assert np.median(topic_sureness(loaded, image)[disc]) > 200
+        np.testing.assert_array_equal(PIL.Image.open(tmp_path / f"out/maps/{seed}.png"), mapped)
+
+
+def test_only_segments_of_the_object_fit_its_topic_or_are_like_it(found, images):
+    def share_of_disc(segment):
+        seed = int(found.names[found.image[segment]][0])
+        return scene(seed)[1][found.segment_mask(images[seed], segment)].mean()
+
+    topic = topic_map(found, images[0])[scene(0)[1]][500] - 1
+    own = found.segments_of("0.png")
+    shares = np.array([share_of_disc(segment) for segment in own])
+    assert shares[found.fits(topic, own)].min() > 0.8
+    assert found.fits(topic, found.ranking(topic)).all()
+    old = replace(found, maps=(), makeup=None)
+    with pytest.raises(TopicsegError, match="no maps"):
+        topic_map(old, images[0])
+    for discovery in (found, old):
+        alike = like_mask(discovery, images[0], scene(0)[1], 8)
+        assert min(map(share_of_disc, alike)) > 0.8
+        assert like_segment(discovery, alike[3])[0] == alike[3]
+    assert len(set(found.image[like_mask(found, images[0], scene(0)[1], 8)])) == 8

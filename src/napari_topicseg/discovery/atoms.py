@@ -98,7 +98,7 @@ def _flood(labels: np.ndarray, colours: np.ndarray, pull: float) -> None:
 @kernel
 def region_sums(labels: np.ndarray, planes: np.ndarray, count: int) -> np.ndarray:
     """The sum of H × W × C planes over each region: count × C."""
-    sums = np.zeros((count, planes.shape[2]), np.float32)
+    sums = np.zeros((count, planes.shape[2]), planes.dtype)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             for c in range(planes.shape[2]):

@@ -1,6 +1,7 @@
 """What discovery found, and its file."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +13,21 @@ from napari_topicseg.collection.images.brightness_header import brightness_keys
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS
 from napari_topicseg.discovery.atoms import snap_to_edges
+from napari_topicseg.discovery.kinship import grow_tree
+from napari_topicseg.discovery.labelling import TopicMap
+from napari_topicseg.discovery.looks import LOOKS, Makeup
 from napari_topicseg.discovery.settings import Cut, DiscoverSettings
 from napari_topicseg.discovery.soup import Soup
+from napari_topicseg.discovery.tree import TopicTree
 from napari_topicseg.discovery.vocabulary import Vocabulary, VocabularyHeader, read_vocabulary
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.archive import Members, read_archive, write_archive
 
-FORMAT = 2
+FORMAT = 3
 MOST_BYTES = 8 << 30
 _MOST_ATOMS = 256
+PURITY = 0.85
+"""A segment fits a topic if the map gives the topic this share of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +37,7 @@ class Discovery:
     Images are in an order that follows from their pixels, and segments are numbered image by image
     and cut by cut. Ties go to the lower number, so names play no part. Topics count from 0.
     `area` is each segment's share of its image, and `shapes` has each image's height and width.
+    Files of formats 1 and 2 have no `maps` of the images, and no `makeup` of the segments.
     """
 
     settings: DiscoverSettings
@@ -40,6 +48,25 @@ class Discovery:
     soups: tuple[Soup, ...]
     area: np.ndarray
     divergence: np.ndarray
+    maps: tuple[TopicMap, ...] = ()
+    makeup: Makeup | None = None
+
+    @property
+    def has_maps(self) -> bool:
+        return bool(self.maps)
+
+    @cached_property
+    def tree(self) -> TopicTree:
+        return grow_tree(self.divergence)
+
+    @cached_property
+    def coverage(self) -> np.ndarray:
+        """Each topic's mean share of an image's map."""
+        if self.makeup is None:
+            return np.zeros(self.topics)
+        first = self.cut == 0
+        areas = self.area[first] @ self.makeup.shares[first]
+        return areas / areas.sum()
 
     @property
     def topics(self) -> int:
@@ -81,15 +108,43 @@ class Discovery:
             return np.arange(0)
         return np.arange(*self._starts[self._index[name] :][:2])
 
-    def ranking(self, topic: int) -> np.ndarray:
-        """The best segment of each image, best first."""
-        order = np.argsort(self.divergence[:, topic], kind="stable")
+    def index_of(self, image: Image) -> int:
+        """The image's place in `names`. Raises `UnusableFile` if it took no part."""
+        if image.name not in self._index:
+            raise UnusableFile(image.name, "it was not part of this discovery")
+        return self._index[image.name]
+
+    def atoms_of(self, segment: int) -> np.ndarray:
+        """For each atom of the segment's image, whether it is part of the segment."""
+        index = self.image[segment]
+        return self.soups[index].table[self.cut[segment]] == segment - self._starts[index]
+
+    def divergence_from(self, topic: int | Sequence[int]) -> np.ndarray:
+        """Each segment's divergence from a topic, or from the nearest of a group of topics."""
+        return self.divergence[:, np.atleast_1d(topic)].min(axis=1)
+
+    def ranking(self, topic: int | Sequence[int]) -> np.ndarray:
+        """The best segment of each image for a topic or a group, best first."""
+        order = np.argsort(self.divergence_from(topic), kind="stable")
         return order[np.sort(np.unique(self.image[order], return_index=True)[1])]
 
-    def folder_rank(self, topic: int) -> np.ndarray:
+    def fits(self, topic: int | Sequence[int], segments: np.ndarray) -> np.ndarray:
+        """Which of these segments are of a topic or a group.
+
+        No other topic explains them better, and the maps, if any, give it `PURITY` of their area.
+        """
+        topics, segments = np.atleast_1d(topic), np.asarray(segments, np.intp)
+        divergence = self.divergence[segments]
+        own = divergence[:, topics].min(axis=1)
+        nearest = np.isfinite(own) & (own <= divergence.min(axis=1))
+        if self.makeup is None:
+            return nearest
+        return nearest & (self.makeup.shares[segments][:, topics].sum(axis=1) >= 255 * PURITY)
+
+    def folder_rank(self, topic: int | Sequence[int]) -> np.ndarray:
         """Each segment's rank among all the segments of all the images, from 1."""
         ranks = np.empty(len(self.divergence), np.int64)
-        ranks[np.argsort(self.divergence[:, topic], kind="stable")] = np.arange(len(ranks)) + 1
+        ranks[np.argsort(self.divergence_from(topic), kind="stable")] = np.arange(len(ranks)) + 1
         return ranks
 
     def regions(
@@ -100,17 +155,22 @@ class Discovery:
         Giving `pixels` saves reading the image. Without `full_size`, the map is at the size at
         which the image was cut, and no pixels are needed.
         """
-        if image.name not in self._index:
-            raise UnusableFile(image.name, "it was not part of this discovery")
-        index = self._index[image.name]
+        index = self.index_of(image)
         soup = self.soups[index]
-        atoms = soup.atoms()
-        if full_size and atoms.shape != tuple(self.shapes[index]):
-            pixels = image.pixels(self.vocabulary.limits) if pixels is None else pixels
-            if pixels.shape[:2] != tuple(self.shapes[index]):
-                raise UnusableFile(image.name, "its size has changed since this discovery")
-            atoms = snap_to_edges(atoms, pixels)
+        atoms = self.at_full_size(image, soup.atoms(), pixels) if full_size else soup.atoms()
         return atoms, soup.table.astype(np.int32) + int(self._starts[index])
+
+    def at_full_size(
+        self, image: Image, labels: np.ndarray, pixels: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Enlarge a map from the size at which the image was cut, along the image's edges."""
+        shape = tuple(self.shapes[self.index_of(image)])
+        if image.shape() != shape:
+            raise UnusableFile(image.name, "its size has changed since this discovery")
+        if labels.shape == shape:
+            return labels
+        pixels = image.pixels(self.vocabulary.limits) if pixels is None else pixels
+        return snap_to_edges(labels, pixels)
 
     def segment_mask(self, image: Image, segment: int) -> np.ndarray:
         """H × W, true inside the segment where there is data."""
@@ -139,6 +199,11 @@ def save_discovery(discovery: Discovery, path: Path) -> None:
         "tables": np.concatenate([soup.table for soup in soups], axis=1),
         **{f"words_{kind}": words for kind, words in discovery.vocabulary.centres.items()},
     }
+    if discovery.makeup is not None:
+        pngs = [png for each in discovery.maps for png in vars(each).values()]
+        arrays["topic_map_lengths"] = np.array([len(png) for png in pngs])
+        arrays["topic_maps"] = np.concatenate(pngs)
+        arrays |= discovery.makeup._asdict()
     write_archive(path, "discovery", FORMAT, header, arrays)
 
 
@@ -181,6 +246,19 @@ def _assemble(header: DiscoveryHeader, members: Members) -> Discovery:
         soups,
         members.floats("area", segments),
         divergence,
+        *(_maps(members, soups, divergence.shape) if "topic_maps" in members else ((), None)),
+    )
+
+
+def _maps(
+    members: Members, soups: Sequence[Soup], shape: tuple[int, ...]
+) -> tuple[tuple[TopicMap, ...], Makeup]:
+    lengths = _counts(members, "topic_map_lengths", MOST_PIXELS, 2 * len(soups))
+    pngs = np.split(members.array("topic_maps", ("uint8",), lengths.sum()), lengths.cumsum()[:-1])
+    if any(_png_shape(png) != _png_shape(soups[n // 2].png) for n, png in enumerate(pngs)):
+        raise ValueError("a topic map is not of the size at which its image was cut")
+    return tuple(map(TopicMap, pngs[::2], pngs[1::2])), Makeup(
+        members.array("shares", ("uint8",), *shape), members.floats("looks", shape[0], LOOKS)
     )
 
 
@@ -191,10 +269,14 @@ def _counts(members: Members, name: str, most: int, *shape: int) -> np.ndarray:
     return counts
 
 
-def _check_soup(soup: Soup, shape: np.ndarray) -> None:
+def _png_shape(png: np.ndarray) -> tuple[int, int]:
     """A PNG states its width and height in its bytes 16 to 23."""
-    width, height = map(int, soup.png[16:24].view(">u4"))
-    if not 0 < width * height <= min(math.prod(map(int, shape)), MOST_PIXELS):
+    width, height = map(int, png[16:24].view(">u4"))
+    return height, width
+
+
+def _check_soup(soup: Soup, shape: np.ndarray) -> None:
+    if not 0 < math.prod(_png_shape(soup.png)) <= min(math.prod(map(int, shape)), MOST_PIXELS):
         raise ValueError("a map of atoms is larger than its image")
     if soup.table.max() >= soup.sizes.sum():
         raise ValueError("a table names a segment that does not exist")

@@ -7,6 +7,7 @@ from typing import Self
 
 import cv2
 import numpy as np
+from scipy import sparse
 
 from napari_topicseg.discovery.atoms import merge_superpixels, superpixels
 from napari_topicseg.discovery.boundaries import (
@@ -58,6 +59,12 @@ class Soup:
         members = np.zeros((self.sizes.sum(), self.table.shape[1]), np.float32)
         members[self.table, np.arange(self.table.shape[1])] = 1
         return members
+
+    def sums(self, of_atoms: np.ndarray) -> np.ndarray:
+        """A number or a row for each atom, summed over each segment."""
+        atoms = np.broadcast_to(np.arange(self.table.shape[1]), self.table.shape)
+        entries = np.ones(self.table.size, np.float32), (self.table.ravel(), atoms.ravel())
+        return sparse.csr_array(entries, (self.sizes.sum(), atoms.shape[1])) @ of_atoms
 
     def atom_areas(self) -> np.ndarray:
         """Each atom's share of the image."""

@@ -11,6 +11,7 @@ from napari_topicseg.collection.images.brightness import measure_limits
 from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.extent import word_extents
+from napari_topicseg.discovery.looks import Makeup
 from napari_topicseg.discovery.ranking import completeness, divergences
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
@@ -58,6 +59,16 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
             soups, divergence = _extents(soups, words, topics, divergence, job)
         elif settings.wholeness:
             divergence -= settings.wholeness * np.log(_completeness(soups, topics, job))
+        thetas = np.split(topics.doc_topic, np.cumsum([soup.sizes.sum() for soup in soups])[:-1])
+        if settings.segmentation == "none":
+            own = np.eye(settings.topics + 1, settings.topics, dtype=np.float32)
+            thetas = [own + theta / 100 for theta in topics.doc_topic]
+        tasks = [(e._replace(soup=s), t) for e, s, t in zip(entries, soups, thetas, strict=True)]
+        label = partial(stages.label, settings, vocabulary)
+        mapped = [found for _, found in job.map("Mapping the topics", label, tasks)]
+        if len(mapped) < len(tasks):
+            raise TopicsegError(f"An image changed during discovery. {job.why_nothing()}")
+        maps, makeups = zip(*mapped, strict=True)
         measuring = job.steps("Measuring segments", len(soups))
         area = [soups[i].members() @ soups[i].atom_areas() for i in measuring]
     return Discovery(
@@ -69,6 +80,8 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
         tuple(soups),
         np.concatenate(area, dtype=np.float32),
         divergence,
+        maps,
+        Makeup(*map(np.concatenate, zip(*makeups, strict=True))),
     )
 
 

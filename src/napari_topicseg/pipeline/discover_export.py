@@ -9,10 +9,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from napari_topicseg.collection.folders.output_names import mask_names
 from napari_topicseg.collection.folders.outputs import Output, writing_results
 from napari_topicseg.collection.images.display import to_rgb
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.masks.writing import write_picture
+from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.collection.masks.writing import write_mask, write_picture
+from napari_topicseg.discovery.maps import topic_map
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.vocabulary import save_vocabulary
 from napari_topicseg.features.channels import resize, shrink
@@ -28,6 +31,7 @@ OUTLINE = (200, 60, 60)
 _GAP = 4
 _OUR_FILES = re.compile(
     r"ranking\.csv|vocabulary\.topicseg|(segments/topic-\d+-rank|montages/topic)-\d+\.png"
+    r"|maps/.+\.png"
 )
 
 # A topic and a rank, both from 0.
@@ -119,7 +123,7 @@ def write_discovery(
     *,
     top: int = 20,
 ) -> None:
-    """Write `ranking.csv`, the vocabulary, and masks and a montage of each topic's `top` segments.
+    """Write `ranking.csv`, the vocabulary, the maps, and each topic's `top` segments.
 
     The files count topics and ranks from 1. An earlier discovery's results in `out` are replaced.
     """
@@ -157,6 +161,7 @@ def _write_files(
             montage = _arrange(cells, MONTAGE_COLUMNS)
             names.append(f"montages/topic-{topic + 1:02}.png")
             write_picture(out / names[-1], montage)
+    names += _write_maps(discovery, images, out, job) if discovery.has_maps else []
     save_vocabulary(discovery.vocabulary, out / "vocabulary.topicseg")
     rows = (
         (
@@ -171,6 +176,19 @@ def _write_files(
     )
     write_csv(out / "ranking.csv", ("topic", "rank", "image", "divergence", "mask"), rows)
     return [*names, "vocabulary.topicseg", "ranking.csv"]
+
+
+def _write_maps(discovery: Discovery, images: Sequence[Image], out: Path, job: Job) -> list[str]:
+    legend = Legend.of_names(f"topic {topic + 1}" for topic in range(discovery.topics))
+    names = mask_names(images)
+
+    def write(image: Image) -> str:
+        name = f"maps/{names[image.name]}"
+        write_mask(out / name, topic_map(discovery, image), legend, durable=False)
+        return name
+
+    mapped = [image for image in images if len(discovery.segments_of(image.name))]
+    return [name for _, name in job.map("Writing the maps", write, mapped, local=True)]
 
 
 def _mask_name(topic: int, rank: int) -> str:

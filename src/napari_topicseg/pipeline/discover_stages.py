@@ -6,9 +6,12 @@ import numpy as np
 
 from napari_topicseg.collection.images.image import Brightness, Image
 from napari_topicseg.discovery.corpus import Corpus
+from napari_topicseg.discovery.labelling import TopicMap, label_pixels
+from napari_topicseg.discovery.looks import Makeup, makeup_of
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.discovery.soup import Soup, cut_image
 from napari_topicseg.discovery.vocabulary import Vocabulary, Words, sample_descriptors
+from napari_topicseg.features.channels import perceptual
 from napari_topicseg.features.deep import unit_tokens
 from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.features.view import Sampling, View
@@ -90,3 +93,22 @@ def count(settings: DiscoverSettings, vocabulary: Vocabulary, entry: Entry) -> t
     segments = entry.soup.table[:, atoms[words.pixels(atoms.shape)]]
     corpus = Corpus.of_tokens(segments, words.ids, (entry.soup.sizes.sum(), vocabulary.size))
     return words, corpus.damped() if settings.damp_repeats else corpus
+
+
+def label(
+    settings: DiscoverSettings, vocabulary: Vocabulary, task: tuple[Entry, np.ndarray]
+) -> tuple[TopicMap, Makeup]:
+    """Map the image's topics, from those of its segments."""
+    entry, doc_topic = task
+
+    def compute() -> Arrays:
+        view = _view(settings, vocabulary.limits, entry.image, vocabulary.channels)
+        found = label_pixels(view, entry.soup, doc_topic)
+        colours = view.of_pixels(perceptual)
+        return (
+            vars(found) | makeup_of(entry.soup, found.topics(), settings.topics, colours)._asdict()
+        )
+
+    key = (entry.digest, vocabulary.channels, *vars(entry.soup).values(), doc_topic)
+    arrays = cached("topic-map-1", key, compute)
+    return TopicMap(arrays.pop("topics_png"), arrays.pop("sureness_png")), Makeup(**arrays)
