@@ -19,6 +19,7 @@ import numpy as np
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.masks.masks import open_masks
+from napari_topicseg.discovery.maps import topic_map
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import compare
@@ -26,7 +27,7 @@ from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.storage import recent
 
-TOP, PURITY, BRUSH, STROKE_STEPS = 10, 0.8, 5, 25
+TOP, PURE, BRUSH, STROKE_STEPS = 5, 0.8, 5, 25
 # The guided painter presses Train after every few images, which renews the uncertainties.
 IMAGES_PER_FIT = 3
 # Random choice varies widely, so each seed's figure is the mean of several painters.
@@ -70,28 +71,27 @@ def finish(manager, activity):
 
 
 def name_topics(manager, look, legend, seed):
-    """No brush: name each topic after its top segments, and keep those that are pure.
+    """No brush: name each group by what the map shows of it in its best few images.
 
-    Each segment has an equal say in the name, and void pixels count against its purity.
+    A group that is not `PURE` is split. One topic is named if over half of it is one class. Void
+    pixels count against both.
     """
-    topics, proposals = manager.workspace.topics, manager.workspace.proposals
+    workspace, topics = manager.workspace, manager.workspace.topics
     topics.set_settings(topics.settings.model_copy(update={"seed": seed}))
     topics.run()
     finish(manager, topics.activity)
-    for topic, ranking in enumerate(topics.rankings):
-        shares = {}
-        for segment_id in ranking[:TOP].tolist():
-            image = topics.image_of(segment_id)
-            inside = look(image)[topics.discovery.segment_mask(image, segment_id)]
-            shares[segment_id] = np.bincount(inside, minlength=256) / max(inside.size, 1)
-        value = max(legend.values, key=sum(shares.values()).__getitem__)
-        topics.choose(topic)
-        proposals.propose(legend[value].name)
-        for segment_id in list(proposals.ticked):
-            if segment_id not in shares or shares[segment_id][value] < PURITY:
-                proposals.toggle(segment_id)
-        proposals.accept()
-        finish(manager, proposals.activity)
+    waiting = list(topics.groups)
+    while waiting:
+        group, pixels = waiting.pop(0), np.zeros(256)
+        for image in map(topics.image_of, topics.rankings[group[0]][:TOP]):
+            inside = np.isin(topic_map(topics.discovery, image), np.add(group, 1))
+            pixels += np.bincount(look(image)[inside], minlength=256)
+        value = max(legend.values, key=pixels.__getitem__)
+        if len(group) > 1 and pixels[value] < PURE * pixels.sum():
+            workspace.grouping.split([group])
+            waiting += [each for each in topics.groups if each[0] in group]
+        elif pixels[value] > pixels.sum() / 2:
+            workspace.naming.name(group, legend[value].name)
 
 
 def strokes_for(mask, rng):

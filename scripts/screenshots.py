@@ -62,11 +62,12 @@ def main(scratch: Path) -> None:
     topic = int(np.argmax([sum(map(share_of_house, ranking[:5])) for ranking in rankings]))
     widgets["Discover"].parentWidget().raise_()
     workspace.topics.choose(topic)
-    workspace.proposals.propose("house")
+    workspace.naming.name(workspace.topics.group, "house")
     workspace.candidates.visit(int(rankings[topic][1]))
     shoot("Discover", "discover")
 
-    workspace.proposals.accept()
+    workspace.proposals.propose()
+    workspace.proposals.accept("house")
     settle()
     viewer.layers["errors"].visible = True
     workspace.current.go(next(iter(workspace.scores.report.unpainted.per_image)))

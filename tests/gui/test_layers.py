@@ -96,29 +96,36 @@ def test_no_dark_box_follows_the_brush(bench):
     assert not bench.viewer.canvas.overlays._brush_circle.box
 
 
-def test_other_colours_step_aside_for_a_topics_shading_and_come_back(bench):
-    workspace, names = bench.workspace, ("segmentation", "truth", "errors", "uncertainty")
+def test_other_colours_step_aside_for_the_map_and_the_shading_and_come_back(bench):
+    workspace, names = bench.workspace, ("segmentation", "truth", "errors", "topics")
+    discover, display = bench.discover, bench.controller.stage.display
 
     def visible():
         bench.settle()
         return [name for name in names if bench.layers[name].visible]
 
+    bench.layers["errors"].visible = True
     workspace.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=40))
     workspace.topics.run()
-    bench.layers["errors"].visible = bench.layers["uncertainty"].visible = True
-    assert visible() == ["errors", "uncertainty"]
-    workspace.topics.choose(0)
-    assert visible() == []
-    workspace.topics.choose(None)
-    assert visible() == ["errors", "uncertainty"]
+    assert visible() == ["topics"]
+    assert bench.layers["topics"].data.shape == workspace.current.shape
+    display.discovering(False)
+    assert visible() == ["errors"]
     bench.layers["errors"].visible = False
-    assert visible() == ["segmentation", "uncertainty"]
+    assert visible() == ["segmentation"]
+    display.discovering(True)
+    assert visible() == ["topics"]
+    discover.tools.map.click()
+    assert visible() == ["segmentation"]
     workspace.topics.choose(0)
+    assert visible() == ["topics"]
+    assert [bench.layers["topics"].get_color(value)[3] for value in (1, 2)] == [1, 0]
+    discover.page.ranks.toggle()
     assert visible() == []
     bench.layers["truth"].visible = True
     assert visible() == ["truth"]
     bench.manager.close_folder()
-    assert visible() == ["segmentation", "truth", "uncertainty"]
+    assert visible() == ["segmentation", "truth", "topics"]
 
 
 @pytest.mark.parametrize("shape", [(300, 300), (70, 70, 70)])

@@ -71,15 +71,16 @@ def test_the_whole_job_on_the_sample(viewer, qtbot, settle, monkeypatch, tmp_pat
     settle(manager)
     discover.gallery.choose(0)
     settle(manager)
-    discover.page.name.setText("sky")
-    discover.page.name.returnPressed.emit()
+    discover.page.name.field.setText("sky")
+    discover.page.propose.click()
     settle(manager)
     discover.page.montage.choose(1)
     settle(manager)
     assert viewer.layers["candidates"].data.max() == workspace.candidates.count + 1
-    discover.page.accept.click()
+    ticked = {workspace.topics.image_of(each).name for each in workspace.proposals.ticked}
+    discover.page.paint.button.click()
     settle(manager)
-    assert len(workspace.paint.masks) >= 11
+    assert len(ticked) > 4 and ticked <= workspace.paint.masks.keys()
     label.classes.undo.click()
     assert len(workspace.paint.masks) == 4
 

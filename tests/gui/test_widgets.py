@@ -141,9 +141,10 @@ def test_a_click_looks_at_a_proposal_and_only_its_box_unticks_it(bench, qtbot):
     bench.discover.window().show()
     bench.settle()
     workspace.topics.choose(0)
-    workspace.proposals.propose("thing")
-    bench.settle()
     ranking = workspace.topics.rankings[0].tolist()
+    bench.settle()
+    workspace.proposals.tick(ranking)
+    bench.settle()
     row = next(
         n for n in (0, 1) if workspace.topics.image_of(ranking[n]) != workspace.current.image
     )

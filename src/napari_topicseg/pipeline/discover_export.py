@@ -63,7 +63,7 @@ def _cut_out(
     return tile
 
 
-def contact_sheet(discovery: Discovery, image: Image, topic: int) -> np.ndarray:
+def contact_sheet(discovery: Discovery, image: Image, topic: int | Sequence[int]) -> np.ndarray:
     """All the image's segmentations, one row for each scale, brighter where the rank is better.
 
     The image leads the first row, and its best segment the second. uint8 RGB.
@@ -76,7 +76,7 @@ def contact_sheet(discovery: Discovery, image: Image, topic: int) -> np.ndarray:
         resize(shrink(image.pixels(discovery.vocabulary.limits), SHEET_PANEL), (height, width))
     )
     segments = discovery.segments_of(image.name)
-    order = np.argsort(discovery.divergence[segments, topic], kind="stable")
+    order = np.argsort(discovery.divergence_from(topic)[segments], kind="stable")
     shades = np.empty(len(order), np.uint8)
     shades[order] = 30 + 225 * np.linspace(1, 0, len(order)) ** 2
     best = segments[order[0]]

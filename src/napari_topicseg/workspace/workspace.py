@@ -4,9 +4,13 @@ from functools import partial
 
 from napari_topicseg.collection.limits import MOST_CLASSES
 from napari_topicseg.workspace.browser import Browser
+from napari_topicseg.workspace.discovering.alike import Alike
 from napari_topicseg.workspace.discovering.candidates import Candidates
+from napari_topicseg.workspace.discovering.grouping import Grouping
+from napari_topicseg.workspace.discovering.naming import Naming
 from napari_topicseg.workspace.discovering.proposals import Proposals
 from napari_topicseg.workspace.discovering.segment_fill import SegmentFill
+from napari_topicseg.workspace.discovering.topic_map import ShownMap
 from napari_topicseg.workspace.discovering.topics import Topics
 from napari_topicseg.workspace.exporter import Exporter
 from napari_topicseg.workspace.images.catalogue import Catalogue
@@ -75,7 +79,14 @@ class Workspace:
         self.topics = topics = Topics(state, catalogue, paint, jobs)
         self.candidates = Candidates(current, topics, jobs)
         self.segment_fill = SegmentFill(self.candidates, self.canvas, classes)
-        self.proposals = Proposals(topics, paint, classes, jobs)
+        self.topic_map = ShownMap(current, topics, jobs)
+        self.grouping = Grouping(state, topics, paint)
+        self.alike = Alike(current, topics, jobs)
+        self.proposals = Proposals(topics, self.alike, paint, classes, jobs)
+        self.naming = Naming(state, catalogue, topics, paint, classes)
+        learning.set_named(self.naming.examples)
+        self.naming.changed.connect(learning.set_named)
+        topics.replaced.connect(learning.outlive_names)
 
         self.browser = Browser(current, paint, self.results, scores, truth, topics, jobs)
         self.exporter = Exporter(

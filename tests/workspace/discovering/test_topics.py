@@ -2,9 +2,14 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
+from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.objects.numbered import Found
 from napari_topicseg.workspace.browser import Order, Show
+from napari_topicseg.workspace.discovering.segment_tiles import OUTLINE, segment_tile
 
 
 @pytest.fixture
@@ -58,9 +63,9 @@ def test_proposals_spare_strokes_and_undo_in_one_step(found):
     found.go(found.topics.image_of(first).name)
     found.stroke(slice(None), found.classes.add("mine").value, slice(0, 64, 2))
     before = found.masks()
-    found.proposals.propose("thing")
+    found.proposals.tick(found.topics.rankings[0].tolist())
     found.proposals.toggle(second)
-    found.proposals.accept()
+    found.proposals.accept("thing")
     assert found.topics.image_of(second).name not in found.wait().paint.masks
     assert len(found.paint.masks) == 4
     inside = found.topics.discovery.segment_mask(found.current.image, first)
@@ -73,8 +78,8 @@ def test_proposals_spare_strokes_and_undo_in_one_step(found):
 def test_proposals_from_images_that_have_all_changed_make_no_class(found):
     for image in map(found.topics.image_of, found.topics.rankings[0]):
         image.path.write_bytes(image.path.read_bytes() + b"edited")
-    found.proposals.propose("thing")
-    found.proposals.accept()
+    found.proposals.tick(found.topics.rankings[0].tolist())
+    found.proposals.accept("thing")
     assert "have changed" in found.wait().proposals.activity.error
     assert (found.paint.legend.names, found.topics.title(0)) == ((), "Topic 1")
 
@@ -96,9 +101,7 @@ def test_a_topics_name_follows_undo_and_its_class(found):
     titles = []
     found.classes.add("sky")
     for name in ("sky", "thing"):
-        found.proposals.propose(name)
-        found.proposals.accept()
-        found.wait()
+        found.naming.name([0], name)
     classes = found.classes
     rename, delete = partial(classes.rename, 1, "air"), partial(classes.delete, 1)
     for act in (classes.undo, classes.undo, classes.redo, rename, delete, classes.undo):
@@ -108,7 +111,48 @@ def test_a_topics_name_follows_undo_and_its_class(found):
 
 
 def test_cancel_stops_proposals_that_are_being_painted(found):
-    found.proposals.propose("thing")
-    found.proposals.accept()
+    found.proposals.tick(found.topics.rankings[0].tolist())
+    found.proposals.accept("thing")
     found.proposals.cancel()
     assert not found.wait().paint.masks
+
+
+def test_only_segments_that_fit_are_proposed(found, monkeypatch):
+    monkeypatch.setattr(Discovery, "fits", lambda self, group, segments: segments % 2 == 0)
+    found.proposals.propose()
+    assert found.proposals.ticked == {n for n in found.topics.rankings[0].tolist() if n % 2 == 0}
+
+
+def test_a_picked_segment_brings_its_like_and_two_of_one_image_are_both_painted(found):
+    found.segment_fill.switch(True, found.alike.of_segment)
+    found.segment_fill.click(3, 30)
+    alike, discovery = found.wait().alike.segments.tolist(), found.topics.discovery
+    assert (found.proposals.ticked, found.paint.masks) == ({found.candidates.outlined}, {})
+    assert discovery.segment_mask(found.current.image, alike[0])[3, 30]
+    here = [n for n in alike if found.topics.image_of(n) == found.current.image][:2]
+    found.proposals.tick(here)
+    found.proposals.accept("sky")
+    one, other = (discovery.segment_mask(found.current.image, n) for n in here)
+    assert np.array_equal(found.wait().canvas.labels[...], one | other)
+
+
+def test_an_object_brings_segments_of_its_kind(found):
+    found.alike.of_object(Found(1, 1, (slice(36, 46), slice(10, 40)), np.ones((10, 30), bool)))
+    for segment in found.wait().alike.segments[:3].tolist():
+        image = found.topics.image_of(segment)
+        green, blue = image.pixels()[found.topics.discovery.segment_mask(image, segment)].mean(0)[
+            1:
+        ]
+        assert green > 2 * blue
+
+
+def test_a_tile_dims_the_surroundings_and_outlines_the_segment(found):
+    discovery, image = found.topics.discovery, found.current.image
+    segments = discovery.segments_of(image.name)
+    segment = int(segments[discovery.area[segments].argmax()])
+    inside, picture = discovery.segment_mask(image, segment), to_rgb(image.pixels())
+    tile = segment_tile(discovery, image, segment, 64)
+    outline = ndimage.binary_dilation(inside, np.ones((3, 3))) & ~inside
+    assert np.array_equal(tile[inside], picture[inside])
+    assert outline.any() and (tile[outline] == OUTLINE).all()
+    assert np.array_equal(tile[~inside & ~outline], picture[~inside & ~outline] // 2)

@@ -28,6 +28,8 @@ class Display:
             workspace.image_score.changed,
             workspace.candidates.redrawn,
             workspace.candidates.changed,
+            workspace.topic_map.changed,
+            workspace.topics.changed,
             workspace.paint.legend_changed,
             workspace.looks.changed,
         ):
@@ -36,7 +38,13 @@ class Display:
             layer.events.visible.connect(self._visibility_changed)
         workspace.prediction.want_uncertainty(stack["uncertainty"].visible)
         # Until a Discover widget is in view, as only that could turn the shading off again.
-        workspace.candidates.suspend_shading(OUT_OF_VIEW, True)
+        self.discovering(False)
+
+    def discovering(self, seen: bool) -> None:
+        """The topic map and the shading show while a Discover widget is in view."""
+        self._discovering = seen
+        self._workspace.candidates.suspend_shading(OUT_OF_VIEW, not seen)
+        self._update_soon()
 
     def close(self) -> None:
         for layer in self._stack.layers.values():
@@ -55,6 +63,7 @@ class Display:
             "truth": workspace.truth.here.mask,
             "uncertainty": workspace.prediction.uncertainty,
             "errors": workspace.image_score.errors,
+            "topics": workspace.topic_map.picture,
             "candidates": workspace.candidates.picture,
         }
 
@@ -86,9 +95,16 @@ class Display:
         stack, workspace = self._stack, self._workspace
         picture = workspace.candidates.picture
         shading = workspace.candidates.shaded and stack["candidates"].visible
+        self._make_way("topics", shading or not self._discovering)
+        workspace.topic_map.want(stack["topics"].visible)
+        discovery = workspace.topics.discovery
+        mapped = bool(stack["topics"].visible and discovery and discovery.has_maps)
         for name in UNDER_SHADING:
-            self._make_way(name, shading)
-        self._make_way("segmentation", shading or stack["errors"].visible or stack["truth"].visible)
+            self._make_way(name, shading or mapped)
+        covered = shading or mapped or stack["errors"].visible or stack["truth"].visible
+        self._make_way("segmentation", covered)
+        if mapped:
+            self._name_topics()
         if picture is not None:
             stack.shade_ranks(workspace.candidates.count)
         legends = {
@@ -104,6 +120,13 @@ class Display:
                 stack.show(name, array, workspace.prediction.viewport if predicted else None)
         if not hidden_too:
             workspace.scheduler.after(HIDDEN_DELAY_SECONDS, self._update_all)
+
+    def _name_topics(self) -> None:
+        """While a topic's page is in view, the other topics are clear."""
+        topics, colour_of = self._workspace.topics, self._workspace.topic_map.colour_of
+        every, group = range(len(topics.rankings)), topics.group if self._discovering else ()
+        colours = [(*colour_of(n), 255 * (n in group or not group)) for n in every]
+        self._stack.name_topics(colours, list(map(topics.title, every)))
 
     def _make_way(self, name: str, covered: bool) -> None:
         """Hide a layer once another's colours would mix with its own. The user may undo that."""

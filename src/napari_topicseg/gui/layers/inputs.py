@@ -97,7 +97,17 @@ class Inputs:
             moved = max(moved, np.abs(event.pos - start).max())
             yield
         if ours and moved <= CLICK_PIXELS and image is self._workspace.current.image:
-            self._workspace.segment_fill.click(*where)
+            if self._brush.tool == "pan_zoom":
+                self._open_topic(*where)
+            else:
+                self._workspace.segment_fill.click(*where)
+
+    def _open_topic(self, y: float, x: float) -> None:
+        """Not while segments are being ticked, which another topic would untick."""
+        workspace = self._workspace
+        topic = workspace.topic_map.topic_at(y, x)
+        if topic is not None and not workspace.proposals.open:
+            workspace.topics.choose(topic)
 
 
 def _for_this_platform(keys: dict[str, Any]) -> dict[str, Any]:

@@ -58,6 +58,7 @@ class LayerStack(QObject):
                     **limits,
                 ),
                 _labels("errors", 0.7, visible=False, colormap=errors),
+                _labels("topics", 0.5),
                 _labels("candidates", 1),
                 _labels("paint", 0.65),
             )
@@ -149,9 +150,14 @@ class LayerStack(QObject):
             opaque = ~np.isin(np.arange(256), list(clear))
             layer.colormap = _colormap(np.c_[legend.palette() / 255, opaque])
         self._colours[name] = legend, clear
-        # The zero-width space keeps napari's labels from reading a name as HTML.
-        names = [each.replace("<", "<\u200b") for each in legend.names]
-        layer.features = {"index": [0, *legend.values], "class": ["none", *names]}
+        layer.features = {"index": [0, *legend.values], "class": _as_text(["none", *legend.names])}
+
+    def name_topics(self, colours: Sequence[Sequence[int]], titles: list[str]) -> None:
+        """Each topic's RGBA colour from 0 to 255, and what the status bar calls it."""
+        if self._colours.get("topics") != (colours, titles):
+            self._colours["topics"], layer = (colours, titles), self["topics"]
+            layer.colormap = _colormap(np.array([colours[0], *colours]) / 255)
+            layer.features = {"index": range(len(titles) + 1), "in": _as_text(["none", *titles])}
 
     def outline(self, name: str, outlines: bool) -> None:
         """Thin lines need more opacity than fills. The user's own settings stay until a switch."""
@@ -176,6 +182,11 @@ class LayerStack(QObject):
             # Removing a layer in paint mode can crash napari on software OpenGL.
             layer.mode = "pan_zoom"
             self._return.start(0)
+
+
+def _as_text(names: list[str]) -> list[str]:
+    """The zero-width space keeps napari's labels from reading a name as HTML."""
+    return [name.replace("<", "<\u200b") for name in names]
 
 
 def _swap(layer: Any, data: Any) -> None:

@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from typing import TypeAlias
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
     QBoxLayout,
     QCheckBox,
@@ -120,6 +120,8 @@ class Tick(QCheckBox):
 class Fold(QWidget):
     """A heading that opens to show its content, which is built when it is first needed."""
 
+    toggled = Signal()
+
     def __init__(self, title: str, build: Callable[[], QWidget]) -> None:
         super().__init__()
         self.content: QWidget | None = None
@@ -129,13 +131,18 @@ class Fold(QWidget):
         self.setLayout(self._column)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
 
+    @property
+    def open(self) -> bool:
+        return self.content is not None and not self.content.isHidden()
+
     def toggle(self) -> None:
-        opening = self.content is None or self.content.isHidden()
+        opening = not self.open
         if self.content is None:
             self.content = self._build()
             self._column.addWidget(self.content)
         self.content.setVisible(opening)
         self._heading.setText(f"{'▾' if opening else '▸'} {self._title}")
+        self.toggled.emit()
 
 
 def show_if(widget: QWidget, shown: object) -> None:

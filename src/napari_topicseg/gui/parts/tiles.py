@@ -110,16 +110,26 @@ def as_image(rgb: np.ndarray) -> QImage:
     return QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()
 
 
-def draw_picture(painter: QPainter, rect: QRect, rgb: np.ndarray | None) -> None:
-    """Fill `rect` with the middle of the picture, or with grey until there is one."""
+def draw_picture(
+    painter: QPainter, rect: QRect, rgb: np.ndarray | None, *, whole: bool = False
+) -> None:
+    """Fill `rect` with the picture's middle, or fit it in `whole`. With none, it is grey."""
     if rgb is None:
         painter.fillRect(rect, QColor(128, 128, 128, 50))
         return
     image = as_image(rgb)
-    part = QRect(image.rect())
-    part.setSize(rect.size().scaled(image.size(), Qt.AspectRatioMode.KeepAspectRatio))
-    part.moveCenter(image.rect().center())
-    painter.drawImage(rect, image, part)
+    if whole:
+        painter.drawImage(_fitted(image.rect(), rect), image)
+    else:
+        painter.drawImage(rect, image, _fitted(rect, image.rect()))
+
+
+def _fitted(shape: QRect, room: QRect) -> QRect:
+    """The largest rectangle of a shape's proportions, in the middle of some room."""
+    fitted = QRect(room)
+    fitted.setSize(shape.size().scaled(room.size(), Qt.AspectRatioMode.KeepAspectRatio))
+    fitted.moveCenter(room.center())
+    return fitted
 
 
 def draw_badge(painter: QPainter, rect: QRect, corner: Any, text: str, colour: QColor) -> None:

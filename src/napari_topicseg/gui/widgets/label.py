@@ -127,7 +127,11 @@ class LabelView(QWidget):
         menu.add("Clear this image's paint", self._workspace.canvas.clear)
         learning = self._workspace.learning
         afresh = partial(learning.train, afresh=True)
-        menu.add("Train afresh, from the paint alone", afresh, lambda: learning.needs_afresh)
+        menu.add(
+            "Train afresh, from the paint and named topics alone",
+            afresh,
+            lambda: learning.needs_afresh,
+        )
         menu.add("Save the model…", self._save_model, self._needs_current_model)
         menu.add("Load a model…", self._load_model)
         menu.add("Apply to another folder…", self._apply_elsewhere, self._needs_current_model)

@@ -58,6 +58,11 @@ class ObjectsView(QWidget):
         )
         for button in (self.undo, self.redo):
             button.setFixedWidth(28)
+        self.more = Button(
+            "More like this",
+            "See the segments of the whole folder that are most like the selected object.",
+            self._find_alike,
+        )
         self.hint = Text(role="muted")
         self.export = Button(
             "Export objects…",
@@ -72,7 +77,10 @@ class ObjectsView(QWidget):
             workspace.objects.activity,
         )
         tools = row(*self.tools.values(), self.undo, self.redo, spacing=2)
-        self._tools, self._results = boxed(tools), boxed(column(self.table, self.export))
+        self._tools, self._results = (
+            boxed(tools),
+            boxed(column(self.table, row(self.more, self.export))),
+        )
         self._room = QWidget()
         bar = ActivityBar(*activities, resting=self.hint)
         layout = column(self.classes, self._tools, bar, Outcomes(*activities))
@@ -81,6 +89,7 @@ class ObjectsView(QWidget):
         self.setLayout(layout)
         parts = (counting, workspace.objects, workspace.current, workspace.exporter, stage.objects)
         Watcher(self, self._refresh, workspace.learning.changed, *(p.changed for p in parts))
+        Watcher(self, self._refresh, workspace.objects.selection_changed, workspace.topics.found)
         self._refresh()
 
     def _refresh(self) -> None:
@@ -95,6 +104,8 @@ class ObjectsView(QWidget):
             button.needs(untrained if workspace.objects.counted is None else "")
         self.undo.needs("" if name in counting.edits else "This image has no edit to undo.")
         self.redo.needs("" if counting.can_redo(name) else "This image has no edit to redo.")
+        unselected = "" if workspace.objects.selected else "Select an object first."
+        self.more.needs(workspace.alike.needs or unselected)
         self.export.needs(untrained or workspace.exporter.needs)
         if not workspace.paint.legend:
             self.hint.setText("Add classes and paint them in the Label widget.")
@@ -102,6 +113,11 @@ class ObjectsView(QWidget):
             self.hint.setText("Tick a class. Its objects are then split, counted and measured.")
         else:
             self.hint.setText(TOOLS[chosen][1] if chosen else untrained)
+
+    def _find_alike(self) -> None:
+        shown = self._workspace.objects
+        assert shown.counted
+        self._workspace.alike.of_object(shown.counted.objects[shown.selected])
 
     def _export(self) -> None:
         start = self._workspace.catalogue.folder.parent

@@ -1,92 +1,111 @@
-"""One topic: its montage, naming it as a class, and how it shades the image."""
+"""A page of segments: one topic's, to name it, or those that are like one, to paint them."""
+
+from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCompleter, QLineEdit, QSlider, QWidget
+from qtpy.QtWidgets import QSlider, QWidget
 
 from napari_topicseg.gui.controller import Stage
 from napari_topicseg.gui.dialogs import PictureWindow
 from napari_topicseg.gui.layers.stack import RANK_COLOURS
 from napari_topicseg.gui.parts.charts import ColourKey
-from napari_topicseg.gui.parts.controls import Button, Text, boxed, column, row
+from napari_topicseg.gui.parts.controls import Button, Fold, Line, Text, boxed, column, row, show_if
 from napari_topicseg.gui.parts.message_room import MessageRoom
-from napari_topicseg.gui.parts.status import ActivityBar, Outcomes
+from napari_topicseg.gui.parts.status import Outcomes
 from napari_topicseg.gui.parts.watcher import Watcher
 from napari_topicseg.gui.widgets.class_list import UndoButton
+from napari_topicseg.gui.widgets.discover_tools import PICKING
 from napari_topicseg.gui.widgets.gallery import Montage
+from napari_topicseg.gui.widgets.naming import NameBox, NamingStatus
 from napari_topicseg.workspace.notices import counted
+
+TICKING = "Tick the segments to paint, and choose their class. Shift ticks all up to one."
+NAMING = "The map shows where this topic is. Name it if it is one thing, or split it."
 
 
 class TopicPage(QWidget):
     def __init__(self, stage: Stage) -> None:
         super().__init__()
         self._workspace = workspace = stage.workspace
-        topics, proposals = workspace.topics, workspace.proposals
-        self.back = Button("◀ All topics", "Back to the gallery.", lambda: topics.choose(None))
-        self.title, self.advice = Text(role="heading"), Text(role="muted")
-        self.montage = Montage(workspace)
-        self.name = QLineEdit()
-        self.name.setPlaceholderText("What is this?")
-        self.name.returnPressed.connect(self._propose)
-        self.name.textChanged.connect(lambda: self._refresh())
-        self.propose = Button(
-            "Use as class", "Propose its best segments as paint.", self._propose, "main"
+        topics, proposals, alike = workspace.topics, workspace.proposals, workspace.alike
+        self.back = Button("◀ Back", "Leave this page.", self._leave)
+        self.next = Button("Next ▶", "Open the next topic.", self._open_next)
+        self.title, self.montage = Line("heading"), Montage(workspace)
+        self.name = NameBox(workspace, "Make this topic an example of the class.", self._name)
+        self.split = Button(
+            "Split", "Part this group in two.", lambda: workspace.grouping.split([topics.group])
         )
-        self.accept = Button("", "Your own strokes are left as they are.", proposals.accept, "main")
-        self.cancel = Button("Cancel", "Paint nothing.", proposals.cancel)
-        deciding = row(self.accept, self.cancel)
-        deciding.setStretch(0, 1)
-        self._naming, self._deciding = boxed(row(self.name, self.propose)), boxed(deciding)
-        for part in (self._naming, self._deciding):
-            part.setFixedHeight(2 * self.fontMetrics().height())
+        self.propose = Button(
+            "Paint…", "Propose the best segments that fit this topic as paint.", self._propose
+        )
+        self.paint = NameBox(workspace, "Your own strokes are left as they are.", proposals.accept)
+        self.cancel = Button("Cancel", "Paint nothing.", self._cancel)
+        self._naming = boxed(row(self.name, self.split, self.propose, spacing=2))
+        self._deciding = boxed(row(self.paint, self.cancel, spacing=2))
         self.undo = UndoButton(workspace)
-        self.shading = Shading(stage)
-        heading = row(self.back, self.title, spacing=8)
+        self.ranks = Fold("Ranks of this image's segments", partial(Shading, stage))
+        self.ranks.toggled.connect(self._refresh)
+        heading = row(self.back, self.title, self.next, spacing=8)
         heading.setStretch(1, 1)
-        room = MessageRoom(self.montage, Outcomes(proposals.activity))
-        bar = ActivityBar(proposals.activity, resting=self.advice)
+        activities = (proposals.activity, alike.activity)
+        room = MessageRoom(self.montage, Outcomes(*activities, workspace.learning.activity))
+        self.bar = NamingStatus(workspace, *activities)
         layout = column(
-            heading,
-            room,
-            self.undo,
-            bar,
-            self._naming,
-            self._deciding,
-            self.shading,
+            heading, room, self.undo, self.bar, self._naming, self._deciding, self.ranks
         )
         layout.setStretch(1, 1)
         self.setLayout(layout)
-        Watcher(self, self._refresh, topics.changed, proposals.changed, proposals.activity.changed)
-        Watcher(self, self._offer_names, workspace.paint.legend_changed)
+        parts = (topics, proposals, proposals.activity, alike, workspace.segment_fill)
+        Watcher(self, self._refresh, *(part.changed for part in parts))
         self._refresh()
-        self._offer_names()
+
+    def _leave(self) -> None:
+        if self._workspace.alike.segments is None:
+            self._workspace.topics.choose(None)
+        else:
+            self._workspace.alike.close()
+
+    def _cancel(self) -> None:
+        self._workspace.proposals.cancel()
+        self._workspace.alike.close()
+
+    def _open_next(self) -> None:
+        topics = self._workspace.topics
+        topic = topics.groups[topics.groups.index(topics.group) + 1][0]
+        topics.choose(topic)
+        for segment in topics.rankings[topic][:1].tolist():
+            self._workspace.candidates.visit(segment)
+
+    def _name(self, name: str) -> None:
+        self._workspace.naming.name(self._workspace.topics.group, name)
 
     def _propose(self) -> None:
-        self._workspace.proposals.propose(self.name.text())
-        self.name.clear()
-        self.setFocus()
-
-    def _offer_names(self) -> None:
-        if old := self.name.completer():
-            old.deleteLater()
-        completer = QCompleter(list(self._workspace.paint.legend.names), self)
-        completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        completer.setCompletionMode(QCompleter.CompletionMode.InlineCompletion)
-        self.name.setCompleter(completer)
+        topics = self._workspace.topics
+        named = topics.class_of(topics.group[0])
+        self.paint.field.setText(self.name.field.text() or (named.name if named else ""))
+        self.name.field.clear()
+        self._workspace.proposals.propose()
 
     def _refresh(self) -> None:
-        topics, proposals = self._workspace.topics, self._workspace.proposals
-        self.title.setText("" if topics.topic is None else topics.title(topics.topic))
-        self._naming.setHidden(bool(proposals.name))
-        self._deciding.setHidden(not proposals.name)
-        self.advice.setText(
-            f"Click a segment to see it. Untick the box of any that is not {proposals.name}."
-            if proposals.name
-            else "Click a segment to see it in its image."
-        )
-        self.propose.needs("" if self.name.text().strip() else "Type a class name first.")
-        self.accept.setText(f"Paint {counted(len(proposals.ticked), 'segment')}")
+        workspace = self._workspace
+        topics, proposals, group = workspace.topics, workspace.proposals, workspace.topics.group
+        of_topic, picking = workspace.alike.segments is None, workspace.segment_fill.picking
+        self.title.say(topics.title(group[0]) if group and of_topic else "More like this")
+        show_if(self._naming, not proposals.open)
+        show_if(self._deciding, proposals.open)
+        for part in (self.next, self.ranks):
+            show_if(part, of_topic)
+        ranked = self.ranks.open or not (topics.discovery and topics.discovery.has_maps)
+        workspace.candidates.suspend_shading("not asked for", not (ranked and of_topic))
+        advice = PICKING if picking else TICKING if proposals.open else NAMING
+        self.bar.advise(advice, urgent=advice != NAMING)
+        self.next.needs("" if group in topics.groups[:-1] else "This is the last topic.")
+        self.split.needs("" if len(group) > 1 else "This is one topic. Discover more to part it.")
+        named = any(map(topics.class_of, group))
+        self.name.forget = partial(workspace.naming.unname, group) if named else None
+        self.paint.button.setText(f"Paint {len(proposals.ticked)}")
         busy = "The segments are being painted." if proposals.activity.busy else ""
-        self.accept.needs(busy or ("" if proposals.ticked else "Tick at least one segment."))
+        self.paint.needs(busy or ("" if proposals.ticked else "Tick at least one segment."))
 
 
 class Shading(QWidget):

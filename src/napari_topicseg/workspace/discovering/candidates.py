@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 from psygnal import Signal
 
+from napari_topicseg.discovery.tree import Group
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.discovering.segments import Segments
 from napari_topicseg.workspace.discovering.topics import Topics
 from napari_topicseg.workspace.images.current import Current
 from napari_topicseg.workspace.jobs.jobs import Jobs
-from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.labels.store import LabelStore
 
 
@@ -33,7 +33,7 @@ class Candidates:
         self._drawing = jobs.activity(quiet=True)
         self._outlined: int | None = None
         self._objections: set[str] = set()
-        self._topic: int | None = None
+        self._group: Group = ()
         self._ranks: np.ndarray | None = None
         self._folder_ranks: tuple[object, np.ndarray] | None = None
         current.changed.connect(self._load)
@@ -56,6 +56,12 @@ class Candidates:
             self._outlined = None
             self._draw()
 
+    @property
+    def outlined(self) -> int | None:
+        """The segment of this image that has an outline."""
+        here = self.segments and self._outlined in self.segments.ids
+        return self._outlined if here else None
+
     def outline(self, segment: int | None) -> None:
         if segment != self._outlined:
             self._outlined = segment
@@ -70,23 +76,23 @@ class Candidates:
 
     def contact_sheet(self) -> np.ndarray | None:
         """All of this image's segmentations in one picture, once the topics' `pictures` has it."""
-        image, topic, segments = self._current.plane, self._topics.topic, self.segments
-        if image is None or topic is None or segments is None:
-            return None
-        return self._topics.contact_sheet(image, topic)
+        image, group = self._current.plane, self._group
+        return (
+            self._topics.contact_sheet(image, group) if image and group and self.segments else None
+        )
 
     def describe(self, y: float, x: float) -> str:
         """The facts about the segment that is shown at a position."""
-        segments, ranks, topic = self.segments, self._ranks, self._topics.topic
-        if not segments or ranks is None or topic is None:
+        segments, ranks, group = self.segments, self._ranks, self._group
+        if not (segments and self.shaded) or ranks is None:
             return ""
         if (atom := segments.column(y, x)) is None:
             return ""
         cut = int(ranks[:, atom].argmin()) if self.cut is None else self.cut
         discovery, segment = segments.discovery, segments.table[cut, atom]
-        if not self._folder_ranks or self._folder_ranks[0] != (discovery, topic):
-            self._folder_ranks = (discovery, topic), discovery.folder_rank(topic)
-        folder, divergence = self._folder_ranks[1], discovery.divergence[segment, topic]
+        if not self._folder_ranks or self._folder_ranks[0] != (discovery, group):
+            self._folder_ranks = (discovery, group), discovery.folder_rank(group)
+        folder, divergence = self._folder_ranks[1], discovery.divergence[segment, group].min()
         k, scale = discovery.cuts[cut]
         return (
             f"Rank {ranks[cut, atom]} of {len(segments.ids)} here, "
@@ -118,15 +124,15 @@ class Candidates:
         self._rank()
 
     def _rank(self) -> None:
-        topic = self._topics.topic
-        if topic != self._topic:
-            self._topic, self._outlined = topic, None
-        self._ranks = self.segments.ranks(topic) if self.segments and topic is not None else None
+        group = self._topics.group
+        if group != self._group:
+            self._group, self._outlined = group, None
+        self._ranks = self.segments.ranks(group) if self.segments and group else None
         self._draw()
 
     def _draw(self) -> None:
         segments, ranks = self.segments, self._ranks if self.shaded else None
-        outlined = self._outlined if segments and self._outlined in segments.ids else None
+        outlined = self.outlined
         if segments and (ranks is not None or outlined is not None):
             work = partial(_picture, segments, ranks, self.cut, outlined)
             self._drawing.start("Shading", work, partial(self._show, len(segments.ids)))
@@ -137,11 +143,8 @@ class Candidates:
 
     def _show(self, count: int, picture: np.ndarray | None) -> None:
         if picture is not None or self.picture is not None:
-            self.count, self.picture = count, picture
-            shape, viewport = self._current.shape, self._current.viewport
-            if picture is not None and viewport and len(shape) == 3:
-                self.picture = LabelStore(LabelSnapshot(shape, picture.dtype))
-                self.picture[viewport.region] = picture
+            self.count = count
+            self.picture = None if picture is None else self._current.placed(picture)
             self.redrawn.emit()
 
 
@@ -149,7 +152,8 @@ def _picture(
     segments: Segments, ranks: np.ndarray | None, cut: int | None, outlined: int | None, job: Job
 ) -> np.ndarray:
     border = len(segments.ids) + 1
-    shown = np.zeros(1) if ranks is None else ranks.min(axis=0) if cut is None else ranks[cut]
+    ranks = np.zeros_like(segments.table) if ranks is None else ranks
+    shown = ranks.min(axis=0) if cut is None else ranks[cut]
     picture = segments.spread(shown.astype(np.min_scalar_type(border)))
     if outlined is not None:
         segments.outline(picture, outlined, border)

@@ -1,11 +1,15 @@
-"""Naming a topic as a class: its best segments are proposed, and those kept become paint."""
+"""Segments that are offered as paint: a topic's best, or those that are like one."""
 
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterable
 
+import numpy as np
 from psygnal import Signal
 
+from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.discovering.alike import Alike
 from napari_topicseg.workspace.discovering.segments import Segments
 from napari_topicseg.workspace.discovering.topics import Topics
 from napari_topicseg.workspace.jobs.jobs import Jobs
@@ -18,29 +22,34 @@ PROPOSED = 12
 
 
 class Proposals:
-    """`name` is the class that is being proposed, and is empty at other times."""
+    """While it is `open`, the user ticks the segments that are to be painted."""
 
     changed = Signal()
 
-    def __init__(self, topics: Topics, paint: Paint, classes: Classes, jobs: Jobs) -> None:
-        self.name = ""
+    def __init__(
+        self, topics: Topics, alike: Alike, paint: Paint, classes: Classes, jobs: Jobs
+    ) -> None:
+        self.open = False
         self.ticked: set[int] = set()
         self.activity = jobs.activity()
-        self._paint, self._topics, self._classes = paint, topics, classes
-        self._topic: int | None = None
+        self._paint, self._topics, self._alike, self._classes = paint, topics, alike, classes
+        self._group = topics.group
         topics.changed.connect(self._follow_topic)
         topics.found.connect(self.drop)
+        alike.changed.connect(self._follow_alike)
 
-    def propose(self, name: str) -> None:
-        self._topic = self._topics.topic
-        if self._topic is not None and name.strip():
-            self.name = " ".join(name.split())
-            self.ticked = set(self._topics.rankings[self._topic][:PROPOSED].tolist())
-            self.changed.emit()
+    def propose(self) -> None:
+        """Tick those of the open topic's best segments that fit it."""
+        topics = self._topics
+        if topics.discovery and topics.topic is not None:
+            best = topics.rankings[topics.topic][:PROPOSED]
+            self._offer(best[topics.discovery.fits(topics.group, best)].tolist())
 
     def toggle(self, segment: int) -> None:
-        self.ticked ^= {segment}
-        self.changed.emit()
+        self._offer(self.ticked ^ {segment})
+
+    def tick(self, segments: Iterable[int]) -> None:
+        self._offer(self.ticked.union(segments))
 
     def cancel(self) -> None:
         """Paint nothing, even if the work has begun."""
@@ -48,48 +57,56 @@ class Proposals:
         self.drop()
 
     def drop(self) -> None:
-        self.name, self.ticked = "", set()
+        self.open, self.ticked = False, set()
         self.changed.emit()
 
-    def accept(self) -> None:
-        """Paint the ticked segments wherever there is no paint yet, as one step."""
-        discovery, topic, name = self._topics.discovery, self._topic, self.name
-        if discovery is None or topic is None or not self.ticked:
+    def accept(self, name: str) -> None:
+        """Paint the ticked segments as a class, wherever there is no paint yet, as one step."""
+        discovery, ticked = self._topics.discovery, self.ticked
+        if discovery is None or not (ticked and name.strip()):
             return
-        generation = self._topics.generation
-        images = {segment: self._topics.image_of(segment) for segment in sorted(self.ticked)}
+        wanted: dict[Image, list[int]] = defaultdict(list)
+        for segment in sorted(ticked):
+            wanted[self._topics.image_of(segment)].append(segment)
 
-        def extent(segment: int) -> LabelSnapshot:
-            image = images[segment]
+        def extent(image: Image) -> LabelSnapshot:
             if not discovery.covers(image):
                 raise UnusableFile(f"A segment of {image.name}", "the image has changed")
-            return LabelSnapshot.of(Segments(discovery, *discovery.regions(image)).mask(segment))
+            segments = Segments(discovery, *discovery.regions(image))
+            return LabelSnapshot.of(np.maximum.reduce(list(map(segments.mask, wanted[image]))))
 
-        def work(job: Job) -> dict[str, LabelSnapshot]:
-            found = job.map("Painting the segments", extent, list(images), local=True)
-            return {images[segment].name: mask for segment, mask in found}
+        def work(job: Job) -> dict[Image, LabelSnapshot]:
+            return dict(job.map("Painting the segments", extent, list(wanted), local=True))
 
-        def rename(name: str) -> None:
-            if self._topics.generation == generation:
-                self._topics.name(topic, name)
-
-        def done(extents: dict[str, LabelSnapshot]) -> None:
+        def done(extents: dict[Image, LabelSnapshot]) -> None:
             if not extents:
                 raise TopicsegError("These images have changed or gone. Press Discover again.")
             old = self._classes.named(name)
             chosen = old or self._classes.draft(name)
+            count = sum(len(wanted[image]) for image in extents)
             self._paint.fill(
-                f"painting {counted(len(extents), 'segment')} as {chosen.name}",
-                {image: mask.renumbered({1: chosen.value}) for image, mask in extents.items()},
+                f"painting {counted(count, 'segment')} as {chosen.name}",
+                {image.name: mask.renumbered({1: chosen.value}) for image, mask in extents.items()},
                 [] if old else [chosen],
-                (partial(rename, self._topics.name_of(topic)), partial(rename, chosen.name)),
             )
             self._classes.activate(chosen.value)
-            if self._topic == topic:
+            if self.ticked is ticked:
                 self.drop()
 
         self.activity.start("Painting the segments", work, done)
 
+    def _offer(self, ticked: Iterable[int]) -> None:
+        self.open, self.ticked = True, set(ticked)
+        self.changed.emit()
+
     def _follow_topic(self) -> None:
-        if self.name and self._topics.topic != self._topic:
+        if self._topics.group != self._group:
+            self._group = self._topics.group
+            self._alike.close()
             self.drop()
+
+    def _follow_alike(self) -> None:
+        if self._alike.segments is None:
+            self.drop()
+        else:
+            self._offer(self._alike.segments[:1].tolist())

@@ -1,4 +1,6 @@
-"""The tool that paints a whole discovered segment with one click."""
+"""The tool that paints a whole discovered segment with one click, or picks one."""
+
+from collections.abc import Callable
 
 from psygnal import Signal
 
@@ -18,10 +20,16 @@ class SegmentFill:
         self.size = 0.3
         self._candidates, self._canvas, self._classes = candidates, canvas, classes
         self._pointer = (-1.0, -1.0)
+        self._take: Callable[[int], object] | None = None
 
-    def switch(self, on: bool) -> None:
-        if on != self.on:
-            self.on = on
+    @property
+    def picking(self) -> bool:
+        return self._take is not None
+
+    def switch(self, on: bool, take: Callable[[int], object] | None = None) -> None:
+        """With `take`, the next click gives its segment to that, and paints nothing."""
+        if (on, take) != (self.on, self._take):
+            self.on, self._take = on, take
             self._candidates.suspend_shading("filling", on)
             self.changed.emit()
 
@@ -41,7 +49,13 @@ class SegmentFill:
         """Fill the outlined segment with the active class, wherever it has no paint yet."""
         self.point_at(y, x)
         segments, segment = self._candidates.segments, self._chosen()
-        if self.on and segments and segment is not None:
+        if not (self.on and segments) or segment is None:
+            return
+        if take := self._take:
+            self.switch(False)
+            self._candidates.outline(segment)
+            take(segment)
+        else:
             self._canvas.fill(LabelSnapshot.of(segments.mask(segment, self._classes.active)))
 
     def _choices(self) -> list[int]:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from napari_topicseg.discovery.result import Discovery
+from napari_topicseg.discovery.tree import Group
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +22,9 @@ class Segments:
     def ids(self) -> np.ndarray:
         return np.unique(self.table)
 
-    def ranks(self, topic: int) -> np.ndarray:
+    def ranks(self, group: Group) -> np.ndarray:
         """Like `table`, but with each segment's rank within the image, from 1."""
-        order = np.argsort(self.discovery.divergence[self.ids, topic], kind="stable")
+        order = np.argsort(self.discovery.divergence[self.ids][:, group].min(axis=1), kind="stable")
         return (np.argsort(order) + 1)[np.searchsorted(self.ids, self.table)]
 
     def column(self, y: float, x: float) -> int | None:
@@ -44,9 +45,7 @@ class Segments:
 
     def spread(self, per_atom: np.ndarray) -> np.ndarray:
         """A value for each atom, as a value for each pixel."""
-        table = np.zeros(256, per_atom.dtype)
-        table[: len(per_atom)] = per_atom
-        return cv2.LUT(self.atoms, table)
+        return per_atom.take(self.atoms)
 
     def outline(self, picture: np.ndarray, segment: int, value: int) -> None:
         """Draw a segment's border, thick enough to see when the whole image is in view."""

@@ -18,6 +18,7 @@ from napari_topicseg.workspace.images.picture import ShownChannel, channels_of, 
 from napari_topicseg.workspace.jobs.activity import Activity, describe
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.labels.viewport import Viewport
 from napari_topicseg.workspace.storage.state import ProjectState
 
@@ -84,6 +85,14 @@ class Current:
                 else None
             )
         return self.readable
+
+    def placed(self, picture: np.ndarray) -> np.ndarray | LabelStore:
+        """Labels of `plane` as labels of the image: those of a volume are blank elsewhere."""
+        if not (self.viewport and len(self.shape) == 3):
+            return picture
+        volume = LabelStore(LabelSnapshot(self.shape, picture.dtype))
+        volume[self.viewport.region] = picture
+        return volume
 
     def companion(self, plan: Plan[Mask]) -> "Companion[Mask]":
         """A mask that is read together with each image, so that both appear at once."""

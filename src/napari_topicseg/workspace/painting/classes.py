@@ -1,5 +1,6 @@
 """Adding, renaming, merging and deleting classes, and which one the brush paints."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from psygnal import Signal
@@ -14,19 +15,24 @@ from napari_topicseg.collection.masks.legend import (
 )
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.scoring.matching import merge_legends
+from napari_topicseg.workspace.jobs.scheduler import Call
 from napari_topicseg.workspace.labels.snapshot import LabelChange
 from napari_topicseg.workspace.painting.history import Edit
 from napari_topicseg.workspace.painting.paint import Paint
 
 
 class Classes:
-    """Each change is one step of the paint's history. `active` may be a value with no class yet."""
+    """Each change is one step of the paint's history. `active` may be a value with no class yet.
+
+    `on_removal` gives what else is undone and done as a class is deleted, or merged into another.
+    """
 
     active_changed = Signal()
 
     def __init__(self, paint: Paint) -> None:
         self.active = next(iter(paint.legend.values), 1)
         self._paint = paint
+        self.on_removal: Callable[[LabelClass, LabelClass | None], tuple[Call, Call]] | None = None
 
     def activate(self, value: int) -> None:
         if value != self.active:
@@ -95,6 +101,10 @@ class Classes:
         self._remove("deleting", value, 0)
         self._keep_active_valid()
 
+    def do(self, edit: Edit) -> None:
+        self._paint.history.do(edit)
+        self._keep_active_valid()
+
     def undo(self) -> None:
         self._paint.history.undo()
         self._keep_active_valid()
@@ -114,7 +124,9 @@ class Classes:
             for name, paint in self._paint.masks.items()
             if value in paint.counts
         }
-        self._paint.history.do(Edit(f"{verb} {old.name}", changes, {value: (old, None)}))
+        heir = self._paint.legend[successor] if successor else None
+        besides = self.on_removal(old, heir) if self.on_removal else None
+        self._paint.history.do(Edit(f"{verb} {old.name}", changes, {value: (old, None)}, besides))
 
     def _keep_active_valid(self) -> None:
         if self.active not in self._paint.legend:

@@ -45,8 +45,19 @@ class PaintMasks:
     def read_part(self, image: Image, part: Part) -> np.ndarray:
         return self.masks[image.name][part]
 
+    def over(self, lower: Mapping[str, LabelSnapshot]) -> "PaintMasks":
+        """With `lower`'s labels wherever there is no paint."""
+        both = {
+            name: _on_top(self.masks[name], lower[name]) for name in lower if name in self.masks
+        }
+        return PaintMasks(self.legend, {**lower, **self.masks, **both})
+
     def digest_of(self, image: Image) -> str:
         return "/".join(self.digests.get(plane.name, "") for plane in image.z_planes())
+
+    @property
+    def values(self) -> set[int]:
+        return _values_in(self.masks)
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -103,8 +114,7 @@ class Paint:
         """The change that adds paint only where an image has none."""
         self.editing.emit()
         before = self.mask(name, addition.shape)
-        after = LabelChange.between(addition.cleared(), addition).onto(before)
-        return LabelChange.between(before, after)
+        return LabelChange.between(before, _on_top(before, addition))
 
     def fill(
         self,
@@ -142,6 +152,10 @@ class Paint:
         self.counts: Counter[int] = Counter()
         for paint in shown.values():
             self.counts.update(paint.counts)
+
+
+def _on_top(upper: LabelSnapshot, lower: LabelSnapshot) -> LabelSnapshot:
+    return LabelChange.between(lower.cleared(), lower).onto(upper)
 
 
 def _values_in(masks: Mapping[str, LabelSnapshot]) -> set[int]:

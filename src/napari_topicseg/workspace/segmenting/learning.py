@@ -15,6 +15,7 @@ from napari_topicseg.workspace.derived import Derived
 from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.painting.named import NamedExamples
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.model_classes import check_classes, with_our_names
 from napari_topicseg.workspace.segmenting.refit import Refit
@@ -31,7 +32,8 @@ class Learning:
     """`changed` tells of any new state, and `trained` of another model, or of none.
 
     Each fit goes on from what the user was last shown: the `preview` if there is one, and
-    otherwise the model. Paint and settings that have had a model before get that one back.
+    otherwise the model. Paint, named topics and settings that have had a model before get that
+    one back.
     """
 
     changed = Signal()
@@ -49,6 +51,7 @@ class Learning:
         self._images, self._resuming = list(catalogue.volumes.values()), jobs.activity()
         self._model: Derived[Model] = Derived(self.inputs)
         self._prepared = self._resumed = False
+        self._named = NamedExamples()
         paint.changed.connect(self._follow_paint)
         paint.legend_changed.connect(self._rename)
         self.activity.changed.connect(self._keep_interim)
@@ -66,15 +69,23 @@ class Learning:
         return self._state.manifest.live
 
     @property
+    def named(self) -> NamedExamples:
+        """The named topics, once they and the paint make two classes."""
+        return NamedExamples() if self.needs_afresh else self._named
+
+    @property
     def needs(self) -> str:
         """What training still needs, if anything."""
         if not self.trainings.base:
             return self.needs_afresh
-        return "" if self._paint.counts else "Paint where the model is wrong."
+        return "" if self._paint.counts or self.named.key else "Paint where the model is wrong."
 
     @property
     def needs_afresh(self) -> str:
-        painted = [self._paint.legend[value].name for value in self._paint.counts]
+        values = self._named.values.union(self._paint.counts)
+        painted = [each.name for each in self._paint.legend if each.value in values]
+        if len(painted) == 1 and not self._paint.counts:
+            return f"Only {painted[0]} is named. Name a topic of another class, or paint one."
         if len(painted) == 1:
             return f"Only {painted[0]} is painted. Paint some background, or another class."
         return "" if painted else "Paint at least two classes."
@@ -91,14 +102,33 @@ class Learning:
         return self.live and not (self._model.fresh or self.needs or waiting)
 
     def inputs(self) -> str:
-        """Stands for the paint and the settings as they are now."""
-        return training_inputs(self._paint.snapshot.digests, as_saved(self.settings))
+        """Stands for the paint and the settings as they are now and, after a colon, the names."""
+        inputs = training_inputs(self._paint.snapshot.digests, as_saved(self.settings))
+        return f"{inputs}:{self.named.key}" if self.named.key else inputs
 
     def refit(self, *, afresh: bool = False) -> Refit:
         """What a job needs in order to learn the present paint."""
         training, model = self.training, self.model
         shown = self.preview.value or (Trained(training, model) if training and model else None)
-        return Refit(self.trainer, self._paint.snapshot, None if afresh else shown, self.trainings)
+        key = self.preview.key if self.preview.value else self._model.key
+        shown, model = (None, None) if afresh else (shown, model)
+        renamed = shown is not None and _names_in(key) != self.named.key
+        labels = self._paint.snapshot
+        return Refit(self.trainer, labels, shown, self.trainings, self.named, renamed, model)
+
+    def set_named(self, named: NamedExamples) -> None:
+        if named.key != self._named.key:
+            self._named = named
+            self._follow_paint()
+
+    def outlive_names(self) -> None:
+        """The named topics are gone. The model that they taught stays, as if it had been loaded."""
+        training, model = self.training, self.model
+        if training and model and _names_in(self._model.key):
+            self._named = NamedExamples()
+            self.activity.cancel()
+            self.trainings.amend(training.model, base=training.model)
+            self._adopt(self.inputs(), Trained(self.training or training, model))
 
     def resume(self) -> None:
         """Read the project's model and preview, and take up what was left to do."""
@@ -132,7 +162,7 @@ class Learning:
         if settings != self.settings:
             self._use_settings(settings)
             self.activity.cancel()
-            if self._paint.masks:
+            if self._paint.masks or self.named.key:
                 self._go_back()
             self._follow()
 
@@ -233,14 +263,16 @@ class Learning:
             return
         self.reading.cancel()
         earlier, base = self.trainings.chosen_for(self.inputs()), self.trainings.base
+        blank = not (self._paint.masks or self.named.key)
+        unnamed = self.needs_afresh and _names_in(self._model.key)
         if self._model.fresh:
             self.activity.cancel()
         elif earlier:
             self._read(earlier, self.inputs())
-        elif not self._paint.masks and not base:
+        elif (blank or unnamed) and not base:
             self.activity.cancel()
             self._adopt(self.inputs(), None)
-        elif not self._paint.masks and base:
+        elif blank and base:
             self._read(base, None)
 
     def _follow(self) -> None:
@@ -249,7 +281,7 @@ class Learning:
             self.activity.cancel()
             if self.behind:
                 self._jobs.scheduler.after(PAUSE_SECONDS, self.train)
-            if self._paint.counts:
+            if self._paint.counts or self._named.key:
                 self._prepare()
         self.changed.emit()
 
@@ -271,3 +303,8 @@ class Learning:
         if self.model:
             self._model.value = with_our_names(self.model, self._paint.legend)
         self.changed.emit()
+
+
+def _names_in(inputs: object) -> str:
+    """The part of some `Learning.inputs` that stands for the named topics."""
+    return str(inputs).partition(":")[2]

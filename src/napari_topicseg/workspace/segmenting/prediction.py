@@ -153,7 +153,7 @@ class Prediction:
             and key == wanted._replace(paint=key.paint)
         )
         spare = self._jobs.large and not self._uncertainty_wanted
-        if not (self._paint.masks or self._learning.trainings.current):
+        if not (self._paint.masks or self._learning.named.key or self._learning.trainings.current):
             self.activity.cancel()
             if self._shown.value:
                 self._show(None, None)

@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from uuid import uuid4
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from napari_topicseg.collection.images.dataset import Overrides
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
@@ -77,7 +85,8 @@ class Manifest(Record):
     the model that was last in use with each of the earlier inputs. `preview` is the quick fit
     that was on show when the project was closed, if one was. `objects` has the classes that are
     counted, and `objects_from` the loaded model that last brought some. A project of open layers
-    has the key and the name of each in `arrays`.
+    has the key and the name of each in `arrays`. `maps` stands for the present topic maps, and is
+    empty if there are none. `topic_classes` are the values of the classes that naming added.
     """
 
     format: int = FORMAT
@@ -111,6 +120,11 @@ class Manifest(Record):
     object_edits: dict[str, tuple[Edit, ...]] = Field(default_factory=dict)
     topic: NonNegativeInt | None = None
     topic_names: dict[int, str] = Field(default_factory=dict)
+    topic_classes: tuple[int, ...] = ()
+    maps: str = ""
+    groups: PositiveInt | None = None
+    own_groups: tuple[tuple[int, ...], ...] = ()
+    tile_size: PositiveInt = 100
 
     @model_validator(mode="after")
     def _has_valid_overrides(self) -> Self:

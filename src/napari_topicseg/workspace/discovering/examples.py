@@ -1,0 +1,65 @@
+"""The pixels that named topics give to training."""
+
+import threading
+from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from napari_topicseg.collection.images.image import Image
+from napari_topicseg.discovery.maps import topic_map
+from napari_topicseg.discovery.result import Discovery
+from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.runtime.job import Job
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+
+MOST_IMAGES = 48
+_MOST_PIXELS = 100_000_000
+# Examples are this far apart. A mask that covers its image would be taken for the exact truth.
+_SPACING = 4
+
+
+class TopicExamples:
+    """Called in a job, it gives sparse masks by image name. `values` has each topic's class."""
+
+    def __init__(
+        self, read: Callable[[], Discovery], images: Mapping[str, Image], values: Mapping[int, int]
+    ) -> None:
+        self._read, self._images, self._values = read, images, values
+        self._masks: dict[str, LabelSnapshot] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, job: Job) -> dict[str, LabelSnapshot]:
+        with job.holding(self._lock):
+            self._masks = self._masks or self._find(job)
+            return self._masks
+
+    def _find(self, job: Job) -> dict[str, LabelSnapshot]:
+        discovery = self._read()
+        values = {n: value for n, value in self._values.items() if 0 <= n < discovery.topics}
+        table = np.zeros(256, np.uint8)
+        table[[topic + 1 for topic in values]] = list(values.values())
+        task, images = partial(_examples, discovery, table), self._chosen(discovery, list(values))
+        found = job.map("Reading the named topics", task, images, local=True)
+        if not (masks := {image.name: mask for image, mask in found if mask.chunks}):
+            raise TopicsegError("The named topics are in none of these images. Discover again.")
+        return masks
+
+    def _chosen(self, discovery: Discovery, topics: list[int]) -> list[Image]:
+        """The topics take turns to choose their next best image."""
+        turns = zip_longest(*(discovery.image[discovery.ranking(topic)] for topic in topics))
+        order = [n for n in dict.fromkeys(chain(*turns)) if n is not None]
+        order = [n for n in order if discovery.names[n] in self._images][:MOST_IMAGES]
+        count = np.searchsorted(discovery.shapes[order].prod(axis=1).cumsum(), _MOST_PIXELS) + 1
+        return [self._images[discovery.names[n]] for n in order[:count]]
+
+
+def _examples(discovery: Discovery, table: np.ndarray, image: Image) -> LabelSnapshot:
+    if not discovery.covers(image):
+        raise UnusableFile(f"The topic map of {image.name}", "the image has changed")
+    classes = table[topic_map(discovery, image)]
+    lattice = (slice(_SPACING // 2, None, _SPACING),) * 2
+    mask = np.zeros_like(classes)
+    mask[lattice] = classes[lattice]
+    return LabelSnapshot.of(mask).summarised()
