@@ -80,10 +80,10 @@ def ask_colour(parent: QWidget, colour: Colour) -> Colour | None:
     return (chosen.red(), chosen.green(), chosen.blue()) if chosen.isValid() else None
 
 
-def confirm_loss(parent: QWidget, text: str) -> bool:
+def confirm_loss(parent: QWidget, text: str, title: str = "Close anyway?") -> bool:
     choices = QMessageBox.StandardButton
     box = QMessageBox(
-        QMessageBox.Icon.Warning, "Close anyway?", text, choices.Discard | choices.Cancel, parent
+        QMessageBox.Icon.Warning, title, text, choices.Discard | choices.Cancel, parent
     )
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setDefaultButton(choices.Cancel)

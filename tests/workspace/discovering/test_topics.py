@@ -9,7 +9,7 @@ from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.objects.numbered import Found
 from napari_topicseg.workspace.browser import Order, Show
-from napari_topicseg.workspace.discovering.segment_tiles import OUTLINE, segment_tile
+from napari_topicseg.workspace.discovering.segment_tiles import DIMMED, OUTLINE, segment_tile
 
 
 @pytest.fixture
@@ -152,7 +152,9 @@ def test_a_tile_dims_the_surroundings_and_outlines_the_segment(found):
     segment = int(segments[discovery.area[segments].argmax()])
     inside, picture = discovery.segment_mask(image, segment), to_rgb(image.pixels())
     tile = segment_tile(discovery, image, segment, 64)
-    outline = ndimage.binary_dilation(inside, np.ones((3, 3))) & ~inside
+    outline = ndimage.binary_dilation(inside, np.ones((3, 3)))
+    inside &= np.pad(np.ones((46, 62), bool), 1)
+    outline &= ~inside
     assert np.array_equal(tile[inside], picture[inside])
     assert outline.any() and (tile[outline] == OUTLINE).all()
-    assert np.array_equal(tile[~inside & ~outline], picture[~inside & ~outline] // 2)
+    assert np.array_equal(tile[~inside & ~outline], (DIMMED * picture[~inside & ~outline]) // 1)

@@ -34,6 +34,10 @@ INTRODUCTION = (
     "Name a few of them, and the whole folder is segmented."
 )
 ADVICE = "Click a topic, here or in the image, and name it. Two classes are enough to start."
+AT_STAKE = (
+    "New topics will replace these, with their names and your groups.\n\n"
+    "The paint stays, and so does the segmentation until you name new topics."
+)
 NO_MAPS = "These topics have no map, so their names train nothing. Discover again."
 
 
@@ -75,8 +79,8 @@ class DiscoverView(QWidget):
         topics = workspace.topics
         self.run = Button(
             "Discover",
-            "Look for topics in all the images. Old topics lose their names. The model stays.",
-            topics.run,
+            "Look for topics in all the images.",
+            self._run,
             "main",
         )
         self.count = QSpinBox()
@@ -122,6 +126,12 @@ class DiscoverView(QWidget):
         )
         Watcher(self, self._refresh, *(part.changed for part in parts))
         self._refresh()
+
+    def _run(self) -> None:
+        workspace = self._workspace
+        at_stake = workspace.naming.examples.key or workspace.grouping.own
+        if not at_stake or dialogs.confirm_loss(self, AT_STAKE, "Discover again?"):
+            workspace.topics.run()
 
     def _set_count(self, count: int) -> None:
         topics = self._workspace.topics

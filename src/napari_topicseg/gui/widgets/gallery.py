@@ -58,6 +58,8 @@ class _Pictures(tiles.Tiles):
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(150)
+        # A notch of the wheel is three steps, which would otherwise be three tiles.
+        self.verticalScrollBar().setSingleStep(SMALLEST_TILE * 2 // 3)
         Watcher(self, self.redraw, self._topics.pictures.ready)
         Watcher(self, self._fit, self._topics.changed)
 

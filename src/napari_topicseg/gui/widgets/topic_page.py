@@ -63,11 +63,12 @@ class TopicPage(QWidget):
         if self._workspace.alike.segments is None:
             self._workspace.topics.choose(None)
         else:
-            self._workspace.alike.close()
+            self._cancel()
 
     def _cancel(self) -> None:
         self._workspace.proposals.cancel()
         self._workspace.alike.close()
+        self._workspace.candidates.outline(None)
 
     def _open_next(self) -> None:
         topics = self._workspace.topics

@@ -9,7 +9,7 @@ from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.features.channels import resize
 
 OUTLINE = (255, 214, 10)
-DIMMED = 0.5
+DIMMED = 0.45
 # A tile is this many times as wide as its segment, and shows at least so many pixels across.
 _ROOM, _FEWEST_PIXELS = 1.25, 48
 
@@ -34,6 +34,8 @@ def segment_tile(discovery: Discovery, image: Image, segment: int, size: int) ->
     cover = cv2.warpAffine(255 * inside, warp, (columns, rows), None, flags, cv2.BORDER_REPLICATE)
     within = (cover > 127).view(np.uint8)
     tile = np.where(within[..., None], tile, (DIMMED * tile).astype(np.uint8))
-    # Outside the segment, so that it hides nothing of a thin one.
-    tile[cv2.dilate(within, np.ones((3, 3), np.uint8)) > within] = OUTLINE
+    # Outside the segment, so that it hides nothing of a thin one, and closed along the tile's edge.
+    outlined = cv2.dilate(within, np.ones((3, 3), np.uint8))
+    outlined[1:-1, 1:-1] -= within[1:-1, 1:-1]
+    tile[outlined > 0] = OUTLINE
     return tile

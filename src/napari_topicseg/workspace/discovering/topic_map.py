@@ -14,6 +14,8 @@ from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.labels.store import LabelStore
 
 _GOLDEN_TURN = 0.382
+# Saturation and brightness, for topics whose hues are close.
+_SHADES = ((0.9, 1), (0.45, 1), (0.9, 0.6))
 
 
 class ShownMap:
@@ -43,11 +45,11 @@ class ShownMap:
         return int(plane[row, column]) - 1 if plane[row, column] else None
 
     def colour_of(self, topic: int) -> Colour:
-        """Its class's if it is named, and otherwise a pale one that its group shares."""
+        """Its class's if it is named, and otherwise one that its group shares."""
         if named := self._topics.class_of(topic):
             return named.colour
         lead = self._topics.group_of(topic)[0]
-        shade = colorsys.hsv_to_rgb(lead * _GOLDEN_TURN % 1, (0.65, 0.4)[lead % 2], 1)
+        shade = colorsys.hsv_to_rgb(lead * _GOLDEN_TURN % 1, *_SHADES[lead % len(_SHADES)])
         red, green, blue = (round(255 * level) for level in shade)
         return red, green, blue
 
