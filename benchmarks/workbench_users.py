@@ -16,6 +16,7 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.masks.masks import open_masks
@@ -33,6 +34,7 @@ IMAGES_PER_FIT = 3
 # Random choice varies widely, so each seed's figure is the mean of several painters.
 RANDOM_PAINTERS = 3
 TOPICS, GUIDED, RANDOM = "names topics", "follows Suggest next", "paints at random"
+CORRECTED = "names topics, then paints one stroke"
 
 
 def split(images, seed, count=None):
@@ -92,6 +94,28 @@ def name_topics(manager, look, legend, seed):
             waiting += [each for each in topics.groups if each[0] in group]
         elif pixels[value] > pixels.sum() / 2:
             workspace.naming.name(group, legend[value].name)
+
+
+def correct_once(manager, look, legend, seed):
+    """One stroke in the thickest error of an image that is chosen at random."""
+    workspace, rng = manager.workspace, np.random.default_rng(seed)
+    workspace.current.go(str(rng.choice(list(workspace.catalogue.by_name))))
+    manager.wait()
+    true, shown = look(workspace.current.image), workspace.prediction.labels[...]
+    workspace.classes.adopt(legend)
+    ours = np.zeros(256, np.uint8)
+    ours[list(legend.values)] = [workspace.classes.named(name).value for name in legend.names]
+    workspace.canvas.fill(LabelSnapshot.of(correction_for(ours[true], shown, rng)))
+
+
+def correction_for(true, shown, rng):
+    wrong = true * (true != shown)
+    depths = (ndimage.distance_transform_edt(wrong == value) for value in np.unique(true[true > 0]))
+    deepest = np.unravel_index(np.maximum.reduce(list(depths)).argmax(), true.shape)
+    errors, _ = ndimage.label(wrong == wrong[deepest])
+    error = wrong * (errors == errors[deepest])
+    stroke = strokes_for(error, rng)
+    return stroke if stroke.any() else error
 
 
 def strokes_for(mask, rng):
@@ -160,10 +184,14 @@ def mean_iou(manager, held_out, truth):
     return sum(part for _, part in Job().map(None, score, held_out)).mean_iou
 
 
-def session(act, held_out, seen, truth, seed):
+def session(steps, held_out, seen, truth, seed):
+    """The score after each step."""
+    scores = []
     with workbench(seen, truth) as (manager, look):
-        act(manager, look, truth.legend, seed)
-        return mean_iou(manager, held_out, truth)
+        for act in steps:
+            act(manager, look, truth.legend, seed)
+            scores.append(mean_iou(manager, held_out, truth))
+    return scores
 
 
 def main():
@@ -178,20 +206,21 @@ def main():
     truth = open_masks(options.set / "masks", images, Job(), purpose="truth")
     users = {}
     if options.user != "painter":
-        users[TOPICS] = [name_topics]
+        users[TOPICS, CORRECTED] = [[name_topics, correct_once]]
     if options.user != "topics":
-        users[GUIDED] = [partial(follow_suggestions, count=options.painted)]
-        users[RANDOM] = [
-            partial(paint_at_random, count=options.painted, painter=n)
+        users[GUIDED,] = [[partial(follow_suggestions, count=options.painted)]]
+        users[RANDOM,] = [
+            [partial(paint_at_random, count=options.painted, painter=n)]
             for n in range(RANDOM_PAINTERS)
         ]
-    scores = {name: [] for name in users}
+    scores = {name: [] for names in users for name in names}
     for seed in range(options.seeds):
         held_out, seen = split(images, seed, options.images)
-        for name, acts in users.items():
-            found = [session(act, held_out, seen, truth, seed) for act in acts]
-            scores[name].append(np.mean(found))
-            print(f"seed {seed}, {name}:", *(f"{each:.3f}" for each in found), flush=True)
+        for names, sessions in users.items():
+            runs = [session(steps, held_out, seen, truth, seed) for steps in sessions]
+            for name, found in zip(names, np.transpose(runs), strict=True):
+                scores[name].append(np.mean(found))
+                print(f"seed {seed}, {name}:", *(f"{each:.3f}" for each in found), flush=True)
     print("\n| User | Mean IoU | Lowest seed | Highest seed |\n|---|---|---|---|")
     for name, each in scores.items():
         print(f"| {name} | {np.mean(each):.3f} | {min(each):.3f} | {max(each):.3f} |")

@@ -94,7 +94,8 @@ class NamingStatus(ActivityBar):
         if learning.needs_afresh:
             return learning.needs_afresh
         if learning.model is None or learning.stale:
-            return "Training is about to start." if learning.behind else "Press Train, in Label."
+            how = "Wait, or press" if learning.behind else "Press"
+            return f"The segmentation is not up to date. {how} Train in Label."
         if waiting := len(self._workspace.results.waiting()):
             return f"{counted(waiting, 'image')} left to segment. Press Apply, in Label."
         mean = scores.report.unpainted.total.mean_iou if scores.report else math.nan

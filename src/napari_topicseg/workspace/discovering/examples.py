@@ -8,13 +8,13 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.discovery.maps import topic_map
+from napari_topicseg.discovery.maps import topic_map, topic_sureness
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 
-MOST_IMAGES = 48
+MOST_IMAGES = 64
 _MOST_PIXELS = 100_000_000
 # Examples are this far apart. A mask that covers its image would be taken for the exact truth.
 _SPACING = 4
@@ -56,10 +56,14 @@ class TopicExamples:
 
 
 def _examples(discovery: Discovery, table: np.ndarray, image: Image) -> LabelSnapshot:
+    """Of each named topic, the half that its map is surest of."""
     if not discovery.covers(image):
         raise UnusableFile(f"The topic map of {image.name}", "the image has changed")
-    classes = table[topic_map(discovery, image)]
     lattice = (slice(_SPACING // 2, None, _SPACING),) * 2
-    mask = np.zeros_like(classes)
-    mask[lattice] = classes[lattice]
+    whole = topic_map(discovery, image)
+    topics, sureness = whole[lattice], topic_sureness(discovery, image)[lattice]
+    mask = np.zeros_like(whole)
+    for topic in np.intersect1d(topics, np.flatnonzero(table)):
+        inside = topics == topic
+        mask[lattice][inside & (sureness >= np.median(sureness[inside]))] = table[topic]
     return LabelSnapshot.of(mask).summarised()
