@@ -4,14 +4,14 @@ import json
 import sys
 import traceback
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import napari_topicseg as topicseg
 from napari_topicseg.cli import options as o
 from napari_topicseg.cli.process import print_any_name
-from napari_topicseg.cli.running import NOTHING_DONE, cluster, command, finish, plain_errors
+from napari_topicseg.cli.running import NOTHING_DONE, command, finish, on_images, plain_errors
 from napari_topicseg.errors import TopicsegError
 
 app = typer.Typer(
@@ -68,6 +68,7 @@ def _launch(
 
 
 @app.command()
+@on_images()
 def discover(
     images: o.Images,
     out: o.Out,
@@ -81,35 +82,25 @@ def discover(
     seed: o.Seed = 0,
     channels: o.Channels = "",
     changes: o.Changes = None,
-    include: o.Include = None,
-    axes: o.Axes = None,
-    spacing: o.Spacing = None,
-    device: o.Device = "auto",
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-) -> None:
+    **shared: Any,
+) -> list[object]:
     """Find and rank recurring things, with no labels."""
-    with command(workers) as job, cluster(scheduler) as client:
-        settings = o.settings_in(
-            topicseg.discover, changes, topics=topics, seed=seed, channels=channels
-        )
-        found = topicseg.discover(
-            images,
-            out,
-            top=top,
-            preset=preset,
-            include=include or (),
-            axes=axes,
-            spacing=spacing,
-            device=device,
-            client=client,
-            job=job,
-            **settings,
-        )
-    finish(job, f"Found {found.topics} topics in {len(found.names)} images. See {out}.")
+    settings = o.settings_in(
+        topicseg.discover, changes, topics=topics, seed=seed, channels=channels
+    )
+    found = topicseg.discover(
+        images,
+        out,
+        top=top,
+        preset=preset,
+        **shared,
+        **settings,
+    )
+    return [f"Found {found.topics} topics in {len(found.names)} images. See {out}."]
 
 
 @app.command()
+@on_images()
 def train(
     images: o.Images,
     labels: Annotated[Path, typer.Option(metavar="DIR", help="Strokes or masks for some images.")],
@@ -129,36 +120,26 @@ def train(
     channels: o.Channels = None,
     changes: o.Changes = None,
     values: o.Values = None,
-    include: o.Include = None,
-    axes: o.Axes = None,
-    spacing: o.Spacing = None,
-    device: o.Device = "auto",
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-) -> None:
+    **shared: Any,
+) -> list[object]:
     """Train a model on painted and unpainted images together."""
-    with command(workers) as job, cluster(scheduler) as client:
-        settings = o.settings_in(topicseg.train, changes, seed=seed, channels=channels)
-        model = topicseg.train(
-            images,
-            labels,
-            out,
-            values=o.values_in(values),
-            objects=objects or (),
-            start=start,
-            preset=preset,
-            include=include or (),
-            axes=axes,
-            spacing=spacing,
-            device=device,
-            client=client,
-            job=job,
-            **settings,
-        )
-    finish(job, f"Wrote {out}, for {', '.join(model.legend.names)}.", *model.explain())
+    settings = o.settings_in(topicseg.train, changes, seed=seed, channels=channels)
+    model = topicseg.train(
+        images,
+        labels,
+        out,
+        values=o.values_in(values),
+        objects=objects or (),
+        start=start,
+        preset=preset,
+        **shared,
+        **settings,
+    )
+    return [f"Wrote {out}, for {', '.join(model.legend.names)}.", *model.explain()]
 
 
 @app.command()
+@on_images()
 def apply(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")],
     images: o.Images,
@@ -189,35 +170,24 @@ def apply(
         bool | None, typer.Option(help="Trim objects to the image's edges, or keep their halos.")
     ] = None,
     values: o.Values = None,
-    include: o.Include = None,
-    axes: o.Axes = None,
-    spacing: o.Spacing = None,
-    device: o.Device = "auto",
-    workers: o.Workers = None,
-    scheduler: o.Scheduler = None,
-) -> None:
+    **shared: Any,
+) -> list[object]:
     """Segment a folder, and write a mask for each image."""
-    with command(workers) as job, cluster(scheduler) as client:
-        topicseg.apply(
-            model,
-            images,
-            out,
-            labels=labels,
-            values=o.values_in(values),
-            export=export,
-            background=background,
-            min_size=min_size,
-            max_size=max_size,
-            border=border,
-            trim=trim,
-            include=include or (),
-            axes=axes,
-            spacing=spacing,
-            device=device,
-            client=client,
-            job=job,
-        )
-    finish(job, f"Wrote the results to {out}.")
+    topicseg.apply(
+        model,
+        images,
+        out,
+        labels=labels,
+        values=o.values_in(values),
+        export=export,
+        background=background,
+        min_size=min_size,
+        max_size=max_size,
+        border=border,
+        trim=trim,
+        **shared,
+    )
+    return [f"Wrote the results to {out}."]
 
 
 @app.command()
@@ -250,6 +220,7 @@ def score(
 
 
 @app.command()
+@on_images(scheduler=False)
 def experiment(
     images: o.Images,
     truth: o.Truth,
@@ -279,32 +250,23 @@ def experiment(
     seed: o.Seed = 0,
     changes: o.Changes = None,
     values: o.Values = None,
-    include: o.Include = None,
-    axes: o.Axes = None,
-    spacing: o.Spacing = None,
-    device: o.Device = "auto",
-    workers: o.Workers = None,
-) -> None:
+    **shared: Any,
+) -> list[object]:
     """Run the papers' experiments on a labelled folder."""
-    with command(workers) as job:
-        written = topicseg.experiment(
-            images,
-            truth,
-            out,
-            only=only,
-            splits=splits,
-            shares=share or (),
-            objects=objects,
-            values=o.values_in(values),
-            preset=preset,
-            include=include or (),
-            axes=axes,
-            spacing=spacing,
-            device=device,
-            job=job,
-            **o.settings_in(topicseg.experiment, changes, seed=seed),
-        )
-    finish(job, *written)
+    written = topicseg.experiment(
+        images,
+        truth,
+        out,
+        only=only,
+        splits=splits,
+        shares=share or (),
+        objects=objects,
+        values=o.values_in(values),
+        preset=preset,
+        **shared,
+        **o.settings_in(topicseg.experiment, changes, seed=seed),
+    )
+    return [*written]
 
 
 @app.command()

@@ -63,6 +63,15 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run the per-image work on this Dask scheduler."),
 ]
+# The options of every command that reads images, with their defaults.
+SHARED = {
+    "include": (Include, None),
+    "axes": (Axes, None),
+    "spacing": (Spacing, None),
+    "device": (Device, "auto"),
+    "workers": (Workers, None),
+    "scheduler": (Scheduler, None),
+}
 
 
 def settings_in(

@@ -4,10 +4,13 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Any
 
 import typer
 
+from napari_topicseg.cli import options
 from napari_topicseg.cli.process import INTERRUPTED, load_numba_quickly
 from napari_topicseg.errors import Cancelled, TopicsegError
 
@@ -52,13 +55,39 @@ def command(workers: int | None = None, *, kernels: bool = True) -> Iterator["Jo
         yield job
 
 
+def on_images(*, scheduler: bool = True) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """Add the options of every command that reads images, and run the function as a `command`.
+
+    Its `**shared` are then the keywords that its verb takes for those. It returns lines to print.
+    """
+
+    def decorate(function: Callable[..., list[object]]) -> Callable[..., None]:
+        @wraps(function)
+        def run(*, workers: int | None, include: list[str] | None, **given: Any) -> None:
+            with command(workers) as job, _cluster(given.pop("scheduler", None)) as client:
+                given |= {"client": client} if scheduler else {}
+                lines = function(include=include or (), job=job, **given)
+            finish(job, *lines)
+
+        *own, _ = signature(function).parameters.values()
+        added = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+            for name, (kind, default) in options.SHARED.items()
+            if scheduler or name != "scheduler"
+        ]
+        run.__signature__ = Signature([*own, *added])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
 def finish(job: "Job", *lines: object) -> None:
     """Print a command's result, and exit with the status that its skipped files call for."""
     typer.echo("\n".join(map(str, lines)))
     raise typer.Exit(SOME_SKIPPED if job.skipped else 0)
 
 
-def cluster(address: str | None) -> AbstractContextManager[Any]:
+def _cluster(address: str | None) -> AbstractContextManager[Any]:
     """A client of the Dask scheduler at `address`, or None if there is no address."""
     from napari_topicseg.runtime.cluster import connect
 
