@@ -10,7 +10,7 @@ import tifffile
 import napari_topicseg as topicseg
 from napari_topicseg import as_image
 from napari_topicseg.api.inputs import images_from, masks_from
-from napari_topicseg.collection.images.dataset import Overrides
+from napari_topicseg.collection.images.dataset import Dataset, Overrides
 from napari_topicseg.errors import TopicsegError
 
 DATA = np.random.default_rng(0).integers(0, 60000, (5, 50, 70, 3), np.uint16)
@@ -175,3 +175,21 @@ def test_no_segment_covers_pixels_without_data(tmp_path):
     np.testing.assert_array_equal(covered, ~np.isnan(data))
     for path in (tmp_path / "segments").iterdir():
         assert not np.asarray(PIL.Image.open(path))[np.isnan(data)].any()
+
+
+@pytest.mark.parametrize(
+    ("axes", "shape", "rgb"),
+    [
+        ("ZCYXS", (2, 3, 8, 9, 1), False),
+        ("CYXS", (1, 8, 9, 3), True),
+        ("CYXS", (2, 8, 9, 3), False),
+        ("PZYX", (2, 3, 8, 9), False),
+        ("TTZYX", (2, 2, 3, 8, 9), False),
+    ],
+)
+def test_the_axes_that_are_shown_can_be_typed_back(axes, shape, rgb):
+    stated = Dataset([np.zeros(shape, np.uint8)], axes, rgb=rgb)
+    same = stated.overruled(Overrides.parse(axes.lower(), None))
+    assert (same.axes, same.rgb, same.alpha, same.planes) == (axes, rgb, False, stated.planes)
+    with pytest.raises(TopicsegError, match="don't fit"):
+        stated.overruled(Overrides.parse(f"Q{axes[1:]}", None))

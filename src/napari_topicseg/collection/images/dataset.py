@@ -1,6 +1,5 @@
 """What a reader hands over: a lazy array with named axes, and what its file says about it."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -54,8 +53,8 @@ class Overrides:
     def parse(cls, axes: str | None, spacing: str | Sequence[float] | None) -> "Overrides":
         if axes is not None:
             axes = str(axes).upper()
-            once = len(set(axes)) == len(axes) and {"Y", "X"} <= set(axes)
-            if not once or not re.fullmatch("[TZYX]*[CS]?[TZYX]*", axes):
+            once = all(axes.count(axis) <= 1 for axis in "ZYXCS") and {"Y", "X"} <= set(axes)
+            if not once or not axes.isalpha():
                 raise TopicsegError(
                     "axes has one letter for each axis, such as ZYX: Y and X, and any of T for "
                     f"time, Z, and C for channels or S for RGB. It got {axes!r}."
@@ -142,13 +141,18 @@ class Dataset:
         changed = replace(self, spacing=given or own)
         if not axes or (len(shape) == 2 and len(axes) > 2):
             return changed._with_all_planes()
-        if len(axes) != len(shape):
+        # Files have letters of their own for axes of separate images, such as P for positions.
+        if len(axes) != len(shape) or not set(axes) <= {*"TZYXCS", *self.axes}:
             raise UnusableFile("", f"its shape is {shape}, which the axes {axes} don't fit")
-        samples = shape[axes.index("S")] if "S" in axes else 3
-        if samples not in (3, 4):
-            raise UnusableFile("", f"S is for RGB or RGBA, and its shape is {shape}")
         names = self.channels if axes.find("C") == self.axes.find("C") else ()
-        changed = replace(changed, axes=axes, rgb="S" in axes, alpha=samples == 4, channels=names)
+        changed = replace(changed, axes=axes, channels=names)
+        samples = changed.extent("S")
+        if samples in (3, 4) and changed.extent("C") == 1:
+            changed = replace(changed, rgb=True, alpha=samples == 4)
+        elif "S" not in axes:
+            changed = replace(changed, rgb=False, alpha=False)
+        elif axes.index("S") != self.axes.find("S"):
+            raise UnusableFile("", f"S is for RGB or RGBA, and its shape is {shape}")
         return changed._with_all_planes()
 
     def _with_all_planes(self) -> "Dataset":
