@@ -16,6 +16,7 @@ SETS = ("msrc9", "street", "blood", "neurons", "superalloy")
 class Usage(NamedTuple):
     seconds: float
     gigabytes: float
+    cpu_seconds: float
 
 
 class Run(NamedTuple):
@@ -24,7 +25,7 @@ class Run(NamedTuple):
 
 
 def measure(*arguments, cache=None):
-    """The wall time and peak memory of `python ARGUMENTS`. Memory needs Linux."""
+    """The wall time, peak memory and CPU time of `python ARGUMENTS`. Memory needs Linux."""
     environment = os.environ | ({"TOPICSEG_CACHE": str(cache)} if cache else {})
     command = [sys.executable, *map(str, arguments)]
     start = time.perf_counter()
@@ -33,7 +34,8 @@ def measure(*arguments, cache=None):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return Usage(time.perf_counter() - start, usage.ru_maxrss / 2**20)
+    seconds = time.perf_counter() - start
+    return Usage(seconds, usage.ru_maxrss / 2**20, usage.ru_utime + usage.ru_stime)
 
 
 def command(*arguments, cache=None):
