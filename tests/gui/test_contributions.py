@@ -8,7 +8,6 @@ import yaml
 from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.writing import write_mask
-from napari_topicseg.gui import contributions
 from napari_topicseg.gui.contributions import get_reader
 
 
@@ -37,5 +36,6 @@ def test_our_png_comes_back_as_labels_and_another_palette_png_as_a_picture(tmp_p
 
     with PIL.Image.open(ours) as picture:
         picture.save(other := tmp_path / "picture.png")
-    monkeypatch.setattr(contributions, "_read", lambda path: f"opened {path}")
-    assert get_reader(str(other))(str(other)) == f"opened {other}"
+    monkeypatch.setattr("napari.current_viewer", lambda: None)
+    [(pixels, _, kind)] = get_reader(str(other))(str(other))
+    assert (pixels.shape, kind) == ((3, 4, 3), "image")

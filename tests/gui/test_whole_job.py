@@ -180,3 +180,26 @@ def test_the_number_of_topics_is_shown_whole(viewer, scenes, settle):
     discover.grab()
     field = discover.count.lineEdit()
     assert field.width() >= field.fontMetrics().horizontalAdvance(field.text()) + 4
+
+
+def test_a_dropped_file_opens_with_no_question_and_leaves_later_layers_their_units(
+    viewer, scenes, settle, qtbot
+):
+    from qtpy.QtCore import QMimeData, QPointF, Qt, QUrl
+    from qtpy.QtGui import QDragEnterEvent, QDropEvent
+    from qtpy.QtWidgets import QApplication
+
+    from napari_topicseg.gui.launch import lay_out
+
+    manager, mime = lay_out(viewer).manager, QMimeData()
+    mime.setUrls([QUrl.fromLocalFile(str(scenes / "images/scene-02.jpg"))])
+    how = Qt.DropAction.CopyAction, mime, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    for event in (QDragEnterEvent(QPointF().toPoint(), *how), QDropEvent(QPointF(), *how)):
+        QApplication.sendEvent(viewer.window._qt_viewer, event)
+    qtbot.waitUntil(lambda: manager.workspace is not None)
+    settle(manager)
+    assert manager.workspace.browser.names == ["scene-02.jpg"]
+    manager.close_folder()
+    settle(manager)
+    viewer.add_image(np.zeros((4, 8, 8)), units=("um",) * 3)
+    assert viewer.layers.extent.units is not None

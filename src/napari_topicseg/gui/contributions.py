@@ -46,13 +46,9 @@ def _read_file_or_folder(path: str | list[str]) -> list[Any]:
 
     file = _one(path)
     assert file
-    return as_layers(file) if is_our_mask(file) else _read(path)
-
-
-def _read(path: str | list[str]) -> list[Any]:
-    images = _one(path)
-    assert images
-    return _open(lambda manager: manager.open(images)) or _first_image(images)
+    if is_our_mask(file):
+        return as_layers(file)
+    return _open(lambda manager: manager.open(file)) or _first_image(file)
 
 
 def _open(start: Callable[[Any], None]) -> list[Any] | None:

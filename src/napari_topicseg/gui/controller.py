@@ -11,6 +11,7 @@ from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QWidget
 
 from napari_topicseg.gui import dialogs
+from napari_topicseg.gui.drops import Drops
 from napari_topicseg.gui.layers.brush import Brush
 from napari_topicseg.gui.layers.channels import rgb_channel
 from napari_topicseg.gui.layers.display import Display
@@ -95,10 +96,11 @@ class Controller(QObject):
         objects = (self.stage.objects.layer, self.stage.objects.marks) if self.stage else ()
         return [*(self._stack.all if self._stack else ()), *objects]
 
-    def watch(self, window: QWidget) -> None:
+    def watch(self, window: Any) -> None:
         if self.window is None:
             self.window = window
             window.installEventFilter(self)
+            Drops(window, self.viewer, self._takes_drops)
 
     def close(self) -> None:
         """Save the paint and stop all work. The layers are left as they are."""
@@ -125,6 +127,11 @@ class Controller(QObject):
             self.stage.display.window_resized()
             self.stage.navigation.moved()
         return False
+
+    def _takes_drops(self) -> bool:
+        """Someone who works on layers of their own is likelier to want one more."""
+        workspace = self.manager.workspace
+        return not (workspace and workspace.request.arrays)
 
     def _loss_on_closing(self) -> str:
         workspace = self.manager.workspace

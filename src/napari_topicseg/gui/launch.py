@@ -11,9 +11,9 @@ from qtpy.QtWidgets import QApplication
 
 from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.gui.controller import Controller, controller_for
+from napari_topicseg.gui.drops import PLUGIN
 from napari_topicseg.workspace.manager import WorkspaceManager
 
-PLUGIN = "napari-topicseg"
 TABS = ("Discover", "Label", "Objects", "Score")
 STRIP_HEIGHT = 180
 SWITCH_SECONDS = 0.0005

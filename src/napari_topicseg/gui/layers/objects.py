@@ -47,6 +47,7 @@ class ObjectLayers:
         workspace.counting.changed.connect(self._update)
         workspace.current.changed.connect(self._update)
         viewer.layers.selection.events.active.connect(self._step_aside)
+        stack["segmentation"].events.units.connect(self._place)
 
     @property
     def tool(self) -> str | None:
@@ -74,6 +75,7 @@ class ObjectLayers:
     def close(self) -> None:
         self._remove()
         self._viewer.layers.selection.events.active.disconnect(self._step_aside)
+        self._stack["segmentation"].events.units.disconnect(self._place)
 
     def _put_down(self) -> None:
         if self.tool and self._stack["paint"] in self._viewer.layers:
@@ -118,7 +120,7 @@ class ObjectLayers:
 
     def _place(self) -> None:
         placement = Placement.of_layer(self._stack["segmentation"])
-        for layer in (self.layer, self.marks):
+        for layer in filter(None, (self.layer, self.marks)):
             placement.apply(layer)
 
     def _update(self) -> None:

@@ -69,6 +69,7 @@ class LayerStack(QObject):
         self._return.setSingleShot(True)
         self._return.timeout.connect(self.restore)
         viewer.layers.events.removing.connect(self._removing)
+        viewer.layers.events.inserted.connect(self._inserted, position="first")
         # napari backs the brush's circle with a dark box, which stays when the pointer leaves.
         if circle := viewer.canvas.overlays.get("_brush_circle"):
             circle.box = False
@@ -110,12 +111,16 @@ class LayerStack(QObject):
         for layer in self.channels:
             placement.apply(layer)
         if self.channels is not old:
+            # napari fails on a change of the active layer under a pointer that has not moved
+            # since the view became 3D.
+            pointed, self._viewer.mouse_over_canvas = self._viewer.mouse_over_canvas, False
             listed = self._viewer.layers
             for layer in [layer for layer in old if layer in listed]:
                 listed.remove(layer)
             self.restore()
             if self["paint"] in listed:
                 listed.selection.active = self["paint"]
+            self._viewer.mouse_over_canvas = pointed
             self.channels_changed.emit()
 
     def show(self, name: str, array: Any, viewport: Viewport | None = None) -> None:
@@ -175,6 +180,11 @@ class LayerStack(QObject):
             ramp = ALL_COLORMAPS["magma"].map(np.linspace(1, 0, count) ** 2)
             ramp[:, 3] = _SHADING_OPACITY
             self["candidates"].colormap = _colormap(np.vstack([_OUTLINE, ramp, _OUTLINE]))
+
+    def _inserted(self, event: Any) -> None:
+        """Emptied layers take a new layer's units, or napari would use none for any."""
+        if not self.guarded and event.value not in self.all:
+            self._place_all(Placement(units=tuple(event.value.units)))
 
     def _removing(self, event: Any) -> None:
         layer = self._viewer.layers[event.index]
