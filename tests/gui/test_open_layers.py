@@ -264,3 +264,22 @@ def test_layers_export_under_their_names(start, tmp_path):
     app.settled().exporter.export(tmp_path, ["masks", "areas"])
     shown = app.settled().prediction.labels
     np.testing.assert_array_equal(read_index_png(tmp_path / "DAPI-results-1/DAPI + GFP.png"), shown)
+
+
+def test_truth_from_a_layer_is_kept_with_the_project_until_another_replaces_it(start):
+    first, values = start(), channels()[0]
+    truth = first.viewer.add_labels(strokes(), features={"index": [1], "class": ["cell"]})
+    topicseg.use_layers(first.viewer, first.viewer.add_image(values), truth=truth)
+    first.controller.close()
+
+    second = start()
+    topicseg.use_layers(second.viewer, image := second.viewer.add_image(values))
+    workspace = second.settled()
+    np.testing.assert_array_equal(workspace.truth.here.mask, strokes())
+    assert workspace.truth.legend.names == ("cell", "class 2")
+    topicseg.use_layers(second.viewer, image, truth=second.viewer.add_labels(strokes()[::-1]))
+    second.settled()
+    second.controller.manager.reopen()
+    workspace = second.settled()
+    np.testing.assert_array_equal(workspace.truth.here.mask, strokes()[::-1])
+    assert len(list(workspace.project.truth.iterdir())) == 1

@@ -111,3 +111,15 @@ def test_colours_beyond_the_limits_still_differ():
     image = topicseg.as_image(np.array([[[255] * 3, [1600] * 3, [6100] * 3]] * 2), axes="YXC")
     lightness = perceptual(conform(image, 3, Limits(pictures=False)))[0, 0, :, 0]
     assert np.diff(lightness).min() > 0.04
+
+
+def test_a_model_of_pictures_gives_the_deep_images_of_a_folder_one_scale():
+    rng = np.random.default_rng(0)
+    halves = np.where(np.arange(64) < 32, 1, 2).astype(np.uint8) * np.ones((64, 1), np.uint8)
+    pictures = [rng.poisson(np.where(halves == 2, 170, 12)).astype(np.uint8) for _ in range(3)]
+    model = topicseg.train(pictures, [halves, halves, None], modalities="pixel", tune=False)
+    full = rng.normal(np.where(halves == 2, 44_000, 3000), 200).astype(np.uint16)
+    empty = rng.normal(3000, 200, (64, 64)).astype(np.uint16)
+    found = topicseg.apply(model, [full, empty])
+    assert (found[0] == halves).mean() > 0.95
+    assert (found[1] == 1).all()

@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from napari_topicseg.errors import Cancelled, UnusableFile
-from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.job import Job, checkpoint
 
 
 def test_results_come_in_order_though_tasks_end_out_of_it():
@@ -98,3 +98,18 @@ def test_a_job_frees_its_lock_and_can_be_cancelled_while_it_waits_for_one():
             pytest.fail("The lock was held twice.")
         assert lock.locked()
     assert not lock.locked()
+
+
+def test_a_task_that_knows_of_no_job_is_stopped_at_its_next_checkpoint():
+    job, passed = Job(workers=1), []
+
+    def task(_):
+        for step in range(3):
+            checkpoint()
+            passed.append(step)
+            job.cancel()
+
+    with pytest.raises(Cancelled):
+        list(job.map(None, task, [0]))
+    assert passed == [0]
+    checkpoint()

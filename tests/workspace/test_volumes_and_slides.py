@@ -5,7 +5,10 @@ import tifffile
 import napari_topicseg as topicseg
 from napari_topicseg.collection import limits
 from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.features import view
+from napari_topicseg.workspace.images import current
 from napari_topicseg.workspace.labels.viewport import Viewport
+from napari_topicseg.workspace.segmenting import learning, results
 
 SHAPE = (12, 40, 48)
 
@@ -90,3 +93,42 @@ def test_a_discovered_segment_is_shown_and_filled_in_the_plane_on_show(painted):
     painted.segment_fill.switch(True)
     painted.segment_fill.click(20, 10)
     assert np.flatnonzero(painted.canvas.labels[:, 21, 10]).tolist() == [9]
+
+
+def test_a_plane_that_comes_on_show_during_a_stroke_is_current_after_it(painted):
+    painted.current.hold(True)
+    painted.current.look(Viewport.section(SHAPE, 0, 9))
+    assert painted.current.plane.z == 6
+    painted.current.hold(False)
+    assert painted.current.plane.z == 9
+
+
+def test_a_large_volume_is_previewed_from_a_slab_and_then_segmented_as_by_apply(
+    tmp_path, new_user, monkeypatch
+):
+    monkeypatch.setattr(view, "BLOCK_VOXELS", 300_000)
+    for module in (current, results):
+        monkeypatch.setattr(module, "LARGE_PIXELS", 300_000)
+    pixels, mask = halves((20, 64, 280))
+    sizes = {"axes": "ZYX", "spacing": 3, "unit": "um"}
+    tifffile.imwrite(path := tmp_path / "v.tif", pixels, imagej=True, metadata=sizes)
+    user = new_user().open(path)
+    user.canvas.labels[4, 8:30, 20:24], user.canvas.labels[4, 8:30, 240:244] = 1, 2
+    user.learning.train()
+    model = user.wait().learning.model
+    assert len(view.View(model.extractor, user.current.image).blocks) > 1
+    planes = topicseg.apply(model, path, labels=user.project.labels).values()
+    np.testing.assert_array_equal(user.prediction.labels, list(planes))
+
+    monkeypatch.setattr(learning, "PAUSE_SECONDS", 60)
+    user.learning.set_live(True)
+    read, depths = view._original, []
+    monkeypatch.setattr(view, "_original", lambda v: depths.append(v.block.shape) or read(v))
+    for row in (40, 50):
+        depths.clear()
+        user.canvas.labels[10, row, 30:60] = 1
+        user.canvas.commit()
+        user.manager.wait(lambda: user.learning.preview.fresh and not user.prediction.stale)
+    # Only the first block is read again, for the seed.
+    assert len(set(depths)) == 1
+    assert (user.prediction.labels[10] == mask[10]).mean() > 0.9

@@ -101,6 +101,7 @@ def train(
     Paint that it has not seen is a correction of what it showed.
     """
     from napari_topicseg.ldmrf.settings import TrainSettings
+    from napari_topicseg.pipeline.apply import for_images
     from napari_topicseg.pipeline.objects import counted_values, inherit_objects, learn_objects
     from napari_topicseg.pipeline.train import train as run
 
@@ -117,6 +118,7 @@ def train(
         masks = inputs.masks_from(labels, found, job, "labels", values, classes)
         counted = [objects] if isinstance(objects, str) else objects
         counted_values(masks.legend, counted)  # A misspelt name is refused before the training.
+        earlier = earlier and for_images(earlier, found, job)
         model = inherit_objects(run(whole_volumes(found), masks, chosen, job, earlier), earlier)
         model = learn_objects(model, whole_volumes(found), counted, job, masks)
         if out is not None:
@@ -153,7 +155,7 @@ def apply(
     named `background` is written as 0.
     """
     from napari_topicseg.features.dinov2 import prepare_backbone
-    from napari_topicseg.pipeline.apply import Segmenter
+    from napari_topicseg.pipeline.apply import Segmenter, for_images
     from napari_topicseg.pipeline.export import export as write
     from napari_topicseg.pipeline.objects import with_limits
     from napari_topicseg.pipeline.products import checked_products
@@ -180,7 +182,7 @@ def apply(
                 outputs.check_folder(as_path(out), job, images, labels, client=client)
             written = partial(write, labels=masks, products=products, background=background)
             return written(loaded, found, as_path(out), job)
-        task = partial(_masks_of, Segmenter.of(loaded, masks))
+        task = partial(_masks_of, Segmenter.of(for_images(loaded, found, job), masks))
         results = job.map("Segmenting", task, loaded.extractor.taken(whole_volumes(found)))
         if not (named := found.join({n: mask for _, pages in results for n, mask in pages})):
             raise TopicsegError(f"Nothing was segmented. {job.why_nothing()}")

@@ -14,6 +14,8 @@ Codes = dict[str, np.ndarray]
 """For each modality, points × features of int16."""
 
 _BLOCKS_FOR_CONTRAST, _FOR_CONTRAST_IF_STREAMED = 4, 8
+# A large volume's blocks have so many sites that one in this many is enough.
+_SITES_APART = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +60,9 @@ def _fitted(whole: View, extractor: FeatureExtractor) -> FeatureExtractor:
         blocks = whole.some_blocks(_FOR_CONTRAST_IF_STREAMED)
     else:
         blocks = blocks[:: -(-len(blocks) // _BLOCKS_FOR_CONTRAST)]
+    every = _SITES_APART if whole.streamed and whole.spacing else 1
     samples = [
-        [np.hstack(DESCRIPTORS[name].groups(part)) for name in relative]
+        [np.hstack([group[::every] for group in DESCRIPTORS[n].groups(part)]) for n in relative]
         for part in map(whole.part, blocks)
     ]
     for (name, scaler), found in zip(relative.items(), zip(*samples, strict=True), strict=True):

@@ -1,6 +1,6 @@
 """One block of one image, read when it is needed, with what is derived from it."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from napari_topicseg.features.filters import blur, pool
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.sampling import Sampling, stated_depth
 from napari_topicseg.runtime.cache import digest
+from napari_topicseg.runtime.job import checkpoint
 from napari_topicseg.runtime.seeds import image_rng
 
 __all__ = ["Sampling", "View"]
@@ -50,6 +51,8 @@ class View:
 
     def __init__(self, sampling: Sampling, image: Image) -> None:
         self.sampling, self.image = sampling, image
+        self.thin = False
+        """Whether it is a slab with less than the usual margin, which serves only for a preview."""
         self._whole: View | None = None
         self._block: Block | None = None
         self._derived: dict[Hashable, Any] = {}
@@ -113,8 +116,16 @@ class View:
 
     def blocks_around(self, region: Region) -> list[Block]:
         """Blocks that cover a region at the working size and its margin, and little more."""
-        lengths = volume_margin(self.grid.step) if self.spacing else (ALIGNMENT, MARGIN)
-        units, margins = (self.lattice(length).steps for length in lengths)
+        return self._blocks_around(region, *self._margins())
+
+    def _margins(self) -> tuple[Sequence[int], Sequence[int]]:
+        """Along each axis, a block's margin and what its start is a multiple of."""
+        unit, margin = volume_margin(self.grid.step) if self.spacing else (ALIGNMENT, MARGIN)
+        return self.lattice(margin).steps, self.lattice(unit).steps
+
+    def _blocks_around(
+        self, region: Region, margins: Sequence[int], units: Sequence[int]
+    ) -> list[Block]:
         axes = zip(region, units, margins, self.whole.block.shape, strict=True)
         outer = tuple(
             slice(max(0, span.start - margin) // unit * unit, min(span.stop + margin, end))
@@ -131,6 +142,7 @@ class View:
         """The view of one of the `blocks`. An image of one block is its own part."""
         if block == self.whole.block:
             return self.whole
+        checkpoint()
         part = View(self.sampling, self.image)
         part._whole, part._block = self.whole, block
         return part
@@ -144,10 +156,16 @@ class View:
 
         With each come the numbers of its points, and their indices in its own `pixels`.
         """
-        points = pixels // np.array(self.cell(1))[:, None]
-        for block in self.blocks:
+        return self._parts_at(pixels, self.blocks)
+
+    def _parts_at(
+        self, pixels: np.ndarray, blocks: list[Block]
+    ) -> Iterator[tuple["View", np.ndarray, np.ndarray]]:
+        points, left = pixels // np.array(self.cell(1))[:, None], np.ones(pixels.shape[1], bool)
+        for block in blocks:
             starts, stops = np.array([(s.start, s.stop) for s in block.core]).T[..., None]
-            inside = np.flatnonzero(((points >= starts) & (points < stops)).all(axis=0))
+            inside = np.flatnonzero(left & ((points >= starts) & (points < stops)).all(axis=0))
+            left[inside] = False
             if len(inside):
                 yield self.part(block), inside, points[:, inside] - np.array(block.origin)[:, None]
 

@@ -116,8 +116,12 @@ class PaintedImage:
         history: History,
         most: int,
         seed: int,
+        earlier: "PaintedImage | None" = None,
     ) -> "PaintedImage":
-        """Words are learned from every labelled patch, and networks from `most` of a class."""
+        """Words are learned from every labelled patch, and networks from `most` of a class.
+
+        A block whose points are all among the `earlier` ones is not described again.
+        """
         cell, kinds = view.cell(view.grid.step), history.kinds
         if all(DESCRIPTORS[name].words for name in extractor.coders):
             patches = painted_patches(mask, cell)
@@ -132,7 +136,8 @@ class PaintedImage:
             last = history.reviews[-1]
             indices, counts = np.append(indices, last.indices), np.append(counts, last.counts)
             codes = np.append(codes, -1 - np.arange(len(last.indices)))
-        points = _describe(extractor, view, np.array(np.unravel_index(indices, kinds.shape)))
+        known = [earlier.examples, earlier.corrections, earlier.seen] if earlier else []
+        points = _describe(extractor, view, np.array(np.unravel_index(indices, kinds.shape)), known)
         points = replace(points, values=codes[points.values], counts=counts[points.values])
         painted, seen = points[points.values > 0], points[points.values < 0]
         flags, painted = painted.values, replace(painted, values=painted.values & VALUE)
@@ -140,12 +145,31 @@ class PaintedImage:
         return cls(painted[flags & EXAMPLE > 0], painted[flags & CORRECTION > 0], seen, patches)
 
 
-def _describe(extractor: FeatureExtractor, view: View, pixels: np.ndarray) -> Example:
+def _describe(
+    extractor: FeatureExtractor, view: View, pixels: np.ndarray, known: Sequence[Example]
+) -> Example:
     """Axes × points `pixels` in their blocks' order. The `values` are their numbers as given."""
     parts, order = [], []
+    old, rows = _known_codes(known if len(view.blocks) > 1 else (), pixels, view.image_shape)
     for part, inside, points in view.parts_at(pixels):
-        parts.append({name: extractor.codes_at(part, name, points) for name in extractor.coders})
+        if rows[inside].min() >= 0:
+            parts.append({name: codes[rows[inside]] for name, codes in old.items()})
+        else:
+            parts.append({n: extractor.codes_at(part, n, points) for n in extractor.coders})
         order.append(inside)
     codes = {name: np.concatenate([part[name] for part in parts]) for name in extractor.coders}
     kept = np.concatenate(order)
     return Example(codes, kept, pixels[:, kept], np.ones(len(kept)))
+
+
+def _known_codes(
+    known: Sequence[Example], pixels: np.ndarray, shape: tuple[int, ...]
+) -> tuple[Codes, np.ndarray]:
+    """The codes of the known points, and the row of each of `pixels` in those, or -1."""
+    if not any(map(len, known)):
+        return {}, np.full(pixels.shape[1], -1)
+    old = np.ravel_multi_index(tuple(np.hstack([each.pixels for each in known])), shape)
+    new, order = np.ravel_multi_index(tuple(pixels), shape), np.argsort(old)
+    rows = order[np.searchsorted(old, new, sorter=order).clip(max=len(old) - 1)]
+    codes = {name: np.concatenate([each.codes[name] for each in known]) for name in known[0].codes}
+    return codes, np.where(old[rows] == new, rows, -1)

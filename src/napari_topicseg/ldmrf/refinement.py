@@ -54,18 +54,22 @@ def refine(
             coarse += evidence
     lattice = view.lattice(stride)
     field = parameters.field(view.colours(stride), _COUPLING, lattice.distances)
-    for band in _bands(lattice, view.block.cells(lattice.steps).inner, len(log_prior)):
+    core = view.block.cells(lattice.steps).inner
+    for band in _bands(lattice, core, len(log_prior), alone=view.thin):
         potential = potential_of(_evidence(model, view, coarse, hidden, band))
         if painted is not None:
             clamp(potential, painted[band.outer])
         yield band, _propagate(field.part(band.outer), potential)
 
 
-def _bands(lattice: Grid, core: Region, classes: int) -> Iterator[Block]:
-    """A plane is cut into runs of whole rows. A volume's core is cut into cubes."""
+def _bands(lattice: Grid, core: Region, classes: int, *, alone: bool) -> Iterator[Block]:
+    """A plane is cut into runs of whole rows, and a volume's core into cubes.
+
+    That core sees a little beyond itself, unless it is to be refined `alone`.
+    """
     counts, points = lattice.counts, _BAND_SIZE // classes
     if lattice.spacing:
-        margins = per_axis(_VOLUME_OVERLAP, lattice.distances)
+        margins = [0] * len(core) if alone else per_axis(_VOLUME_OVERLAP, lattice.distances)
         axes = zip(core, margins, counts, strict=True)
         around = Block(
             core, tuple(slice(max(0, s.start - m), min(s.stop + m, n)) for s, m, n in axes)

@@ -14,9 +14,10 @@ from napari_topicseg.features.blocks import Block, Region, tiles
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.history import CORRECTION, EXAMPLE, TURN, History, Review
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.overviews import overview_for
 from napari_topicseg.ldmrf.painted import painted_values
 from napari_topicseg.ldmrf.pieces import Target
-from napari_topicseg.ldmrf.prediction import Overview, predict
+from napari_topicseg.ldmrf.prediction import predict
 from napari_topicseg.ldmrf.runs import Runs
 
 # The user is taken to have seen the tiles of this size that hold new paint, in the painted planes.
@@ -30,7 +31,7 @@ def review(model: Model, view: View, history: History, paint: Runs, seed: int) -
     """`history`, with the part of `paint` that it lacks judged against the model's result."""
     unseen, rng, classes = history.unseen_in(paint), view.rng(seed), model.legend.values
     regions = list(_seen_regions(unseen))
-    overview = Overview.of(model, view, None) if len(regions) > 1 else None
+    overview = overview_for(model, view) if len(view.blocks) > 1 else None
     codes, samples, pixels = [], [], np.zeros(256)
     for region in regions:
         block, target = Block(region, region), Target(region, paint.shape)
@@ -89,14 +90,17 @@ def doubted(shown: np.ndarray, paint: np.ndarray) -> np.ndarray:
 
 
 def _seen_regions(paint: Runs) -> Iterator[Region]:
-    sides = _SEEN[-len(paint.shape) :]
     ends = np.array(np.unravel_index(np.append(paint.table[0], paint.table[1] - 1), paint.shape))
     low, high = ends.min(axis=1), ends.max(axis=1)
+    # Paint in one plane along y or x was made with the volume turned that way.
+    axis = int(np.argmax(low == high)) if len(paint.shape) == 3 else 0
+    sides = np.roll(_SEEN, axis).tolist()[-len(paint.shape) :]
     for tile in tiles(paint.shape, sides):
         spans = zip(tile.core, low, high, strict=True)
         if all(span.start <= last and first < span.stop for span, first, last in spans):
             places = np.nonzero(paint[tile.core])
             if len(places[0]):
-                top = tile.origin[0]
-                planes = slice(top + int(places[0].min()), top + int(places[0].max()) + 1)
-                yield (planes, *tile.core[1:]) if len(sides) == 3 else tile.core
+                top, own = tile.origin[axis], places[axis]
+                planes = slice(top + int(own.min()), top + int(own.max()) + 1)
+                region = *tile.core[:axis], planes, *tile.core[axis + 1 :]
+                yield region if len(sides) == 3 else tile.core

@@ -2,27 +2,37 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from napari_topicseg.collection.images.brightness import Limits
 from napari_topicseg.collection.images.dataset import WHOLE, Region
 from napari_topicseg.collection.images.image import Image
-from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
+from napari_topicseg.collection.masks.lazy import LazyMask, has_mask, whole_mask
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import Masks
-from napari_topicseg.features.blocks import Block
 from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.overviews import overview_for
 from napari_topicseg.ldmrf.pieces import Mask, Target
 from napari_topicseg.ldmrf.prediction import Overview, Segmentation, predict
 from napari_topicseg.runtime.archive import Arrays
 from napari_topicseg.runtime.cache import cached
+from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.threads import single_threaded
 from napari_topicseg.scoring.matching import merge_legends
 
-__all__ = ["Segmentation", "Segmenter", "result_key", "segment", "segment_region", "segment_target"]
+__all__ = [
+    "Segmentation",
+    "Segmenter",
+    "for_images",
+    "result_key",
+    "segment",
+    "segment_region",
+    "segment_target",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +57,7 @@ class Segmenter:
         return LazyMask(self.labels, image, volume=volume, table=self.paint_values)
 
     def __call__(self, image: Image, *, probabilities: bool = False) -> Segmentation:
-        lazy = self.paint(image, volume=len(image.z_planes()) > 1)
-        paint = None if lazy is None else lazy[Block.whole(lazy.shape).core]
+        paint = None if self.labels is None else whole_mask(self.labels, image, self.paint_values)
         return segment(self.model, image, paint, probabilities=probabilities)
 
 
@@ -109,22 +118,24 @@ def segment_target(
     *,
     labels: Masks | None = None,
     probabilities: bool = False,
-    like: Model | None = None,
+    kept: View | None = None,
 ) -> Segmentation:
     """As `segment_region`, for a target along z, y and x at any size.
 
-    If `like` has the model's classes and extractor, its overview of the image serves. That spares
-    each quick refit the reading of blocks from all over the image.
+    `kept` is a view of the image with the model's extractor. What it has kept serves, an earlier
+    model's overview too, which spares each refit the reading of blocks from all over the image.
     """
     segmenter, (spans, shape) = Segmenter.of(model, labels), target
-    if not like or like.extractor is not model.extractor or like.legend != model.legend:
-        like = model
 
     def found(part: Image, target: Target) -> Segmentation:
-        view = View(model.extractor, part)
+        view = kept if kept and kept.image == part else View(model.extractor, part)
         paint: Mask | None = segmenter.paint(part, volume=bool(view.spacing))
         with single_threaded():
-            overview = _overview(like, part, part.key) if len(view.blocks) > 1 else None
+            overview = None
+            if len(view.blocks) > 1:
+                overview = (
+                    overview_for(model, view) if view is kept else _overview(model, part, part.key)
+                )
             return predict(
                 model, view, paint, probabilities=probabilities, target=target, overview=overview
             )
@@ -133,6 +144,14 @@ def segment_target(
         return found(image, target)
     planes = image.z_planes()[spans[0]]
     return _stacked([found(plane, Target(spans[1:], shape[1:])) for plane in planes])
+
+
+def for_images(model: Model, planes: Sequence[Image], job: Job) -> Model:
+    """A model of 8-bit pictures, with one scale for all the deeper images among these."""
+    limits = model.extractor.limits
+    if not isinstance(limits, Limits) or (met := limits.meeting(planes, job)) == limits:
+        return model
+    return replace(model, extractor=replace(model.extractor, limits=met))
 
 
 def result_key(model: Model, image: Image) -> tuple[object, ...]:

@@ -13,6 +13,7 @@ from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.dinov2 import prepare_backbone
 from napari_topicseg.features.extractor import FeatureExtractor
+from napari_topicseg.features.kept_view import KeptView
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.examples import PaintedImage, Sites
 from napari_topicseg.ldmrf.history import History
@@ -35,7 +36,7 @@ class DescribedCollection:
         self.images, self.settings = list(images), settings
         self._kept: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
-        self._painted: dict[tuple[int, str], tuple[object, PaintedImage]] = {}
+        self._painted: dict[tuple[int, str, bool], tuple[tuple[object, ...], PaintedImage]] = {}
 
     def reductions(self, job: Job) -> list[int]:
         """The scales to try, with the one to beat first."""
@@ -96,14 +97,21 @@ class DescribedCollection:
         # A power of two seldom changes as paint is added.
         most = int(np.clip(2 ** np.floor(np.log2(_POINTS / max(pairs, 1))), _FEWEST, _MOST))
         keys = {i: (extractor, i.key, h.digest, most) for i, h in now.histories.items()}
-        known = {image: self._painted.get((extractor.reduction, image.name)) for image in keys}
+        # Points from a thin slab serve previews alone, which may also start from a full fit's.
+        rough = {i: isinstance(views.get(i.name), KeptView) and bool(extractor.depth) for i in keys}
+        places = {image: (extractor.reduction, image.name, rough[image]) for image in keys}
+        known = {
+            i: self._painted.get(at) or self._painted.get((*at[:2], False))
+            for i, at in places.items()
+        }
         found = {image: kept[1] for image, kept in known.items() if kept and kept[0] == keys[image]}
-        stale = [pair for pair in now.histories.items() if pair[0] not in found]
+        earlier = {i: kept[1] for i, kept in known.items() if kept and kept[0][:2] == keys[i][:2]}
+        stale = [(i, h, earlier.get(i)) for i, h in now.histories.items() if i not in found]
         describe = partial(
             _points_of, extractor, labels, now.table, most, self.settings.seed, views
         )
-        for (image, _), points in job.map("Reading the paint", describe, stale, local=bool(views)):
-            self._painted[extractor.reduction, image.name] = keys[image], points
+        for (image, *_), points in job.map("Reading the paint", describe, stale, local=bool(views)):
+            self._painted[places[image]] = keys[image], points
             found[image] = points
         return {image: found[image] for image in keys if image in found}
 
@@ -135,9 +143,9 @@ def _points_of(
     most: int,
     seed: int,
     views: Mapping[str, View],
-    task: tuple[Image, History],
+    task: tuple[Image, History, PaintedImage | None],
 ) -> PaintedImage:
-    image, history = task
+    image, history, earlier = task
     view = views.get(image.name) or View(extractor, image)
     mask = LazyMask(labels, image, volume=bool(extractor.depth), table=table)
-    return PaintedImage.of(extractor, view, mask, history, most, seed)
+    return PaintedImage.of(extractor, view, mask, history, most, seed, earlier)

@@ -21,7 +21,7 @@ from napari_topicseg.collection.masks.masks import FileMasks, Masks
 from napari_topicseg.collection.masks.sheets import ArraySheet, Sheet, read_sheets
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.pipeline.apply import Segmenter
+from napari_topicseg.pipeline.apply import Segmenter, for_images
 from napari_topicseg.pipeline.products import (
     AREAS,
     OBJECT_PRODUCTS,
@@ -76,6 +76,7 @@ def export(
     counting, edits = bool(products & OBJECT_PRODUCTS), edits or {}
     if counting and not model.objects:
         raise TopicsegError("The model counts no class as objects. Train it with --objects CLASS.")
+    model = for_images(model, [plane for image in images for plane in image.z_planes()], job)
     sources = {image.path.parent for image in images if image.is_file}
     sources |= {labels.folder} if isinstance(labels, FileMasks) else set()
     segmenter, subjects = Segmenter.of(model, labels), _subjects(images)

@@ -110,7 +110,10 @@ class Survey:
         sites = min(_POOL_SITES, _POOL_BYTES / (2 * width))
         cell = prod(View(extractor, self._first(1, 0, job)[0]).cell(extractor.site_step))
         images = self._first(len(self._images), min(_POOL_PIXELS, sites * cell), job)
-        describe = partial(_sites_of, extractor, self.settings.seed, -(-_BLOCKS // len(images)))
+        view = View(extractor, images[0])
+        fitting = round(sites / view.part(view.blocks[len(view.blocks) // 2]).grid.size)
+        count = -(-int(np.clip(fitting, 1, _BLOCKS)) // len(images))
+        describe = partial(_sites_of, extractor, self.settings.seed, count)
         return {
             image.name + (f" #{n}" if n else ""): block
             for image, found in job.map("Describing images", describe, images)

@@ -121,11 +121,22 @@ class Trainer:
             return Preview(model, predict(model, self._view, paint))
 
     def quick_fit(
-        self, labels: Masks, job: Job, start: Model | None = None, *, own: bool = False
+        self,
+        labels: Masks,
+        job: Job,
+        start: Model | None = None,
+        *,
+        own: bool = False,
+        view: View | None = None,
     ) -> Model:
-        """The model of a `preview` alone, for an image that is segmented in parts."""
+        """The model of a `preview` alone, for an image that is segmented in parts.
+
+        A `view` of that image lends what it has kept, if it has the extractor of `start`.
+        """
+        fits = view and start and view.sampling is start.extractor
+        views = {view.image.name: view} if view and fits else {}
         with self._previewing, single_threaded():
-            return self._quick_fit(labels, start, own, {}, job)
+            return self._quick_fit(labels, start, own, views, job)
 
     def _quick_fit(
         self, labels: Masks, start: Model | None, own: bool, views: Views, job: Job

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -19,6 +20,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _SECONDS_TO_SETTLE = 20
+_running: ContextVar["Job | None"] = ContextVar("job", default=None)
+
+
+def checkpoint() -> None:
+    """Raise `Cancelled` if this thread works for a job that has been cancelled."""
+    if job := _running.get():
+        job.check()
 
 
 class Progress(NamedTuple):
@@ -55,6 +63,14 @@ class Job:
         """Raise `Cancelled` if the job has been cancelled."""
         if self._cancelled.is_set():
             raise Cancelled
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Call a function that knows of no job, and let this one stop it at any `checkpoint`."""
+        token = _running.set(self)
+        try:
+            return function(*arguments)
+        finally:
+            _running.reset(token)
 
     def report(self, stage: str, done: int, total: int) -> None:
         """Tell the progress, and stop here if cancelled."""
@@ -106,7 +122,8 @@ class Job:
             if local or self.executor is None:
                 pool = stack.enter_context(ThreadPoolExecutor(threads))
                 stack.callback(lambda: [future.cancel() for _, future in pending])
-                tasks = ((item, pool.submit(_run, function, device, item)) for item in items)
+                run = functools.partial(self.call, _run, function, device)
+                tasks = ((item, pool.submit(run, item)) for item in items)
             else:
                 stack.callback(lambda: _settle([future for _, future in pending]))
                 submit, task = self.executor.submit, (_run_packed, pickle.dumps(function), device)

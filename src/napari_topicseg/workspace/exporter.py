@@ -189,7 +189,7 @@ class Exporter:
 
     def _is_in_use(self, path: Path) -> bool:
         """Whether `path` is in the project or among the true masks."""
-        truth = [self._truth.files.folder] if self._truth.files else []
+        truth = [self._truth.masks.folder] if self._truth.masks else []
         return any(map(path.resolve().is_relative_to, [self._state.project.folder, *truth]))
 
     def _folder(self, chosen: Path, name: str) -> Path:

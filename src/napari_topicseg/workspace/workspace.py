@@ -134,7 +134,7 @@ class Workspace:
     def _read_the_rest(self) -> None:
         if self.request.starter and not self.paint.legend:
             self.importer.import_masks(self.request.starter, starter=True)
-        if self.request.truth:
+        if self.request.truth and not (self.truth.masks or self.truth.activity.busy):
             self.truth.choose(self.request.truth)
         self._contents.record(self.paint.masks)
         self.learning.resume()

@@ -1,1 +1,1 @@
-"""One plane of pixels: decoding it, scaling it and showing it."""
+"""Lazy images from files and arrays, with their axes, channels, spacing and brightness."""

@@ -55,6 +55,12 @@ class Limits:
         white = self.pictures and _picture_white(image, image.key, self.deep)
         return Limits(white=(white,)) if white else self
 
+    def meeting(self, images: Sequence[Image], job: Job) -> "Limits":
+        """The same limits, with one white for those of `images` that are deeper than pictures."""
+        if not self.pictures or self.deep:
+            return self
+        return replace(self, deep=_deep_white(_ranges(_shuffled(images), self.choice, job)))
+
     def scale(self, values: np.ndarray, gaps: np.ndarray | None = None) -> np.ndarray:
         """White is 1 if it is a full scale, or else 0.75. Black is 0 if it is 0, or else 0.25."""
         if values.dtype == np.uint8 and self == Limits() and gaps is None:
@@ -106,11 +112,14 @@ _BYTES = Range(np.zeros(0), np.zeros(0), np.zeros(0), np.zeros(0), 0, False, 1)
 
 
 def measure_limits(images: Sequence[Image], job: Job, channels: str = "") -> Limits:
-    """The limits of the named `channels`, or of all, from a bounded sample of the first planes.
+    """The limits of the named `channels`, or of all."""
+    choice = ChannelChoice.of(channels, images)
+    return replace(limits_of(_ranges(images, choice, job)), choice=choice)
 
-    Files that can't be read are left for the work itself to name.
-    """
-    choice, sample, values = ChannelChoice.of(channels, images), [], 0
+
+def _ranges(images: Sequence[Image], choice: ChannelChoice, job: Job) -> list[Range]:
+    """Of a bounded sample of the first planes. Files that can't be read are left for the work."""
+    sample, values = [], 0
     for image in images[:_MOST_PLANES]:
         job.check()
         with suppress(UnusableFile):
@@ -120,7 +129,7 @@ def measure_limits(images: Sequence[Image], job: Job, channels: str = "") -> Lim
             break
     deep = [image for image in sample if image.dtype != np.uint8]
     ranges = [found for _, found in job.map("Measuring brightness", _measured, deep) if found]
-    return replace(limits_of(ranges + [_BYTES] * (len(sample) - len(deep))), choice=choice)
+    return ranges + [_BYTES] * (len(sample) - len(deep))
 
 
 def with_limits(images: Sequence[Image], job: Job) -> list[Image]:
@@ -169,7 +178,8 @@ def _measured(image: Image) -> Range | None:
 def _picture_white(image: Image, key: str, deep: float | None) -> float | None:
     """The white of a picture that is among 8-bit ones, if it was saved on another scale.
 
-    That is an exact multiple of bytes, floats up to 1, or else the scale of deep images.
+    That is an exact multiple of bytes, floats up to 1, or else the white that deep images share.
+    With none given, the image is a collection by itself.
     """
     found = _sampled_range(image)
     if found.grey_level and found.grey_level != 1:
@@ -223,7 +233,8 @@ def limits_of(ranges: Sequence[Range]) -> Limits:
         [(step, _)] = Counter(sorted(each.grey_level or 1 for each in ranges)).most_common(1)
         return Limits(white=(255.0 * step,), pictures=any(r.grey_level != 1 for r in ranges))
     ranges = [each for each in ranges if each.low.size]
-    # A lone image at a far higher gain would leave all the others black. Several are signal.
+    # A lone image at a far higher gain would leave all the others black, so it is left to lie
+    # beyond white, on their scale. Several are signal.
     *others, brightest = ranges = sorted(ranges, key=lambda each: each.level)
     if others[1:] and 0 < _MOST_GAIN * others[-1].level < brightest.level:
         ranges = others

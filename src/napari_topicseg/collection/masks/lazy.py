@@ -28,6 +28,14 @@ def has_mask(masks: Masks, image: Image) -> bool:
     return any(plane in masks for plane in image.z_planes())
 
 
+def whole_mask(masks: Masks, image: Image, table: np.ndarray | None = None) -> np.ndarray | None:
+    """Y×X for a plane and Z×Y×X for a volume, or None if none of its planes has a mask."""
+    if not has_mask(masks, image):
+        return None
+    mask = LazyMask(masks, image, volume=len(image.z_planes()) > 1, table=table)
+    return mask[(slice(None),) * len(mask.shape)]
+
+
 class LazyMask:
     """Indexed by a slice for each axis, it gives uint8, with 0 in the planes that have no mask.
 
@@ -78,9 +86,7 @@ class LazyMask:
         if plane not in self._masks or (self._sparse and self._sparse.is_blank(plane, region)):
             # Untouched zeros cost no memory, and are far quicker to scan than a broadcast one.
             return np.zeros(np.broadcast_to(0, self.shape[-2:])[region].shape, np.uint8)
-        if self._sparse and is_slide(self.shape):
-            values = self._sparse.read_part(plane, region)
-        elif isinstance(self._masks, FileMasks) and is_slide(self.shape):
+        if is_slide(self.shape) and isinstance(self._masks, FileMasks | SparseMasks):
             values = self._masks.read_part(plane, region)
         else:
             if self._last is None or self._last[0] != plane:

@@ -108,9 +108,6 @@ class ImagesView(QWidget):
         def needs_images() -> str:
             return "" if selected(controller, Image) else "Select Image layers of yours."
 
-        def needs_files() -> str:
-            return needs_truth() or ("" if truth.files else "It is a layer.")
-
         def needs_truth() -> str:
             return "" if truth.masks else "None is chosen."
 
@@ -119,7 +116,7 @@ class ImagesView(QWidget):
         menu.add("Open one file…", self._open_file)
         menu.add("Look for new or changed files", manager.reopen)
         menu.add("Files that are left out…", self.left_out.ask)
-        menu.add("Check how the ground truth is read…", truth.review, needs_files)
+        menu.add("Check how the ground truth is read…", truth.review, needs_truth)
         as_truth = partial(take_selected, controller, as_truth=True)
         menu.add(
             "Take the selected Labels layer as truth", as_truth, partial(needs_labels, controller)

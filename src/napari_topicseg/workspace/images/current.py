@@ -63,6 +63,7 @@ class Current:
         self.catalogue, self._state, self._jobs = catalogue, state, jobs
         self._companions: list[Companion[Any]] = []
         self._held = False
+        self._next_viewport: Viewport | None = None
         self._wanted_z: int | None = None
         self._asked_at = 0.0
         self._waiting: Callable[[], None] | None = None
@@ -119,6 +120,7 @@ class Current:
 
     def look(self, viewport: Viewport) -> None:
         """Call this when another plane of a volume, or part of a slide, has come on screen."""
+        self._next_viewport = viewport if self._held else None
         if viewport != self.viewport and not self._held:
             self.viewport = viewport
             self._remember()
@@ -135,7 +137,10 @@ class Current:
         self._jobs.scheduler.pump()
 
     def hold(self, held: bool) -> None:
+        """While a stroke lasts, another image or viewport waits for its end."""
         self._held = held
+        if not held and self._next_viewport:
+            self.look(self._next_viewport)
         if not held and self._waiting:
             self._waiting()
 

@@ -31,7 +31,7 @@ def describe(error: Exception) -> str:
 
 
 class Activity:
-    """LabelSnapshot one job at a time on a thread of its own.
+    """Runs one job at a time on a thread of its own.
 
     A job that is cancelled, replaced or fails delivers nothing, so the last good state stays.
     Everything but the work itself happens on the scheduler's thread.
@@ -98,7 +98,7 @@ class Activity:
     ) -> None:
         try:
             job.check()
-            result = work(job)
+            result = job.call(work, job)
         except Cancelled:
             self.relay(job, self.cancel)
         except Exception as error:

@@ -23,6 +23,8 @@ class Jobs:
         self.large = False
         self._on_skipped = on_skipped
         self.activities: list[Activity] = []
+        self.on_screen = threading.Lock()
+        """Held while what is on screen is segmented, so that the rest can wait for that."""
         self._turns = threading.Lock()
 
     @property

@@ -10,7 +10,7 @@ from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.finding import Part
-from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
+from napari_topicseg.collection.masks.lazy import whole_mask
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.workspace.jobs.scheduler import Call
 from napari_topicseg.workspace.labels.snapshot import LabelChange, LabelSnapshot
@@ -34,10 +34,7 @@ class PaintMasks:
 
     def mask_of(self, image: Image) -> np.ndarray | None:
         """Y×X for a plane and Z×Y×X for a volume, or None if it has no paint."""
-        if not has_mask(self, image):
-            return None
-        mask = LazyMask(self, image, volume=len(image.z_planes()) > 1)
-        return mask[(slice(None),) * len(mask.shape)]
+        return whole_mask(self, image)
 
     def is_blank(self, image: Image, part: Part) -> bool:
         return image not in self or self.masks[image.name].is_blank(part)

@@ -9,6 +9,7 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.model_file import load_model
 from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.pipeline.apply import for_images
 from napari_topicseg.pipeline.train import Trainer
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.derived import Derived
@@ -49,6 +50,7 @@ class Learning:
         self.activity, self.preparing, self.reading = (jobs.activity() for _ in range(3))
         self._state, self._paint, self._jobs, self._notices = state, paint, jobs, notices
         self._images, self._resuming = list(catalogue.volumes.values()), jobs.activity()
+        self._planes = catalogue.images
         self._model: Derived[Model] = Derived(self.inputs)
         self._prepared = self._resumed = False
         self._named = NamedExamples()
@@ -173,6 +175,10 @@ class Learning:
         if needs := self.needs_afresh if afresh else self.needs:
             self.activity.fail(needs)
             return
+        # Going on from a preview that is under way spares comparing the paint a second time.
+        if self.behind and self._jobs.on_screen.locked() and not afresh:
+            self._jobs.scheduler.after(PAUSE_SECONDS, self.train)
+            return
         if (self.reading.busy or not self._resumed) and not afresh:
             self._jobs.scheduler.after(RETRY_SECONDS, self.train)
             return
@@ -193,7 +199,7 @@ class Learning:
         """Use a saved model with its settings and classes. New paint then refines it."""
 
         def work(job: Job) -> Trained:
-            return self.trainings.save(Training(), load_model(path))
+            return self.trainings.save(Training(), for_images(load_model(path), self._planes, job))
 
         def done(trained: Trained) -> None:
             training, model = trained

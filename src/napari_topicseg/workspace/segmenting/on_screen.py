@@ -10,6 +10,7 @@ import numpy as np
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.features.blocks import Block, overlap
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.pieces import Target
 from napari_topicseg.pipeline.apply import Segmentation, segment_target
@@ -53,14 +54,14 @@ class OnScreen:
     before: Shown | None
     known: Tiles
 
-    def steps(self, model: Model, preview: Trained | None, like: Model | None) -> Iterator[Shown]:
+    def steps(self, model: Model, preview: Trained | None, view: View | None) -> Iterator[Shown]:
         """What to show after each tile. What is not done yet stays as it was `before`."""
         full, viewport = self.image.levels[0], self.viewport
         slide, shape = is_slide(full), cells_of(full, viewport.step)
         shown = self._start(viewport if slide else None)._replace(preview=preview)
         for tile in _tiles(viewport, shape, model.extractor.reduction) if slide else [viewport]:
             found = self.known.pop(tile, None) or segment_target(
-                model, self.image, Target(tile.region, shape), labels=self.labels, like=like
+                model, self.image, Target(tile.region, shape), labels=self.labels, kept=view
             )
             self.known[tile] = found
             while sum(each.labels.size for each in self.known.values()) > _MOST_KNOWN_CELLS:

@@ -1,7 +1,8 @@
 """The segmentation of the image on show, which always goes first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,11 +11,15 @@ from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
+from napari_topicseg.features.kept_view import KeptView
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.overviews import renew_overview
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
+from napari_topicseg.runtime.threads import single_threaded
 from napari_topicseg.workspace.derived import Derived
 from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.images.picture import is_streamed
 from napari_topicseg.workspace.jobs.jobs import Jobs, release_freed_memory
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.labels.store import LabelStore
@@ -58,6 +63,7 @@ class Prediction:
         self._stored = current.companion(self._read_stored)
         self._stored_as: list[Result] = []
         self._tiles: tuple[object, Tiles] = None, {}
+        self._kept: KeptView | None = None
         self._uncertainty_wanted = False
         self._asked_for: _Key | None = None
         current.changed.connect(self._show_stored)
@@ -115,7 +121,12 @@ class Prediction:
         if learning.behind:
             return _Key(learning.inputs(), paint, viewport)
         results = self._results.of_planes(image) if image and viewport else []
-        return _Key(model, paint, None if results and results[0].model == model else viewport)
+        whole = bool(results) and results[0].model == model
+        if whole and self._jobs.large:
+            # Such a volume is shown whole only from its stored results, which have no uncertainty.
+            same = _paint_of(results) == paint or self._waits_for_training
+            whole = same and not self._uncertainty_wanted
+        return _Key(model, paint, None if whole else viewport)
 
     def _read_stored(self, image: Image) -> Callable[[], LabelSnapshot] | None:
         self._stored_as = self._results.of_planes(image)
@@ -130,7 +141,7 @@ class Prediction:
         """A result that was replaced while it was being read may be either of the two."""
         results, mask, image = self._stored_as, self._stored.mask, self._current.image
         certain = results and image and results == self._results.of_planes(image)
-        key = _Key(results[0].model, "/".join(each.paint for each in results)) if certain else None
+        key = _Key(results[0].model, _paint_of(results)) if certain else None
         self.activity.cancel()
         self._show(key, Shown(LabelStore(mask)) if mask else None)
         self._update()
@@ -179,6 +190,8 @@ class Prediction:
                 self._tiles = owner, {}
             screen = OnScreen(image, key.viewport, labels, self._shown.value, self._tiles[1])
             return partial(self._segment_screen, key, screen, refit, preview, learning.model)
+        if self._jobs.large and self._current.viewport and (read := self._read_stored(image)):
+            return lambda job: Shown(LabelStore(read()))
         # An interim model's own training holds the turn until it ends.
         interim = learning.training and learning.training.interim
 
@@ -201,15 +214,46 @@ class Prediction:
         model: Model | None,
         job: Job,
     ) -> Shown:
-        """It needs little memory, and so waits for no other job's turn."""
+        """Only a first fit waits for other jobs' turns, as it describes all the painted blocks.
+
+        A full model is shown with the last one's class proportions, and then with its own.
+        """
         self._jobs.warm_up.wait("train", job)
-        preview = refit.quick_model(job) if refit else preview
-        used = preview.model if preview else model
-        assert used
-        for shown in screen.steps(used, preview, model):
+        first = refit and not refit.shown
+        with self._jobs.turn(job) if first else nullcontext(), job.holding(self._jobs.on_screen):
+            if refit:
+                start = refit.shown and self._view(refit.shown.model, screen.image, previewing=True)
+                preview = refit.quick_model(job, start or None)
+            used = preview.model if preview else model
+            assert used
+            view = self._view(used, screen.image, previewing=bool(preview))
+            shown = self._show_steps(key, screen.steps(used, preview, view), job)
+        if view and not preview and is_streamed(screen.image):
+            with single_threaded():
+                renewed = renew_overview(used, view)
+            if renewed:
+                screen.known.clear()
+                steps = replace(screen, before=shown).steps(used, None, view)
+                shown = self._show_steps(key, steps, job)
+        release_freed_memory()
+        return shown
+
+    def _view(self, model: Model, image: Image, *, previewing: bool) -> KeptView | None:
+        """The view that is kept between jobs, or None if the model takes the planes one by one."""
+        extractor, view = model.extractor, self._kept
+        if extractor.taken([image]) != [image]:
+            return None
+        if view is None or view.sampling is not extractor or view.image != image:
+            view = self._kept = KeptView(extractor, image)
+        view.previewing = previewing
+        if (known := self._results.overviews.get(image)) and known[0].extractor is extractor:
+            renew_overview(known[0], view, known[1])
+        return view
+
+    def _show_steps(self, key: _Key, steps: Iterable[Shown], job: Job) -> Shown:
+        for shown in steps:
             job.check()
             self.activity.relay(job, partial(self._show_part, key, shown))
-        release_freed_memory()
         return shown
 
     def _show_part(self, key: _Key, shown: Shown) -> None:
@@ -223,3 +267,7 @@ class Prediction:
     def _show(self, key: _Key | None, shown: Shown | None) -> None:
         self._shown.set(key, shown)
         self.changed.emit()
+
+
+def _paint_of(results: list[Result]) -> str:
+    return "/".join(each.paint for each in results)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.history import CORRECTION
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.pipeline.apply import Segmentation, segment
@@ -47,9 +48,10 @@ class Refit:
         )
         return Trained(self._training(), model), segmentation
 
-    def quick_model(self, job: Job) -> Trained:
+    def quick_model(self, job: Job, view: View | None = None) -> Trained:
+        """`view` is of the image on show."""
         labels = self.labels.over(self.named.masks(job)) if self._anew else self.labels
-        model = self.trainer.quick_fit(labels, job, self._start, own=self._own)
+        model = self.trainer.quick_fit(labels, job, self._start, own=self._own, view=view)
         return Trained(self._training(), model)
 
     def full(self, job: Job, interim: Callable[[Trained], object]) -> Trained:

@@ -1,9 +1,11 @@
 """The segmentation of the whole folder, kept in the project."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from pathlib import PurePosixPath
+from math import prod
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from psygnal import Signal
@@ -11,12 +13,16 @@ from psygnal import Signal
 from napari_topicseg.collection.folders.output_names import mask_names
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import write_legend
+from napari_topicseg.collection.masks.sheets import read_sheets
 from napari_topicseg.collection.masks.writing import read_index_png, write_mask
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.pipeline.apply import Segmentation, segment
+from napari_topicseg.ldmrf.prediction import Overview
+from napari_topicseg.pipeline.apply import Segmentation, Segmenter, segment
+from napari_topicseg.pipeline.continuation import SAME_VALUES
+from napari_topicseg.pipeline.streaming import Streamer
 from napari_topicseg.pipeline.suggest import doubt_of
 from napari_topicseg.runtime.job import Job
-from napari_topicseg.workspace.images.current import Current
+from napari_topicseg.workspace.images.current import LARGE_PIXELS, Current
 from napari_topicseg.workspace.images.picture import is_streamed
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.painting.paint import Paint, PaintMasks
@@ -51,6 +57,8 @@ class Results:
         self._current = current
         self._learning, self._jobs = learning, jobs
         self.of = stored
+        self.overviews: dict[Image, tuple[Model, Overview]] = {}
+        """That of the large volume that was last begun, for its previews."""
         self._streamed: set[str] = set()
         learning.trained.connect(self._follow_model)
         learning.activity.changed.connect(self._yield_to_training)
@@ -98,14 +106,16 @@ class Results:
                 return
             files = mask_names(self._catalogue.images)
             write_legend(project.writable(project.segmentation / "classes.txt"), model.legend)
-            segmenter = _Segmenter(project, model, training, labels, files)
+            segmenter = _Segmenter(project, model, training, labels, files, self.overviews)
 
             def task(image: Image) -> dict[str, Result]:
                 if is_streamed(image):
                     self._streamed.add(image.name)
                     return {}
+                with job.holding(self._jobs.on_screen):
+                    job.check()
                 with self._jobs.turn(job):
-                    return segmenter(image)
+                    return segmenter(image, job)
 
             try:
                 for _, results in job.map("Segmenting", task, waiting, local=True):
@@ -162,13 +172,32 @@ class _Segmenter:
     training: Training
     labels: PaintMasks
     files: Mapping[str, PurePosixPath]
+    overviews: dict[Image, tuple[Model, Overview]]
 
-    def __call__(self, image: Image) -> dict[str, Result]:
-        found, planes = segment(self.model, image, self.labels.mask_of(image)), image.z_planes()
-        parts = [found.at((z,)) for z in range(len(planes))] if len(planes) > 1 else [found]
+    def __call__(self, image: Image, job: Job) -> dict[str, Result]:
         return {
-            plane.name: self._keep(plane, part) for plane, part in zip(planes, parts, strict=True)
+            plane.name: self._keep(plane, found)
+            for part in self.model.extractor.taken([image])
+            for plane, found in zip(part.z_planes(), self._planes(part, job), strict=False)
         }
+
+    def _planes(self, image: Image, job: Job) -> Iterator[Segmentation]:
+        """A large volume goes through files, block by block, and is never held whole."""
+        job.check()
+        shape = image.levels[0]
+        if shape[0] == 1 or prod(shape) <= LARGE_PIXELS:
+            found = segment(self.model, image, self.labels.mask_of(image))
+            yield from (found.at((z,)) for z in range(shape[0])) if shape[0] > 1 else [found]
+            return
+        segmenter = Segmenter(self.model, self.labels, self.model.legend, SAME_VALUES)
+        with TemporaryDirectory() as folder:
+            streamer = Streamer(segmenter, Path(folder), probabilities=False, uncertainty=True)
+            if overview := (plan := streamer.start(image)).overview:
+                self.overviews.clear()
+                self.overviews[image] = self.model, overview
+            if streamer.finish(image, plan, job):
+                for sheet in read_sheets(plan.files, shape):
+                    yield Segmentation(sheet.read(), sheet.read(layer=1))
 
     def _keep(self, image: Image, found: Segmentation) -> Result:
         file = self.files[image.name]

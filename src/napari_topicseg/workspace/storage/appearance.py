@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from napari_topicseg.collection.folders.content_order import sampled_hash
+from napari_topicseg.collection.images.fingerprints import version_of
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.thumbnails import thumbnail
 from napari_topicseg.workspace.storage.records import SKETCH_SIDE, Appearance
@@ -24,8 +25,7 @@ def appearance_of(image: Image) -> Appearance:
 
 def file_version(image: Image) -> tuple[int, ...]:
     """Changes if the file is written, or if another takes its name, whatever its date."""
-    status = image.path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return *version_of(image.path), image.path.stat().st_ino
 
 
 def looks_like(image: Image, sketch: str) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.runtime.cache import digest
+from napari_topicseg.workspace.labels.chunks import Chunk
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import FORMAT, Manifest, training_inputs
 from napari_topicseg.workspace.storage.project import Project
@@ -53,6 +54,6 @@ def upgrade(
 
 
 def _digest(mask: np.ndarray) -> str:
-    flat = mask.ravel()
-    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
-    return digest(mask.shape, flat[starts], np.diff(starts, append=flat.size).astype(np.uint32))
+    runs = Chunk.of(mask)
+    assert runs
+    return digest(mask.shape, runs.values, runs.lengths)

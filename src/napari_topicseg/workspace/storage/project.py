@@ -35,6 +35,7 @@ class Project:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.labels = folder / "labels"
+        self.truth = folder / "truth"
         self.segmentation = folder / "segmentation"
         self.model = folder / "model.topicseg"
         self.models = folder / "models"
@@ -70,7 +71,9 @@ class Project:
             with suppress(OSError):
                 leftover.unlink()
         # Read again, as the window that held the lock may have written since.
-        return self.peek() or self._rebuilt()
+        if manifest := self.peek():
+            self._remove_truth_but(manifest.truth and self.absolute(manifest.truth))
+        return manifest or self._rebuilt()
 
     def close(self) -> None:
         self._lock.release(force=True)
@@ -139,6 +142,12 @@ class Project:
         if MARK not in names:
             with atomic_write(self.folder / MARK) as mark:
                 mark.write(_MARK_TEXT.encode())
+
+    def _remove_truth_but(self, used: object) -> None:
+        """Each Labels layer that was taken as truth has a folder, and only the last is of use."""
+        for folder in self.truth.glob("[0-9a-f]" * 32):
+            if folder != used and folder.resolve().is_relative_to(self.folder):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _rebuilt(self) -> Manifest:
         if (self.folder / MANIFEST).exists():

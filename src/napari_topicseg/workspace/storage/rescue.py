@@ -9,20 +9,21 @@ from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import Manifest
-from napari_topicseg.workspace.storage.project import Project
+from napari_topicseg.workspace.storage.project import Project, copy_project
 from napari_topicseg.workspace.storage.records import APPEARANCES
 
 
 def write_copy(
     manifest: Manifest, masks: Mapping[str, LabelSnapshot], old: Project, place: Path, job: Job
 ) -> Path:
-    """The old folder may be full or gone. Its models and topics come along if they still can."""
+    """The old folder may be full or gone. Its models, topics and truth come along if they can."""
     legend, names = Legend(manifest.classes), list(masks)
     with closing(Project(place)) as new:
         new.open()
 
         def moved(relative: str) -> str:
-            return new.relative(old.absolute(relative))
+            path = old.absolute(relative)
+            return relative if path.parent == old.truth else new.relative(path)
 
         keys = (key.partition(":") for key in manifest.meanings)
         renamed = (f"{purpose}:{moved(folder)}" for purpose, _, folder in keys)
@@ -36,6 +37,7 @@ def write_copy(
         for index in job.steps("Saving the paint", len(names)):
             new.write_paint(manifest.paint[names[index]], masks[names[index]], legend)
         APPEARANCES.write(new, APPEARANCES.read(old))
+        copy_project(old.truth, new.truth)
         new.models.mkdir(exist_ok=True)
         for source in (old.model, old.discovery, *map(old.model_of, manifest.kept)):
             with suppress(FileNotFoundError):

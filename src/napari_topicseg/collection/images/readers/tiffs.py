@@ -12,6 +12,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from napari_topicseg.collection.images import guesses
 from napari_topicseg.collection.images.dataset import Dataset
+from napari_topicseg.collection.images.fingerprints import version_of
 from napari_topicseg.collection.images.readers import ome, tiff_metadata
 from napari_topicseg.collection.images.readers.bitmaps import inks_to_rgb
 from napari_topicseg.collection.images.readers.tiff_pages import OpenTiff, Pages, PillowPages
@@ -165,8 +166,7 @@ def _part_of_set(tiff: Any, path: Path, part: ome.Part) -> Dataset:
 
     def page(number: int) -> Any:
         file, index = part.planes[number // channels][number % channels]
-        status = file.stat()
-        return _member(file, status.st_size, status.st_mtime_ns).page(index)
+        return _member(file, *version_of(file)).page(index)
 
     return Dataset(
         [Pages((*sizes.values(), *keyframe.shape), keyframe, page)],
