@@ -3,7 +3,8 @@
     python benchmarks/corrections.py ../shared/data [--sets blood] [--habits thickest one-class]
 
 The protocol and the usual habit are those of tools/user.py, beside the data. The true masks stand
-in for the user's eyes, and give the score. Training sees only the strokes.
+in for the user's eyes, and give the score. Training sees only the strokes. In a volume, each turn
+corrects one plane, drawn by its share of the errors.
 """
 
 import argparse
@@ -66,13 +67,34 @@ def habit_of(name, user, classes):
     return {"long": long_strokes, "one-class": one_class, "sloppy": sloppy}.get(name, user.correct)
 
 
+def on_a_plane(correct):
+    def corrected(truth, mask, rng):
+        errors, strokes = np.sum((truth > 0) & (truth != mask), axis=(1, 2)), np.zeros_like(truth)
+        z = rng.choice(len(truth), p=errors / errors.sum())
+        strokes[z] = correct(truth[z], mask[z], rng)
+        return strokes
+
+    return corrected
+
+
+def by_plane(images, paint):
+    """Masks by the names of their planes."""
+    return {
+        plane.name: page.astype(np.uint8)
+        for stem, mask in paint.items()
+        for plane, page in zip(
+            images[stem].z_planes(), mask.reshape(-1, *mask.shape[-2:]), strict=True
+        )
+    }
+
+
 def ours(data, preset, go_on):
     """A function from the paint to the masks of some images, which remembers its last model."""
     images = {Path(image.name).stem: image for image in open_images(data / "images")}
     trainer, models = Trainer(list(images.values()), TrainSettings.preset(preset)), [None]
 
     def segment(paint, stems):
-        arrays = {images[stem].name: mask.astype(np.uint8) for stem, mask in paint.items()}
+        arrays = by_plane(images, paint)
         legend = Legend.of_values(np.unique(np.concatenate([*map(np.unique, arrays.values())])))
         model = trainer.fit(ArrayMasks(legend, arrays), Job(), models[0] if go_on else None)
         models[0] = model
@@ -87,7 +109,7 @@ def ours(data, preset, go_on):
 
 def forest(data):
     paths = {path.stem: path for path in (data / "images").iterdir()}
-    grey = not np.ptp(peers.read_image(next(iter(paths.values()))), axis=2).any()
+    grey = not np.ptp(peers.read_image(next(iter(paths.values()))), axis=-1).any()
 
     def read(stem):
         return peers.read_image(paths[stem], "L" if grey else "RGB")
@@ -108,12 +130,16 @@ def curve(user, data, segment, habit, most_scored):
     if habit == "one-image":
         queue, per_round = cycle([next(queue)]), 1
     correct = habit_of(habit, user, max(int(mask.max()) for mask in paint.values()))
+    if next(iter(paint.values())).ndim == 3:
+        correct = on_a_plane(correct)
+    truths = {path.stem: path for path in (data / "masks").iterdir()}
     for left in range(user.ROUNDS, -1, -1):
         stems = list(islice(queue, per_round if left else 0))
         masks = segment(paint, scored + stems)
-        scores.append(user.mean_iou(data, masks, scored))
+        confusion = sum(user.confuse(user.read(truths[s]), masks[s]) for s in scored)
+        scores.append(user.summarise(confusion)["miou"])
         for stem in stems:
-            strokes = correct(user.truth_of(data, stem), masks[stem], rng)
+            strokes = correct(user.read(truths[stem]), masks[stem], rng)
             paint[stem] = np.where(strokes > 0, strokes, paint.get(stem, 0))
     return np.array(scores)
 

@@ -1,11 +1,13 @@
 """The recipes that we are measured against. Each trains on strokes and labels every pixel.
 
 forest     scikit-image's multiscale features into a random forest, as in ilastik, Labkit and APOC
+ilastik    ilastik's own engine: its 37 features and its forest, in an environment that has vigra
 dinov2     DINOv2 tokens in float32, interpolated to pixels, into a logistic regression
 convpaint  the Gaussian mode of napari-convpaint 1.2.0, in an environment that also has PyQt6
 
 All use every core that the process may, as `topicseg` does. This file imports nothing of ours, so
-that it runs in Convpaint's environment too. Images have 8 bits and one plane.
+that it runs in the peers' environments too. Images have 8 bits and one plane, but the two forests
+also take volumes, as TIFFs of one channel.
 """
 
 import argparse
@@ -18,20 +20,26 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 MOST_SAMPLES = 20_000
+FORESTS = ("forest", "ilastik")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
 
 def read_image(path, mode="RGB"):
-    """uint8 H × W × channels."""
+    """uint8 H × W × channels, or a volume's stored values with one channel."""
     with Image.open(path) as image:
+        if getattr(image, "n_frames", 1) > 1:
+            return tifffile.imread(path)[..., None]
         return np.atleast_3d(np.array(image.convert(mode)))
 
 
 def read_strokes(path):
+    if path.suffix == ".tif":
+        return tifffile.imread(path)
     with Image.open(path) as image:
         return np.array(image)
 
@@ -77,7 +85,52 @@ def fit_forest(images, strokes, balanced=False):
 
 def predict_forest(forest, image):
     features = forest_features(image)
-    return forest.predict(features.reshape(-1, features.shape[2])).reshape(image.shape[:2])
+    return forest.predict(features.reshape(-1, features.shape[-1])).reshape(image.shape[:-1])
+
+
+def ilastik_features(image):
+    """Every feature of ilastik's table, for each channel: six filters at 0.7 to 10 px."""
+    import vigra
+    from vigra import filters
+
+    found = []
+    for channel in np.moveaxis(image.astype(np.float32), -1, 0):
+        channel = vigra.taggedView(np.ascontiguousarray(channel), "zyx"[-channel.ndim :])
+        found.append(filters.gaussianSmoothing(channel, 0.3))
+        for sigma in (0.7, 1, 1.6, 3.5, 5, 10):
+            # Like ilastik, leave out a filter that is wider than the image.
+            if 3.5 * sigma + 2 < min(channel.shape):
+                smooth = filters.gaussianSmoothing(channel, sigma)
+                found += [
+                    smooth,
+                    smooth - filters.gaussianSmoothing(channel, 0.66 * sigma),
+                    filters.laplacianOfGaussian(channel, sigma),
+                    filters.gaussianGradientMagnitude(channel, sigma),
+                    filters.structureTensorEigenvalues(channel, sigma, sigma / 2),
+                    filters.hessianOfGaussianEigenvalues(channel, sigma),
+                ]
+    return np.concatenate([np.asarray(f).reshape(*image.shape[:-1], -1) for f in found], axis=-1)
+
+
+def fit_ilastik(images, strokes):
+    """100 trees, shared among the cores as ilastik shares them."""
+    from vigra.learning import RandomForest
+
+    features, classes = training_set(lambda i, place: ilastik_features(i)[place], images, strokes)
+
+    def fit(seed):
+        forest = RandomForest(-(-100 // THREADS))
+        forest.learnRF(features, classes.astype(np.uint32)[:, None], seed + 1)
+        return forest
+
+    return each(fit, range(THREADS)), np.unique(classes)
+
+
+def predict_ilastik(fitted, image):
+    (forests, classes), features = fitted, ilastik_features(image)
+    rows = features.reshape(-1, features.shape[-1])
+    votes = sum(np.asarray(forest.predictProbabilities(rows)) for forest in forests)
+    return classes[votes.argmax(axis=1)].reshape(image.shape[:-1])
 
 
 def dinov2_tokens(model, image):
@@ -139,28 +192,31 @@ def predict_convpaint(model, image):
 
 
 def run(peer, images, labels, out, balanced=False, cache=None):
-    """Train on the images with a `<stem>.png` in `labels`, and write one for each in `out`."""
+    """Train on the images that have a mask in `labels`, and write one for each in `out`."""
     paths = sorted(p for p in images.iterdir() if p.suffix.lower() in SUFFIXES)
-    painted = [path for path in paths if (labels / f"{path.stem}.png").exists()]
+    masks = {path.stem: path for path in labels.iterdir() if path.suffix in SUFFIXES}
+    painted = [path for path in paths if path.stem in masks]
     if not painted:
         sys.exit(f"No image in {images} has a mask in {labels}.")
     # Three equal channels would triple the forest's work for nothing.
-    grey = peer == "forest" and not any(np.ptp(read_image(p), axis=2).any() for p in painted)
+    grey = peer in FORESTS and not any(np.ptp(read_image(p), axis=-1).any() for p in painted)
     read = partial(read_image, mode="L" if grey else "RGB")
     fit, predict, over = {
         "forest": (partial(fit_forest, balanced=balanced), predict_forest, each),
+        "ilastik": (fit_ilastik, predict_ilastik, each),
         "dinov2": (partial(fit_dinov2, balanced=balanced, cache=cache), predict_dinov2, each),
         # Convpaint's classifier spreads each image over the cores by itself.
         "convpaint": (fit_convpaint, predict_convpaint, map),
     }[peer]
-    fitted = fit(
-        list(map(read, painted)), [read_strokes(labels / f"{p.stem}.png") for p in painted]
-    )
+    fitted = fit(list(map(read, painted)), [read_strokes(masks[p.stem]) for p in painted])
     out.mkdir(parents=True, exist_ok=True)
 
     def write(path):
         mask = predict(fitted, read(path)).astype(np.uint8)
-        Image.fromarray(mask).save(out / f"{path.stem}.png", compress_level=1)
+        if mask.ndim == 3:
+            tifffile.imwrite(out / f"{path.stem}.tif", mask, photometric="minisblack")
+        else:
+            Image.fromarray(mask).save(out / f"{path.stem}.png", compress_level=1)
 
     list(over(write, paths))
 
@@ -169,18 +225,18 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("peer", choices=["forest", "dinov2", "convpaint"])
+    parser.add_argument("peer", choices=[*FORESTS, "dinov2", "convpaint"])
     for folder in ("images", "labels", "out"):
         parser.add_argument(folder, type=Path)
     parser.add_argument("--balanced", action="store_true", help="weigh all classes equally")
     parser.add_argument("--cache", type=Path, help="keep DINOv2 tokens here, for untimed runs")
-    parser.add_argument("--environment", type=Path, help="the environment that holds Convpaint")
+    parser.add_argument("--environment", type=Path, help="the environment that holds the peer")
     options = parser.parse_args()
     folders = options.images, options.labels, options.out
-    if options.peer != "convpaint":
+    if options.peer not in ("convpaint", "ilastik"):
         return run(options.peer, *folders, options.balanced, options.cache)
     if options.balanced:
-        parser.error("Convpaint has no class weights")
+        parser.error(f"{options.peer} has no class weights")
     if not options.environment:
         return run(options.peer, *folders)
     places = os.pathsep.join(str(options.environment / name) for name in ("bin", "Scripts", "."))
