@@ -17,9 +17,13 @@ from napari_topicseg.pipeline.described import DescribedCollection
 def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, alike, left):
     rng, mask = np.random.default_rng(0), np.ones((96, 96), np.uint8)
     mask[:, 48:], mask[:24, :16] = 2, 3
-    pixels = [np.uint8(60 * mask + rng.normal(0, 25, mask.shape).clip(-60, 60)) for _ in range(6)]
+    truths = [
+        mask if alike else np.uint8([[0, 2, 2, 3], [0, 1, 1, 3], [0, 1, 2, 1]])[n % 3][mask]
+        for n in range(6)
+    ]
+    pixels = [np.uint8(60 * each + rng.normal(0, 25, mask.shape).clip(-60, 60)) for each in truths]
     images = [array_image(str(n), each) for n, each in enumerate(pixels)]
-    masks = {str(n): mask * (alike or mask != n + 1) for n in range(3)}
+    masks = {str(n): truths[n] for n in range(3)}
     described, job = DescribedCollection(images, TrainSettings()), topicseg.Job(workers=1)
     extractor, labels = (
         described.usual_extractor(job),

@@ -1,7 +1,7 @@
 import numpy as np
 
 from napari_topicseg.features.coding import UNIT
-from napari_topicseg.ldmrf.network import Perceptron, Points, Schedule
+from napari_topicseg.ldmrf.network import Perceptron, Points, Schedule, gated
 
 NOISE = 0.4
 
@@ -64,3 +64,18 @@ def test_it_learns_from_beliefs_that_are_not_certain():
     network = learn(points, np.repeat([[0.8, 0.2], [0.2, 0.8]], 100, axis=0))
     ratios = np.diff(network(coded(points[[0, -1]])))[:, 0]
     np.testing.assert_allclose(ratios, [-np.log(4), np.log(4)], atol=0.15)
+
+
+def test_a_gate_overrules_sure_evidence_where_it_is_wrong_and_keeps_it_elsewhere():
+    rng = np.random.default_rng(0)
+    points, lead = rng.choice([-3.0, 3.0], (4000, 1)), rng.normal(0, 4, 4000)
+    base, wrong = np.float32(np.column_stack([0 * lead, lead])), points[:, 0] > 0
+    second = np.where(wrong, 0.02, 1 / (1 + np.exp(-lead)))
+    targets = np.float32(np.column_stack([1 - second, second]))
+    blank = Perceptron.blank((1, 16, 3), rng)
+    np.testing.assert_array_equal(gated(blank(coded(points)), base), base)
+    given = Points(coded(points), targets, np.ones(4000), np.zeros((1, 2), np.float32), base)
+    network = blank.trained(given, Schedule(400, NOISE, 0.01, 0), rng)
+    found = np.diff(gated(network(coded(points)), base))[:, 0]
+    np.testing.assert_allclose(found[wrong], np.log(0.02 / 0.98), atol=0.5)
+    np.testing.assert_allclose(found[~wrong], lead[~wrong], atol=0.5)

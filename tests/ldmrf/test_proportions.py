@@ -26,16 +26,16 @@ def test_a_class_that_nothing_is_believed_to_be_stays_empty():
 
 
 def test_only_images_that_all_show_everything_are_alike():
-    everything = showing(0, 1, 2, 3)
-    assert likeness([everything] * 3) > 1
-    assert likeness([showing(0, 1), showing(1, 2), showing(1, 3)]) < 1e-3
-    assert likeness([everything]) == 0
+    everything, one_each = showing(0, 1, 2, 3), np.eye(4)
+    assert likeness([everything] * 3, one_each) > 1
+    assert likeness([showing(0, 1), showing(1, 2), showing(1, 3)], one_each) < 1e-3
+    assert likeness([everything], np.ones((4, 4))) == 0
 
 
-def test_images_with_one_class_painted_do_not_make_a_collection_unlike():
-    alike = [showing(0, 1, 2, 3)] * 3
-    assert likeness(alike + [showing(2)] * 12) == likeness(alike)
-    assert likeness([showing(n) for n in range(4)]) < 1e-3
+def test_classes_that_are_left_unpainted_do_not_make_a_collection_unlike():
+    found = np.array([[900, 50, 40, 10], [800, 150, 20, 30]])
+    partly = [showing(0, 1, 2, 3), showing(2), showing(0, 1)]
+    assert likeness(partly, found) == likeness([showing(0, 1, 2, 3)] * 3, found)
 
 
 def test_a_starved_class_keeps_a_prior_only_if_held_out_paint_is_confused():

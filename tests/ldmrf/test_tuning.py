@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import softmax
 
 import napari_topicseg as topicseg
 from napari_topicseg.ldmrf.samples import Samples
@@ -22,11 +22,19 @@ def test_weights_are_in_the_likeliest_ratio_and_noise_is_dropped():
 
     def loss(weights):
         total = weights[0] * tried.evidence["strong"] + weights[1] * tried.evidence["weak"]
-        return -(log_softmax(np.float64(total), axis=1) * tried.held.targets).sum()
+        own = (softmax(np.float64(total), axis=1) * tried.held.targets).sum(axis=1)
+        return -np.log(0.9 * own + 0.1 / 3).sum()
 
     best, weights = minimize(loss, [1, 1]).x, tried.best_weights()
     assert set(weights) == {"strong", "weak"}
     assert weights["strong"] / weights["weak"] == pytest.approx(best[0] / best[1], rel=0.05)
+
+
+def test_misleading_paint_does_not_take_the_weight_from_the_better_modality():
+    tried = trial(sharp=4, blunt=1)
+    clean = tried.best_weights()
+    tried.evidence["sharp"][:240] = np.roll(tried.evidence["sharp"][:240], 1, axis=1) * 2
+    assert tried.best_weights()["sharp"] > 0.8 * clean["sharp"]
 
 
 def test_the_held_out_score_runs_from_chance_to_one():
@@ -63,6 +71,6 @@ def test_lines_two_pixels_wide_survive_unpainted_images():
 
 def test_the_confusion_is_each_class_s_mean_posterior():
     tried = trial(strong=0.8)
-    posterior = np.exp(log_softmax(2 * tried.evidence["strong"], axis=1))
+    posterior = softmax(2 * tried.evidence["strong"], axis=1)
     expected = [posterior[members > 0].mean(axis=0) for members in tried.held.targets.T]
     np.testing.assert_allclose(tried.confusion({"strong": 2}), expected, atol=1e-5)

@@ -165,6 +165,8 @@ def test_strokes_give_no_estimate_and_masks_give_one_near_the_true_score(first):
     assert model.estimate == pytest.approx(true, abs=0.06)
     assert not model.advice
     assert is_right(interim[0])
+    again = Trainer(images, TrainSettings()).fit(labels, topicseg.Job(), model)
+    assert again.estimate == model.estimate
 
 
 def test_the_command_goes_on_from_a_model(tmp_path, monkeypatch):

@@ -10,18 +10,16 @@ import numpy as np
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.features.extractor import Codes
 from napari_topicseg.ldmrf.multinomial import Multinomial
-from napari_topicseg.ldmrf.network import Perceptron
+from napari_topicseg.ldmrf.network import Perceptron, gated
 
 Likelihood = Multinomial | Perceptron
-
-# Beside a residual the experts count for this much, or it could not outweigh their sure mistakes.
-EXPERT_SHARE = 0.4
 
 
 @dataclass(frozen=True, eq=False)
 class Residual:
     """One network over several modalities at once. `widths` has their numbers of features.
 
+    It has an output for each class, which adds to the experts' evidence, and one that scales it.
     Its first layer is linear, so the share of the coarse modalities is computed at the sites, and
     interpolated to the pixels.
     """
@@ -35,14 +33,15 @@ class Residual:
         parts = (self.network.begin(_rows(codes[name]), starts[name]) for name in codes)
         return reduce(operator.iadd, parts).reshape(*next(iter(codes.values())).shape[:-1], -1)
 
-    def __call__(self, codes: Codes) -> np.ndarray:
+    def __call__(self, codes: Codes, experts: np.ndarray) -> np.ndarray:
+        """The experts' log-evidence, as it corrects it."""
         joined = np.concatenate([codes[name] for name in self.widths], axis=-1)
-        return self.network(_rows(joined)).reshape(*joined.shape[:-1], -1)
+        return gated(self.network(_rows(joined)), _rows(experts)).reshape(experts.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """An expert and a weight for each modality that is in use, and what is added to their sum."""
+    """An expert and a weight for each modality that is in use, and what corrects their sum."""
 
     parts: Mapping[str, Likelihood]
     weights: Mapping[str, float]
@@ -56,16 +55,16 @@ class Evidence:
     def of(self, name: str, codes: np.ndarray) -> np.ndarray:
         """One expert's weighted log-evidence. The last axis goes from features to classes."""
         evidence = self.parts[name](_rows(codes))
-        evidence *= self.weights[name] * (EXPERT_SHARE if self.residual else 1)
+        evidence *= self.weights[name]
         return evidence.reshape(*codes.shape[:-1], -1)
 
     def __call__(self, codes: Codes) -> np.ndarray:
-        evidence = np.add.reduce([self.of(name, codes[name]) for name in self.weights])
-        return evidence + self.residual(codes) if self.residual else evidence
+        evidence = self.of_experts(codes)
+        return self.residual(codes, evidence) if self.residual else evidence
 
-    def offsets(self, codes: Codes) -> np.ndarray:
-        """What a residual's output is added to."""
-        return np.float32(EXPERT_SHARE) * Evidence(self.parts, self.weights)(codes)
+    def of_experts(self, codes: Codes) -> np.ndarray:
+        """The log-evidence without the residual."""
+        return np.add.reduce([self.of(name, codes[name]) for name in self.weights])
 
     @property
     def fine_share(self) -> float:

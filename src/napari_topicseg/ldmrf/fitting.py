@@ -20,7 +20,7 @@ from napari_topicseg.ldmrf.proportions import collection_prior, discount_rare, l
 from napari_topicseg.ldmrf.samples import Samples, softmax
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.ldmrf.thinness import safe_smoothing
-from napari_topicseg.ldmrf.tuning import FOLDS, TOTAL_WEIGHT, Trial
+from napari_topicseg.ldmrf.tuning import FOLDS, MOST_WEIGHT, TOTAL_WEIGHT, Trial
 from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 160
@@ -84,7 +84,9 @@ class TrainingSet:
 
     def tune(self, job: Job) -> Tuning:
         trial = Trial.run(self.groups, self.modalities, self.settings.seed, job)
-        weights = trial.best_weights() if self.settings.tune else self.equal_weights()
+        # The field of a volume wears small classes away unless the evidence is bold.
+        least = MOST_WEIGHT if self.extractor.depth else TOTAL_WEIGHT
+        weights = trial.best_weights(least) if self.settings.tune else self.equal_weights()
         return Tuning(weights, trial.mean_iou(weights), trial.confusion(weights))
 
     def equal_weights(self) -> dict[str, float]:
@@ -124,8 +126,9 @@ class TrainingSet:
         """Suit the smoothing and α to what the first fit finds, and discount its rare classes."""
         unsmoothed = replace(start, smoothing=0)
         found = [each for _, each in job.map(None, unsmoothed.infer, probes, local=True)]
-        counts = np.mean([each.gamma - start.alpha for each in found], axis=0)
-        alike, smoothing = likeness(self.images), safe_smoothing([each.beliefs for each in found])
+        by_image = np.array([each.gamma - start.alpha for each in found])
+        counts, alike = by_image.mean(axis=0), likeness(self.images, by_image)
+        smoothing = safe_smoothing([each.beliefs for each in found])
         seen = np.concatenate([_posteriors(start, probe.sites) for probe in probes]).mean(axis=0)
         # Mistakes on held-out paint foretell those on other images only if images are alike.
         # In a volume the field wears small classes down already.

@@ -85,7 +85,7 @@ def read_residual(
 ) -> Residual | None:
     if f"{folder}/first" not in members:
         return None
-    return Residual(read_network(members, folder, sum(widths.values()), classes, 3), widths)
+    return Residual(read_network(members, folder, sum(widths.values()), classes + 1, 3), widths)
 
 
 def _read_history(

@@ -25,13 +25,15 @@ _POINTS_AT_ONCE = 2048
 class Points(NamedTuple):
     """Points × features `codes`, drawn in proportion to `weights`.
 
-    `targets` and `offsets` are points × classes, or `offsets` has one row for all.
+    `targets` and `offsets` are points × classes, or `offsets` has one row for all. `base` is
+    log-evidence that the network's output is `gated` onto.
     """
 
     codes: np.ndarray
     targets: np.ndarray
     weights: np.ndarray
     offsets: np.ndarray
+    base: np.ndarray | None = None
 
     @classmethod
     def join(cls, parts: Sequence["Points"]) -> "Points":
@@ -76,7 +78,7 @@ class Perceptron:
         on_step: Callable[[int], None] = lambda step: None,
     ) -> "Perceptron":
         """Go on from this one, to minimise the cross-entropy of its output plus the offsets."""
-        codes, targets, weights, offsets = points
+        codes, targets, weights, offsets, base = points
         layers, steps = [layer.copy() for layer in self.layers], schedule.steps
         moments = [np.zeros((2, layer.size), np.float32) for layer in layers]
         inputs = [np.ones((BATCH, len(layer)), np.float32) for layer in layers]
@@ -90,8 +92,12 @@ class Perceptron:
                 inputs[0][: schedule.dropped, :-1] *= schedule.kept
             for n, layer in enumerate(layers[:-1]):
                 np.maximum(inputs[n] @ layer, 0, out=inputs[n + 1][:, :-1])
-            logits = inputs[-1] @ layers[-1] + (offsets[batch] if len(offsets) > 1 else offsets)
+            output = inputs[-1] @ layers[-1]
+            logits = output if base is None else gated(output, base[batch])
+            logits += offsets[batch] if len(offsets) > 1 else offsets
             error = _softmax_error(logits, targets, batch)
+            if base is not None:
+                error = _gate_error(output, base[batch], error)
             rate = schedule.rate * (1 - step / steps)
             for n in reversed(range(len(layers))):
                 slope = inputs[n].T @ error
@@ -124,6 +130,18 @@ class Perceptron:
     @functools.cached_property
     def _scaled(self) -> np.ndarray:
         return self.layers[0][:-1] / UNIT
+
+
+def gated(output: np.ndarray, base: np.ndarray) -> np.ndarray:
+    """The last output scales `base`, by 0 to 2, and the others add to it. Zeros leave it as is."""
+    return output[:, :-1] + base * (1 + np.tanh(output[:, -1:]))
+
+
+def _gate_error(output: np.ndarray, base: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """In place of `output`, its gradient, from that of `gated`."""
+    output[:, -1] = np.einsum("nk,nk->n", error, base) * (1 - np.tanh(output[:, -1]) ** 2)
+    output[:, :-1] = error
+    return output
 
 
 @functools.cache

@@ -46,7 +46,7 @@ class _SiteEvidence(NamedTuple):
         parts = {name: evidence.of(name, sites.codes[name]) for name in evidence.weights}
         total, hidden = np.add.reduce(list(parts.values())), None
         if residual := evidence.residual:
-            total += residual(sites.codes)
+            total = residual(sites.codes, total)
             coarse = {n: c for n, c in sites.codes.items() if not DESCRIPTORS[n].describe_pixels}
             hidden = residual.begin(coarse) if coarse else None
         potential = potential_of(total)

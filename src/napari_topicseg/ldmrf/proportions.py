@@ -7,21 +7,26 @@ import numpy as np
 from napari_topicseg.ldmrf.samples import Samples
 
 _MOST_LIKENESS = 3
+# A class is found in an image if it has this much of its usual share.
+_PRESENT = 0.1
 _FLOOR = 1.5
 _RARE = 0.08
 
 
-def likeness(images: Sequence[Samples]) -> float:
+def likeness(images: Sequence[Samples], found: np.ndarray) -> float:
     """How much the collection's proportions should count in an image, against the image's own.
 
-    It is high if every painted image shows every class, as in a set of micrographs, and near 0 if
-    images show different things. One image says nothing, and nor do those with one class painted
-    if there are others.
+    It is high if every image shows every class, as in a set of micrographs, and near 0 if images
+    show different things. People leave classes unpainted and inference misses some, so the higher
+    count stands: that of the painted `images`, or that of the images × classes sites `found`.
+    One painted image says nothing, and nor do those with one class painted if there are others.
     """
-    shown = np.array([image.targets.any(axis=0) for image in images])
-    telling = shown[shown.sum(axis=1) > 1]
-    shown = telling if len(telling) else shown
-    return float(_MOST_LIKENESS * shown.mean() ** 16 * (1 - 1 / len(shown)))
+    classes = np.array([image.targets.any(axis=0) for image in images])
+    telling = classes[classes.sum(axis=1) > 1]
+    painted = np.mean(telling if len(telling) else classes)
+    shares = found / found.sum(axis=1, keepdims=True)
+    shown = max(painted, np.mean(shares > _PRESENT * shares.mean(axis=0)))
+    return float(_MOST_LIKENESS * shown**16 * (1 - 1 / len(images)))
 
 
 def collection_prior(

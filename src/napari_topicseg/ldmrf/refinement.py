@@ -14,6 +14,7 @@ from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import Parameters
 from napari_topicseg.ldmrf.field import Field, Posterior, clamp, potential_of
 from napari_topicseg.ldmrf.model import Model
+from napari_topicseg.ldmrf.network import gated
 
 _SWEEPS = 4
 _COUPLING = 0.7
@@ -47,8 +48,10 @@ def refine(
     """
     parameters, stride = model.parameters, fine_stride(model.parameters)
     log_prior = parameters.prior_weight * np.log(class_prior(posterior.gamma))
-    coarse = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
-    coarse = np.ascontiguousarray(coarse + log_prior).reshape(*view.grid.counts, -1)
+    around = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
+    prior = np.ascontiguousarray(around + log_prior).reshape(*view.grid.counts, -1)
+    # A residual scales the experts' evidence, and must leave the prior alone.
+    coarse, prior = (np.zeros_like(prior), prior) if parameters.evidence.residual else (prior, None)
     for name, evidence in site_evidence.items():
         if not DESCRIPTORS[name].describe_pixels:
             coarse += evidence
@@ -56,7 +59,7 @@ def refine(
     field = parameters.field(view.colours(stride), _COUPLING, lattice.distances)
     core = view.block.cells(lattice.steps).inner
     for band in _bands(lattice, core, len(log_prior), alone=view.thin):
-        potential = potential_of(_evidence(model, view, coarse, hidden, band))
+        potential = potential_of(_evidence(model, view, coarse, prior, hidden, band))
         if painted is not None:
             clamp(potential, painted[band.outer])
         yield band, _propagate(field.part(band.outer), potential)
@@ -83,7 +86,12 @@ def _bands(lattice: Grid, core: Region, classes: int, *, alone: bool) -> Iterato
 
 
 def _evidence(
-    model: Model, view: View, coarse: np.ndarray, hidden: np.ndarray | None, band: Block
+    model: Model,
+    view: View,
+    coarse: np.ndarray,
+    prior: np.ndarray | None,
+    hidden: np.ndarray | None,
+    band: Block,
 ) -> np.ndarray:
     evidence, extractor = model.parameters.evidence, model.extractor
     steps = np.array(view.lattice(fine_stride(model.parameters)).steps, np.float32)[:, None]
@@ -104,7 +112,9 @@ def _evidence(
         if residual := evidence.residual:
             shares = [residual.begin(codes)] if codes else []
             shares += [] if hidden is None else [interpolate(hidden, *places[:, part])]
-            total[part] += residual.network.finish(reduce(operator.iadd, shares))
+            total[part] = gated(residual.network.finish(reduce(operator.iadd, shares)), total[part])
+    if prior is not None:
+        total += interpolate(prior, *places)
     return total.reshape(*band.shape, -1)
 
 

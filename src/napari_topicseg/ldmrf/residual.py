@@ -1,8 +1,9 @@
-"""Fitting the residual: one network over all the modalities, whose output adds to the experts'.
+"""Fitting the residual: one network over all the modalities, which corrects the experts' evidence.
 
-Everything but paint asks it to keep the result as it is: what the user saw and did not correct, the
-model's own beliefs about the pool, and the points that it has inherited. So it changes the result
-only where paint calls for that. It grows with the paint, in width and in steps.
+It starts by changing nothing, and everything but paint asks it to keep the result as it is: what
+the user saw and did not correct, the model's own beliefs about the pool, and the points that it has
+inherited. So it changes the result only where paint calls for that. It grows with the paint, in
+width and in steps.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,23 +21,27 @@ from napari_topicseg.ldmrf.examples import Example, PaintedImage
 from napari_topicseg.ldmrf.experts import input_noise
 from napari_topicseg.ldmrf.history import EXAMPLE, History
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.ldmrf.network import BATCH, Perceptron, Points, Schedule
+from napari_topicseg.ldmrf.network import BATCH, Perceptron, Points, Schedule, gated
 from napari_topicseg.ldmrf.samples import Samples, balanced, mean_iou, softmax, targets_of
 from napari_topicseg.runtime.job import Job
 
 # The weight of each source of points, against 1 for the pool. That of examples grows by `_MASKS`
-# times the share of their images that they cover.
-_SEEN, _CORRECTIONS, _EXAMPLES, _MASKS, _INHERITED = 0.5, 0.15, 0.05, 3, 1
+# times the share of their images that they cover, and the pool's falls by `_YIELDED` times it.
+_SEEN, _CORRECTIONS, _EXAMPLES, _INHERITED = 0.5, 0.15, 0.05, 1
+_MASKS, _YIELDED = 3, 0.9
 # Classes weigh as the square root of their area, which is between accuracy and class-mean accuracy.
 _BALANCE = 0.5
-_RATE, _DECAY, _FINE_NOISE = 0.003, 1e-4, 0.5
+# Strokes are learned slowly, so that chance moves the result less than they do. Masks, and the few
+# steps of a preview, are learned fast.
+_RATE, _FAST_RATE = 0.001, 0.003
+_DECAY, _FINE_NOISE = 1e-4, 0.5
 # So many points of a batch lack the coarse modalities, by which an image is learned by heart.
 _FINE_ONLY = 96
 # The pool gives up a belief where paint alone, by fine detail, is this sure of another class.
-_SURE = 0.9
+_SURE = 0.99
 _ROUNDS, _QUICK_STEPS = 3, 150
 # A round has a step for every so many sites, of the pool at first and then of the masks.
-_SITES_PER_STEP, _FEWEST_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 200, 500, 16_000
+_SITES_PER_STEP, _FEWEST_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 400, 500, 16_000
 _POOL_IMAGES, _POOL_POINTS = 96, 24_000
 # Examples that cover this share of an image are a mask: unlike strokes, they show its edges.
 _MASK_COVER = 0.25
@@ -99,14 +104,10 @@ class ResidualFit:
         steps = _QUICK_STEPS * (1 if self.model.parameters.evidence.residual else 2)
         points = self._paint_points(list(self.painted.values()), _QUICK_STEPS * BATCH // 2)
         rng = np.random.default_rng(self.model.settings.seed)
-        return self._trained(self.model, [*points, *beliefs], steps, rng, job)
+        return self._trained(self.model, [*points, *beliefs], steps, rng, job, _FAST_RATE)
 
     def beliefs(self, model: Model, rng: np.random.Generator, job: Job) -> list[Points]:
-        """The E-step on some sites of the pool, if it has images that the user has not gone over.
-
-        The field finds each image's proportions, and is left out of the beliefs. Learning from
-        smoothed beliefs would smooth the result a second time, with no paint to call for it.
-        """
+        """The E-step on some sites of the pool's images that the user has not gone over."""
         known = {name for name, each in self.painted.items() if self._is_known(*each)}
         pool = [each for each in self.pool if each.sites.image not in known][:_POOL_IMAGES]
         if not pool:
@@ -114,7 +115,8 @@ class ResidualFit:
         task = partial(_infer, model, -(-_POOL_POINTS // len(pool)), int(rng.integers(2**31)))
         found = [each for _, each in job.map(None, task, pool, local=True)]
         samples, priors = Samples.join([s for s, _ in found]), np.vstack([p for _, p in found])
-        return [self._with_offsets(samples, np.ones(len(samples)), priors, 1, _BALANCE)]
+        weight = 1 - _YIELDED * self._cover
+        return [self._with_offsets(samples, np.ones(len(samples)), priors, weight, _BALANCE)]
 
     def _is_known(self, history: History, image: PaintedImage) -> bool:
         """Whether its mask, or its review, stands for most of the image."""
@@ -143,9 +145,15 @@ class ResidualFit:
         fine = _fine_features(blank)
         schedule = Schedule(steps, self._noise, _RATE, _DECAY, fine, BATCH)
         network = blank.network.trained(Points.join(paint), schedule, rng, lambda _: job.check())
-        found = softmax(network(pool.codes * fine) + pool.offsets)
+        found = softmax(gated(network(pool.codes * fine), pool.base) + pool.offsets)
         other = (found.max(axis=1) > _SURE) & (found.argmax(axis=1) != pool.targets.argmax(axis=1))
         return [pool._replace(targets=np.where(other[:, None], found, pool.targets))]
+
+    @cached_property
+    def _cover(self) -> float:
+        """The share of an image that examples cover, in the images that have any."""
+        covers = [each for history, _ in self.painted.values() if (each := cover(history))]
+        return float(np.mean(covers or 0))
 
     @property
     def _painted_sites(self) -> int:
@@ -157,7 +165,13 @@ class ResidualFit:
         return self._trained(model, [*points, *self.beliefs(model, rng, job)], steps, rng, job)
 
     def _trained(
-        self, model: Model, parts: list[Points], steps: int, rng: np.random.Generator, job: Job
+        self,
+        model: Model,
+        parts: list[Points],
+        steps: int,
+        rng: np.random.Generator,
+        job: Job,
+        rate: float = _RATE,
     ) -> Model:
         def report(step: int) -> None:
             if step % 50 == 0:
@@ -165,7 +179,8 @@ class ResidualFit:
 
         points = Points.join(parts)
         residual = model.parameters.evidence.residual or self._blank(rng)
-        schedule = Schedule(steps, self._noise, _RATE, _DECAY, _fine_features(residual), _FINE_ONLY)
+        rate += (_FAST_RATE - rate) * self._cover
+        schedule = Schedule(steps, self._noise, rate, _DECAY, _fine_features(residual), _FINE_ONLY)
         network = residual.network.trained(points, schedule, rng, report)
         return model.with_residual(replace(residual, network=network))
 
@@ -173,7 +188,7 @@ class ResidualFit:
         """Its width is the power of two nearest half the root of the number of painted sites."""
         width = int(np.clip(2 ** np.round(np.log2(np.sqrt(self._painted_sites + 1) / 2)), 64, 256))
         widths = {n: self.pool[0].sites.codes[n].shape[-1] for n in self.model.extractor.coders}
-        sizes = sum(widths.values()), width, width // 2, len(self.model.legend)
+        sizes = sum(widths.values()), width, width // 2, len(self.model.legend) + 1
         return Residual(Perceptron.blank(sizes, rng), widths)
 
     @cached_property
@@ -203,9 +218,8 @@ class ResidualFit:
                 targets = targets_of(history.reviews[-1].beliefs[image.seen.values])
                 counts = image.seen.counts / image.seen.counts.sum()
                 seen.append((replace(image.seen, values=targets, counts=counts), shares))
-        covers = [each for history, _ in painted if (each := cover(history))] or [0.0]
         sources = [
-            (examples, _EXAMPLES + _MASKS * float(np.mean(covers)), _BALANCE),
+            (examples, _EXAMPLES + _MASKS * self._cover, _BALANCE),
             (corrections, _CORRECTIONS, 0),
             (seen, _SEEN, _BALANCE),
         ]
@@ -240,10 +254,10 @@ class ResidualFit:
     def _with_offsets(
         self, samples: Samples, counts: np.ndarray, prior: np.ndarray, weight: float, balance: float
     ) -> Points:
-        offsets = self.model.parameters.evidence.offsets(samples.codes) + prior
+        base = self.model.parameters.evidence.of_experts(samples.codes)
         codes = np.hstack([samples.codes[name] for name in self.model.extractor.coders])
         weights = weight * balanced(samples.targets, counts, balance)
-        return Points(codes, samples.targets, weights, offsets.astype(np.float32))
+        return Points(codes, samples.targets, weights, np.full_like(base, prior), base)
 
     def _shares(self, history: History) -> np.ndarray:
         """An image's class proportions, from its last review or else from its paint."""
@@ -266,15 +280,16 @@ def _steps(sites: int, most: int) -> int:
 
 def _infer(model: Model, count: int, seed: int, document: Document) -> tuple[Samples, np.ndarray]:
     """The beliefs at some sites, and the log of their image's class proportions for each."""
-    gamma, sites = model.parameters.infer(document).gamma, document.sites
+    (beliefs, gamma, _), sites = model.parameters.infer(document), document.sites
     drawn = np.random.default_rng(seed).choice(sites.size, min(count, sites.size), replace=False)
     codes = {name: sites.rows(name)[drawn] for name in model.extractor.coders}
     prior = np.broadcast_to(np.log(class_prior(gamma)), (len(drawn), len(gamma)))
-    return Samples(codes, softmax(model.parameters.evidence(codes) + prior)), prior
+    rows, columns = np.divmod(drawn, beliefs.shape[2])
+    return Samples(codes, beliefs[rows, :, columns]), prior
 
 
 def _score(model: Model, test: Points) -> float:
     residual = model.parameters.evidence.residual
     assert residual
-    found = (residual.network(test.codes) + test.offsets).argmax(axis=1)
+    found = (gated(residual.network(test.codes), test.base) + test.offsets).argmax(axis=1)
     return mean_iou(test.targets, found, test.weights)

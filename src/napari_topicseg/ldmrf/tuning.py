@@ -2,24 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.experts import MStep
-from napari_topicseg.ldmrf.samples import Samples, mean_iou, softmax
+from napari_topicseg.ldmrf.samples import Samples, balanced, mean_iou, softmax
 from napari_topicseg.runtime.job import Job
 
 FOLDS = 3
 # Held-out paint from other images asks for timid evidence, under which θ swallows rare classes.
 # So the weights that it finds are made bolder, to a sum between these bounds.
-_BOLDNESS, TOTAL_WEIGHT, _MOST_WEIGHT = 2.2, 1.3, 2.2
+_BOLDNESS, TOTAL_WEIGHT, MOST_WEIGHT = 1.8, 1.3, 2.2
 
 _STEPS = 120
 _MOST_POINTS = 6000
 _LEAST_SHARE = 0.12
 _PULL_TO_EQUAL = 0.02
+# This share of the paint may be wrong or untypical, and is taken to have any class.
+_MISLEADING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,22 +52,36 @@ class Trial:
             evidence[name][held_folds == fold] = found
         return cls(held, numbers[tested], evidence)
 
-    def best_weights(self) -> dict[str, float]:
-        """The weights that make the held-out paint likeliest, less those too small to matter."""
-        best = self._likeliest_weights(list(self.evidence))
+    def best_weights(self, least: float = TOTAL_WEIGHT) -> dict[str, float]:
+        """The weights that make the held-out paint likeliest, less those too small to matter.
+
+        They add up to no less than `least`.
+        """
+        best = self._likeliest_weights(list(self.evidence), least)
         for name in list(best):
             others = [other for other in self.evidence if other != name]
             if others and (margin := name in DESCRIPTORS and DESCRIPTORS[name].margin):
-                without = self._likeliest_weights(others)
+                without = self._likeliest_weights(others, least)
                 best = best if self.mean_iou(best) > self.mean_iou(without) + margin else without
         return best
 
-    def _likeliest_weights(self, names: Sequence[str]) -> dict[str, float]:
+    def _likeliest_weights(self, names: Sequence[str], least: float) -> dict[str, float]:
         classes, evidence = self.held.targets.argmax(axis=1), {n: self.evidence[n] for n in names}
-        shares = _likeliest(np.stack(list(evidence.values())), classes, self.held.balance())
+        shares = _likeliest(np.stack(list(evidence.values())), classes, self._weights)
         shares[shares < _LEAST_SHARE * shares.sum()] = 0
-        shares *= np.clip(_BOLDNESS * shares.sum(), TOTAL_WEIGHT, _MOST_WEIGHT) / shares.sum()
+        shares *= np.clip(_BOLDNESS * shares.sum(), least, MOST_WEIGHT) / shares.sum()
         return {name: float(share) for name, share in zip(evidence, shares, strict=True) if share}
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """Each class counts as much, and an image by the variety of its paint.
+
+        Paint of one class alone, as corrections often are, can't show what tells classes apart.
+        """
+        counts = np.eye(self.images.max() + 1)[self.images].T @ self.held.targets
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        variety = 1.01 - np.sum(shares**2, axis=1)
+        return balanced(self.held.targets, variety[self.images], 1)
 
     def confusion(self, weights: Mapping[str, float]) -> np.ndarray:
         """Each class's mean posterior, in a row. A class with no point here is never mistaken."""
@@ -107,9 +124,11 @@ def _likeliest(evidence: np.ndarray, classes: np.ndarray, balance: np.ndarray) -
     evidence = evidence - evidence[:, np.arange(len(classes)), classes, None]
     evidence = np.ascontiguousarray(evidence.transpose(0, 2, 1))
     equal = np.full(len(evidence), 0.5 / len(evidence))
-    weights = equal / 4
+    weights, given = equal / 4, balance
     for _ in range(12):
         posterior = softmax(np.tensordot(weights.astype(np.float32), evidence, 1), axis=0)
+        own = posterior[classes, np.arange(len(classes))]
+        balance = given * own / (own + _MISLEADING / len(posterior))
         expected = (evidence * posterior).sum(axis=1)
         spread = np.sqrt(posterior * balance, dtype=np.float32)
         centred = ((evidence - expected[:, None]) * spread).reshape(len(weights), -1)

@@ -66,14 +66,10 @@ class Continuation:
         remembered, keys = start.memory.histories, _keys_of(paints)
         known = {image: remembered[key] for image, key in keys.items() if key in remembered}
         known = {i: h for i, h in known.items() if h.codes.shape == paints[i].shape}
-        merged, table = merge_legends(start.legend, legend)
-        persists = own or _persists(known, paints)
-        if own or (persists and _kept(known, paints, SAME_VALUES) > _kept(known, paints, table)):
-            # The values are the model's own, though the classes may have been renamed.
-            table = SAME_VALUES
-            merged = Legend({each.value: each for each in (*start.legend, *legend)}.values())
-        lost = [remembered[key] for key in remembered.keys() - keys.values()]
-        missing = {key.partition("#")[0] for key in remembered.keys() - keys.values()}
+        persists, unpainted = own or _persists(known, paints), remembered.keys() - keys.values()
+        merged, table = _matched(start.legend, legend, known if persists else {}, paints, own)
+        lost = [remembered[key] for key in unpainted]
+        missing = {key.partition("#")[0] for key in unpainted}
         inheritance = start.memory.inheritance
         stale = start.memory.stale or start.memory.rough
         if not persists or (missing and missing - _keys_among(images, job)):
@@ -83,17 +79,7 @@ class Continuation:
         paints = {image: _renumbered(paint, table) for image, paint in paints.items()}
         kept = {image: history.kept_in(paints[image]) for image, history in known.items()}
         stale |= _learned([*known.values(), *lost]) > _learned(list(kept.values()))
-        blank = {i: History(paint.with_values(0 * paint.values)) for i, paint in paints.items()}
-        histories = blank | kept
-        new = [
-            (i, h, paints[i]) for i, h in histories.items() if h.paint.digest != paints[i].digest
-        ]
-        task = partial(_extended, start, views)
-        reviewed = job.map("Comparing the paint with the result", task, new, local=bool(views))
-        histories |= {image: history for (image, _, _), history in reviewed}
-        return cls(
-            {i: h for i, h in histories.items() if h.codes}, merged, table, inheritance, stale
-        )
+        return cls(_reviewed(start, kept, paints, views, job), merged, table, inheritance, stale)
 
     def examples(self) -> np.ndarray:
         """For each value from 0 to 255, how many points the experts would have of it."""
@@ -104,14 +90,16 @@ class Continuation:
         return counts
 
     def resumed(self, start: Model) -> Model:
-        """`start`, with these histories."""
-        examples = start.memory.examples
-        if examples is None and self.inheritance:
-            examples = self.inheritance.examples
-        memory = Memory(
-            self._by_key(start), examples, start.memory.rehearsal, self.inheritance, self.stale
-        )
+        """`start`, with these histories. It has no estimate until its residual is fitted again."""
+        histories, rehearsal = self._by_key(start), start.memory.rehearsal
+        memory = Memory(histories, self._fitted(start), rehearsal, self.inheritance, self.stale)
         return replace(start.with_legend(self.legend), memory=memory, estimate=None)
+
+    def _fitted(self, start: Model) -> np.ndarray | None:
+        """How many examples of each class the start's experts were fitted to."""
+        if start.memory.examples is None and self.inheritance:
+            return self.inheritance.examples
+        return start.memory.examples
 
     def remembered_by(self, model: Model, start: Model | None, *, quick: bool) -> Model:
         """A model whose experts were fitted to these examples, with all that carries over."""
@@ -144,7 +132,7 @@ class Continuation:
 
     def has_outgrown(self, start: Model) -> bool:
         """Whether there are enough new examples for new experts to gain more than chance loses."""
-        before = self.resumed(start).memory.examples
+        before = self._fitted(start)
         assert before is not None
         growth = np.sort(self.examples()[list(start.legend.values)] / np.maximum(before, 1))
         return bool(growth[(len(growth) - 1) // 2] > _GROWTH)
@@ -168,6 +156,39 @@ def _keys_of(images: Mapping[Image, object]) -> dict[Image, str]:
 def counts_words(model: Model) -> bool:
     """Whether it has visual words, which a residual can't take. All its paint is examples."""
     return any(DESCRIPTORS[name].words for name in model.extractor.coders)
+
+
+def _matched(
+    old: Legend,
+    new: Legend,
+    known: Mapping[Image, History],
+    paints: Mapping[Image, Runs],
+    own: bool,
+) -> tuple[Legend, np.ndarray]:
+    """The classes of both legends, and a table from the new one's values to theirs.
+
+    Classes are matched by name, unless the paint shows that they were only renamed.
+    """
+    merged, table = merge_legends(old, new)
+    if own or _kept(known, paints, SAME_VALUES) > _kept(known, paints, table):
+        return Legend({each.value: each for each in (*old, *new)}.values()), SAME_VALUES
+    return merged, table
+
+
+def _reviewed(
+    start: Model,
+    kept: Mapping[Image, History],
+    paints: Mapping[Image, Runs],
+    views: Mapping[str, View],
+    job: Job,
+) -> dict[Image, History]:
+    """The history of each image that has paint, with what is new in it judged."""
+    histories = {i: kept.get(i) or History(p.with_values(0 * p.values)) for i, p in paints.items()}
+    new = [(i, h, paints[i]) for i, h in histories.items() if h.paint.digest != paints[i].digest]
+    task = partial(_extended, start, views)
+    reviewed = job.map("Comparing the paint with the result", task, new, local=bool(views))
+    histories |= {image: history for (image, _, _), history in reviewed}
+    return {image: history for image, history in histories.items() if history.codes}
 
 
 def _persists(known: Mapping[Image, History], paints: Mapping[Image, Runs]) -> bool:
