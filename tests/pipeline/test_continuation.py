@@ -119,7 +119,9 @@ def test_a_new_class_joins_those_that_are_carried_forward(preset):
     if preset == "standard":
         found, (_, mask, debris) = topicseg.apply(model, IMAGES[8:])[0], SCENES[8]
         assert np.mean(found[debris] == 3) > 0.7
-        assert np.mean(found[~debris] == mask[~debris]) > 0.9
+        # No stroke has shown an edge.
+        inside = inner((mask == 1) & ~debris) | inner(mask == 2)
+        assert np.mean(found[inside] == mask[inside]) > 0.97
 
 
 def test_other_settings_are_refused_only_if_the_old_paint_is_gone(corrected):
