@@ -1,3 +1,5 @@
+from threading import current_thread, main_thread
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,8 +20,15 @@ def test_a_million_rows_are_sorted_and_found_without_formatting_them(qtbot, mill
     view = frame_view.FrameView()
     qtbot.addWidget(view)
     view.show_frame(million)
-    view.sort_by(1)
-    view.sort_by(1)
+    qtbot.waitUntil(lambda: view.frame is million)
+    threads, order_of = [], frame_view.order_of
+    monkeypatch.setattr(
+        frame_view, "order_of", lambda *a: threads.append(current_thread()) or order_of(*a)
+    )
+    with qtbot.waitSignal(view.shown):
+        view.sort_by(1)
+        view.sort_by(1)
+    assert threads and main_thread() not in threads
     view.find_row(int(million["area"].idxmin()))
     view.grab()
     assert view.rows.data(view.rows.index(0, 1)) == "999999"
@@ -40,8 +49,8 @@ def test_the_histogram_counts_numbers_text_and_constants(qtbot, million):
         (pd.Series([], dtype=float), []),
     ]:
         histogram.plot(column)
+        qtbot.waitUntil(lambda counts=counts: histogram.counts.tolist() == counts)
         histogram.grab()
-        assert histogram.counts.tolist() == counts
 
 
 def test_the_layer_follows_the_tick_and_the_mouse_edits_it(bench, qtbot):

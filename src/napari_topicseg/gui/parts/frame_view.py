@@ -1,11 +1,14 @@
 """A view of a data frame that formats only the cells in sight, so it takes millions of rows."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from qtpy.QtGui import QKeyEvent
 from qtpy.QtWidgets import QHeaderView, QTableView
+
+from napari_topicseg.gui.parts.latest import Latest
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -34,6 +37,14 @@ def codes_of(column: "Series") -> tuple[np.ndarray, list[str] | None]:
     return column.to_numpy(), None
 
 
+def order_of(frame: "DataFrame | None", by: str, descending: bool) -> np.ndarray:
+    """The frame's rows, sorted by a column if it has that. Empty cells come last."""
+    if frame is None or by not in frame:
+        return np.arange(0 if frame is None else len(frame))
+    values = codes_of(frame[by])[0].astype(float)
+    return np.argsort(-values if descending else values, kind="stable")
+
+
 class FrameModel(QAbstractTableModel):
     """`order` has the frame's row for each row on show."""
 
@@ -43,14 +54,11 @@ class FrameModel(QAbstractTableModel):
         self.order = np.arange(0)
         self._columns: list[tuple[np.ndarray, list[str] | None]] = []
 
-    def show(self, frame: "DataFrame | None", by: str, descending: bool) -> None:
+    def show(self, frame: "DataFrame | None", order: np.ndarray) -> None:
         self.beginResetModel()
         self.names = [] if frame is None else list(frame)
         self._columns = [] if frame is None else [codes_of(frame[name]) for name in self.names]
-        self.order = np.arange(0 if frame is None else len(frame))
-        if by in self.names:
-            values = self._columns[self.names.index(by)][0].astype(float)
-            self.order = np.argsort(-values if descending else values, kind="stable")
+        self.order = order
         self.endResetModel()
 
     def rowCount(self, parent: QModelIndex = _TOP) -> int:
@@ -72,8 +80,12 @@ class FrameModel(QAbstractTableModel):
 
 
 class FrameView(QTableView):
-    """`picked` gives the frame's row that the user chose, and `sorted_by` a column's name."""
+    """`picked` gives the frame's row that the user chose, and `sorted_by` a column's name.
 
+    A large frame is sorted on another thread. `frame` is the one on show, and `shown` tells of it.
+    """
+
+    shown = Signal()
     picked = Signal(int)
     sorted_by = Signal(str)
 
@@ -82,6 +94,8 @@ class FrameView(QTableView):
         self.frame: DataFrame | None = None
         self.rows = FrameModel()
         self._by, self._descending = "", False
+        self._newest: DataFrame | None = None
+        self._sorting = Latest(self)
         self.setModel(self.rows)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
@@ -101,10 +115,14 @@ class FrameView(QTableView):
 
     def show_frame(self, frame: "DataFrame | None") -> None:
         """The sorting and the scroll position are kept."""
+        self._newest, work = frame, partial(order_of, frame, self._by, self._descending)
+        self._sorting.run(0 if frame is None else len(frame), work, partial(self._show, frame))
+
+    def _show(self, frame: "DataFrame | None", order: np.ndarray) -> None:
         bars, names = (self.horizontalScrollBar(), self.verticalScrollBar()), self.rows.names
         places = [bar.value() for bar in bars]
         self.frame = frame
-        self.rows.show(frame, self._by, self._descending)
+        self.rows.show(frame, order)
         top, width = self.horizontalHeader(), self.fontMetrics().horizontalAdvance
         for section, name in enumerate(self.rows.names if names != self.rows.names else ()):
             cell = self.rows.data(self.rows.index(0, section)) if len(self.rows.order) else ""
@@ -116,13 +134,14 @@ class FrameView(QTableView):
         self.updateGeometries()
         for bar, place in zip(bars, places, strict=True):
             bar.setValue(place)
+        self.shown.emit()
 
     def sort_by(self, section: int) -> None:
         """The same column again turns the order round."""
         name = self.rows.names[section]
         self._by, self._descending = name, name == self._by and not self._descending
-        self.show_frame(self.frame)
         self.verticalScrollBar().setValue(0)
+        self.show_frame(self._newest)
         self.sorted_by.emit(name)
 
     def find_row(self, row: int | None) -> None:

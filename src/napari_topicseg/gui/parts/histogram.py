@@ -1,6 +1,9 @@
 """The histogram of one column of a table."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from qtpy.QtCore import QEvent, QRectF, Qt
@@ -10,6 +13,7 @@ from qtpy.QtWidgets import QToolTip, QWidget
 from napari_topicseg.gui.parts.charts import CENTRE, LEFT, RIGHT
 from napari_topicseg.gui.parts.controls import tooltip
 from napari_topicseg.gui.parts.frame_view import codes_of, figure
+from napari_topicseg.gui.parts.latest import Latest
 from napari_topicseg.gui.parts.style import accent, tones_of
 
 if TYPE_CHECKING:
@@ -18,28 +22,46 @@ if TYPE_CHECKING:
 MOST_BINS = 40
 
 
-class Histogram(QWidget):
-    """Text has a bar for each value. `bins` says what each of the `counts` is of."""
+class Bars(NamedTuple):
+    """`bins` says what each of the `counts` is of. `captions` go left, in the middle and right."""
 
+    counts: np.ndarray = np.zeros(0, int)
+    bins: Sequence[str] = ()
+    captions: tuple[str, str, str] = ("", "", "")
+
+
+def bars_of(column: "Series | None") -> Bars:
+    """Text has a bar for each value."""
+    values, texts = (np.zeros(0), None) if column is None else codes_of(column)
+    if texts:
+        captions = texts[0], "", texts[-1] if len(texts) > 1 else ""
+        return Bars(np.bincount(values, minlength=len(texts)), texts, captions)
+    if not len(values := values[np.isfinite(values)].astype(float)):
+        return Bars()
+    low, high = values.min(), values.max()
+    count = min(MOST_BINS, int(2 * len(values) ** 0.5)) if low < high else 1
+    edges = np.linspace(low, high, count + 1)
+    return Bars(
+        np.histogram(values, edges)[0],
+        [f"{figure(start)} to {figure(stop)}" for start, stop in pairwise(edges)],
+        (figure(low), f"median {figure(np.median(values))}", figure(high)),
+    )
+
+
+class Histogram(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setFixedHeight(84)
-        self.plot(None)
+        self._counting = Latest(self)
+        self._show(Bars())
 
     def plot(self, column: "Series | None") -> None:
-        self.counts, self.captions = np.zeros(0, int), ("", "", "")
-        self.bins: list[str] = []
-        values, texts = (np.zeros(0), None) if column is None else codes_of(column)
-        if texts:
-            self.counts, self.bins = np.bincount(values, minlength=len(texts)), texts
-            self.captions = texts[0], "", texts[-1] if len(texts) > 1 else ""
-        elif len(values := values[np.isfinite(values)].astype(float)):
-            low, high = values.min(), values.max()
-            count = min(MOST_BINS, int(2 * len(values) ** 0.5)) if low < high else 1
-            edges = np.linspace(low, high, count + 1)
-            self.counts = np.histogram(values, edges)[0]
-            self.bins = [f"{figure(edges[n])} to {figure(edges[n + 1])}" for n in range(count)]
-            self.captions = figure(low), f"median {figure(np.median(values))}", figure(high)
+        self._counting.run(
+            0 if column is None else len(column), partial(bars_of, column), self._show
+        )
+
+    def _show(self, bars: Bars) -> None:
+        self.counts, self.bins, self.captions = bars
         self.update()
 
     def event(self, event: Any) -> bool:

@@ -31,6 +31,7 @@ class ObjectTable(QWidget):
         self.columns.setMinimumWidth(60)
         self.columns.textActivated.connect(self._plot)
         self.view.sorted_by.connect(self._plot)
+        self.view.shown.connect(self._follow_view)
         self.view.picked.connect(self._visit)
         chooser = row(Text("Histogram of", wrap=False), self.columns)
         chooser.setStretch(1, 1)
@@ -68,7 +69,10 @@ class ObjectTable(QWidget):
             last = _LAST if whole else (*_LAST, "image")
             names = [] if table is None else sorted(table, key=last.__contains__)
             self.view.show_frame(None if table is None else table[names])
-            self._plot(self._plotted)
+        self._find_selected()
+
+    def _follow_view(self) -> None:
+        self._plot(self._plotted)
         self._find_selected()
 
     def _plot(self, name: str) -> None:
