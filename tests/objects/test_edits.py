@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
-from napari_topicseg.objects.edits import EDITS, Delete, Merge, Split
+from napari_topicseg.objects.edits import Delete, Edit, Merge, Split
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.objects.splitting import find_objects
 
 CELLS = [ObjectClass(value=2)]
+EDITS = TypeAdapter(tuple[Edit, ...])
 ALL = (
     Split(stroke=((12, 20), (20, 20), (28, 20))),
     Merge(first=(20, 60), second=(20, 77)),

@@ -57,3 +57,8 @@ def test_one_merge_among_pairs_that_were_left_alone_changes_no_other_image(pairs
     edits = [Merge(first=(ROWS[0], 20), second=(ROWS[0], 36))]
     taught = teach(CELL, [example_of(segmented(pairs(16)), CELL, edits)])
     assert len(find_objects(segmented(pairs(16)), [taught])) == 10
+
+
+def test_weights_that_were_stored_without_a_cue_give_it_none():
+    kind = ObjectClass.model_validate({"value": 2, "weights": {"bias": -0.5, "neck": 4}})
+    assert (kind.weights.neck, kind.weights.crease, kind.learned) == (4, 0, False)

@@ -66,6 +66,12 @@ def test_winding_tubes_stay_whole(segmented):
     assert matches(truth, segmented(truth)) == (4, 4, 4)
 
 
+def test_a_dark_spot_that_the_mask_leaves_out_cuts_nothing(balls, segmented):
+    truth = balls((50, 120), [(25, x, 14) for x in (20, 60, 100)])
+    spotted = truth * (balls((50, 120), [(25, x, 3) for x in (20, 63, 106)]) == 0)
+    assert (find_objects(segmented(spotted), [CELL]).labels == spotted).all()
+
+
 def test_ragged_objects_stay_whole(segmented):
     y, x = np.indices((80, 80)) - 40
     reach, angle = np.hypot(y, x), np.arctan2(y, x)

@@ -8,13 +8,14 @@ from skimage.measure import perimeter_crofton, regionprops
 from napari_topicseg.collection.images.spacing import Spacing
 from napari_topicseg.objects.numbered import Objects
 from napari_topicseg.objects.surface import surface_of
-from napari_topicseg.objects.table import join_tables, measure
+from napari_topicseg.objects.table import as_frame, join_tables, measure
 
 
 @pytest.fixture
 def table_of(segmented, legend):
     def make(truth, spacing=None, values=None, channels=("grey",)):
-        return measure(Objects.of(truth, 2), segmented(truth, spacing, values), legend, channels)
+        image = segmented(truth, spacing, values)
+        return as_frame(measure(Objects.of(truth, 2), image, legend, channels))
 
     return make
 
@@ -66,10 +67,14 @@ def test_a_volume_whose_planes_are_an_unknown_distance_apart_is_in_pixels(table_
 def test_planes_volumes_and_empty_images_join_into_a_compact_table(balls, table_of):
     plane, volume = table_of(balls((9, 9), [(4, 4, 3)])), table_of(balls((9, 9, 9), [(4, 4, 4, 3)]))
     empty = table_of(np.zeros((9, 9), int))
-    joined = join_tables([empty, plane, volume])
+
+    def join(*frames):
+        return as_frame(join_tables([{n: each[n].to_numpy() for n in each} for each in frames]))
+
+    joined = join(empty, plane, volume)
     assert joined[["area", "volume"]].isna().to_numpy().tolist() == [[False, True], [True, False]]
-    assert list(join_tables([empty])) == list(plane)
-    many = join_tables([plane.loc[[0] * 5000]] * 2)
+    assert list(join(empty)) == list(plane)
+    many = join(*[plane.loc[[0] * 5000]] * 2)
     assert many.memory_usage(deep=True).sum() < 100 * len(many)
 
 
@@ -79,7 +84,7 @@ def test_figures_equal_scikit_images(segmented, legend, shape):
     labels, _ = ndimage.label(noise > noise.std())
     labels *= np.bincount(labels.ravel())[labels] > 30
     objects, image = Objects.of(labels, 2), segmented(labels, Spacing(z=2, y=0.7, x=0.5, unit="µm"))
-    table = measure(objects, image, legend, ["grey"])
+    table = as_frame(measure(objects, image, legend, ["grey"]))
     names = table.filter(regex="^(centroid|area|volume|major|minor)")
     regions = regionprops(objects.labels, spacing=image.steps)
     wanted = [(*r.centroid, r.area, r.axis_major_length, r.axis_minor_length) for r in regions]

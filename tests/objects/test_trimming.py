@@ -26,3 +26,11 @@ def test_outlines_on_an_edge_stay_whatever_is_inside(balls, segmented):
     texture = np.random.default_rng(0).normal(0, 30, cell.shape)
     for picture in (80.0 * cell, 20.0 * cell + 200 * nucleus, (60 + texture) * cell):
         assert (found(segmented, cell, ndimage.gaussian_filter(picture, 1)) == cell).all()
+
+
+def test_a_bridge_of_glow_between_two_objects_goes(balls, segmented):
+    true, wide = (balls((40, 60), [(20, 20, radius), (20, 38, radius)]) for radius in (7, 11))
+    labels = found(segmented, wide, ndimage.gaussian_filter(80.0 * (true > 0), 1.2))
+    assert labels.max() == 2
+    assert not labels[:, 29].any()
+    assert np.bincount(labels.ravel())[1:] == pytest.approx([(true == 1).sum()] * 2, rel=0.2)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 from scipy import ndimage
 from skimage.draw import line_nd
 
@@ -92,8 +92,6 @@ class Split(_Edit):
 
 
 Edit = Annotated[Delete | Merge | Split, Field(discriminator="action")]
-EDITS: TypeAdapter[tuple[Edit, ...]] = TypeAdapter(tuple[Edit, ...])
-"""Its `dump_json` and `validate_json` store an image's edits."""
 
 # A cut that takes off less than this share of an object only grazes it.
 _LEAST_PART = 0.1

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from scipy import ndimage
 
-from napari_topicseg.objects.moments import as_volume, summarise
-from napari_topicseg.objects.regions import connected
+from napari_topicseg.objects.moments import summarise
+from napari_topicseg.objects.pixels import as_volume, blurred, connected, depth_in
+from napari_topicseg.objects.trimming import halo_of, laplacian
 from napari_topicseg.runtime.kernel import kernel
 
 # The blur, as a share of the region's radius, and at least in pixels.
@@ -16,105 +15,118 @@ _BLUR, _LEAST_BLUR = 0.1, 0.6
 _IMAGE_WEIGHT = 0.5
 
 
-class Fragments(NamedTuple):
-    """`labels` numbers them from 1, and `depth` and `contrast` are each pixel's.
+class Region(NamedTuple):
+    """The box of a region, whose own pixels are `inside`. Those `around` are of other classes."""
 
-    Those two are against what lies around it, and not in its holes. The rest is what
-    `moments.summarise` gives.
-    """
+    inside: np.ndarray
+    around: np.ndarray
+    uncertainty: np.ndarray
+    values: np.ndarray
+
+
+class Fragments(NamedTuple):
+    """`labels` numbers them from 1. The rest is what `moments.summarise` gives, holes included."""
 
     labels: np.ndarray
-    depth: np.ndarray
-    contrast: np.ndarray
     rows: np.ndarray
     pairs: np.ndarray
     seams: np.ndarray
 
 
-def fragment(
-    inside: np.ndarray, uncertainty: np.ndarray, values: np.ndarray, proportions: np.ndarray
-) -> Fragments:
+def fragment(region: Region, proportions: np.ndarray, speck: float, *, trim: bool) -> Fragments:
     """A watershed from every peak of the region's depth, contrast and certainty together."""
-    sharp = _along_colour(inside, ~inside, values)
-    solid, filled = _without_holes(inside, sharp)
+    inside, shape = region.inside, region.inside.shape
+    steps = np.array([1.0, *proportions.tolist()][-3:])
+    values = np.ascontiguousarray(region.values, np.float64).reshape(inside.size, -1)
+    sharp = _along_colour(inside.ravel(), region.around.ravel(), values).reshape(shape)
+    solid = _without_holes(inside, sharp, speck)
     depth = depth_in(solid, proportions)
-    outer = depth, sharp
-    if not np.array_equal(solid, filled):
-        outer = depth_in(filled, proportions), _along_colour(inside, ~filled, values)
-    radius = depth.max()
-    blur = max(_LEAST_BLUR, _BLUR * radius) / proportions
-    contrast = blurred(sharp, blur)
-    # The image counts for little where the region varies more than it stands out.
-    contrast /= 1 + contrast[inside].var()
-    doubt = uncertainty / np.float32(255)
-    height = blurred(depth / radius - _IMAGE_WEIGHT * doubt, blur)
+    sigma = max(_LEAST_BLUR, _BLUR * float(depth.max()))
+    contrast = as_volume(blurred(sharp, sigma / proportions))
+    # Now 1 is the mean of the region weighted by its own contrast, which a halo hardly lowers.
+    # And the image counts for little where the region varies more than it stands out.
+    contrast /= 1 + _variance(contrast.ravel(), solid.ravel())
+    curvature = laplacian(contrast, steps / sigma)
+    if trim and (halo := halo_of(depth, sharp, contrast, curvature, sigma / proportions)).any():
+        solid = solid & ~halo
+        depth = depth_in(solid, proportions)
+    doubt = as_volume(region.uncertainty) / np.float32(255)
+    depth, solid = as_volume(depth), as_volume(solid)
+    height = depth / max(depth.max(), 1) - np.float32(_IMAGE_WEIGHT) * doubt
+    height = as_volume(blurred(height.reshape(shape), sigma / proportions))
     # What stands out more than the region as a whole, such as a bright rim, marks no centre.
-    height += _IMAGE_WEIGHT * np.minimum(contrast, 1)
-    height[~inside] = -np.inf
-    summits = _summits(as_volume(height), np.append(1.0, proportions)[-3:]).reshape(inside.shape)
-    peaks, _ = connected(inside & (summits == np.arange(inside.size).reshape(inside.shape)))
-    labels = peaks.ravel()[summits]
-    return Fragments(labels, *outer, *summarise(labels, depth, contrast, doubt))
-
-
-def blurred(array: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    """On the small planes of single objects, OpenCV gives what SciPy does in far less time."""
-    if array.ndim == 3:
-        return ndimage.gaussian_filter(array, sigmas)
-    down, across = sigmas.tolist()
-    size = 2 * int(4 * across + 0.5) + 1, 2 * int(4 * down + 0.5) + 1
-    return cv2.GaussianBlur(array, size, across, sigmaY=down, borderType=cv2.BORDER_REFLECT)
-
-
-def depth_in(inside: np.ndarray, proportions: np.ndarray) -> np.ndarray:
-    """Each pixel's distance from the outline. The image's border is not an outline."""
-    if inside.all():
-        return np.full(inside.shape, max(inside.shape), np.float32)
-    return ndimage.distance_transform_edt(inside, proportions).astype(np.float32)
+    height += np.float32(_IMAGE_WEIGHT) * np.minimum(contrast, 1)
+    labels = _basins(solid, height, steps)
+    maps = depth, contrast, doubt, curvature
+    return Fragments(labels.reshape(shape) * inside, *summarise(labels, maps))
 
 
 @kernel
-def _summits(height: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The flat index of where the steepest ascent from each pixel ends. Those at −∞ stay.
+def _variance(values: np.ndarray, inside: np.ndarray) -> float:
+    return values[inside].var() if inside.any() else 0.0
 
-    Unlike a watershed by flooding, it takes the spacing into account.
+
+@kernel
+def _basins(inside: np.ndarray, height: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Number the pixels that are `inside` by where the steepest ascent from them ends.
+
+    Unlike a watershed by flooding, it takes the spacing into account. Level ground rises towards
+    the last pixel.
     """
     planes, rows, columns = height.shape
-    ends = np.arange(height.size)
-    for flat in np.flatnonzero(height > -np.inf):
+    nearness = np.zeros((3, 3, 3))
+    for w, v, u in np.ndindex(3, 3, 3):
+        run = ((w - 1) * steps[0]) ** 2 + ((v - 1) * steps[1]) ** 2 + (u - 1) ** 2
+        nearness[w, v, u] = run**-0.5 if run else 0
+    places, ups = np.flatnonzero(inside), np.empty(height.size, np.int32)
+    labels, count = np.zeros(height.size, np.int32), 0
+    for flat in places:
         z, y, x = flat // (rows * columns), flat // columns % rows, flat % columns
-        steepest = 0.0
+        steepest, up = 0.0, flat
         for w in range(max(z - 1, 0), min(z + 2, planes)):
             for v in range(max(y - 1, 0), min(y + 2, rows)):
                 for u in range(max(x - 1, 0), min(x + 2, columns)):
-                    if height[w, v, u] > height[z, y, x]:
-                        run = ((w - z) * steps[0]) ** 2 + ((v - y) * steps[1]) ** 2 + (u - x) ** 2
-                        slope = (height[w, v, u] - height[z, y, x]) / np.sqrt(run)
-                        if slope > steepest:
-                            steepest = slope
-                            ends[flat] = (w * rows + v) * columns + u
-    while (ends != ends[ends]).any():
-        ends = ends[ends]
-    return ends
+                    rise, other = height[w, v, u] - height[z, y, x], (w * rows + v) * columns + u
+                    slope = rise * nearness[w - z + 1, v - y + 1, u - x + 1]
+                    if inside[w, v, u] and (slope > steepest or (slope == steepest and other > up)):
+                        steepest, up = slope, other
+        ups[flat] = up
+        if up == flat:
+            labels[flat] = count = count + 1
+    for flat in places:
+        end = flat
+        while not labels[end]:
+            end = ups[end]
+        while not labels[flat]:
+            labels[flat], flat = labels[end], ups[flat]
+    return labels.reshape(height.shape)
 
 
+@kernel
 def _along_colour(inside: np.ndarray, around: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The image along the line from the surroundings' mean colour, at 0, to the region's, at 1."""
-    if not around.any():
-        return np.zeros(inside.shape, np.float32)
-    values = np.where(np.isfinite(values), values, 0).astype(np.float64)
-    values -= values[around].mean(axis=0)
-    colour = values[inside].mean(axis=0)
-    return (values @ colour / (colour @ colour or 1)).astype(np.float32)
+    """The image along the line from the surroundings' mean colour, at 0, to the region's, at 1.
+
+    `values` are pixels × channels. Where there is no such line, all of the region is at 1.
+    """
+    along, length = np.zeros(len(inside)), 0.0
+    for channel in values.T:
+        known = np.isfinite(channel)
+        own, others = channel[inside & known], channel[around & known]
+        if len(own) and len(others):
+            ground = others.mean()
+            colour = own.mean() - ground
+            along += np.where(known, channel - ground, inside * colour) * colour
+            length += colour**2
+    return (along / length if length else inside * 1.0).astype(np.float32)
 
 
-def _without_holes(inside: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Fill the holes that look more like the region than like its surroundings, and then all."""
-    gaps, count = ndimage.label(~inside)
+def _without_holes(inside: np.ndarray, contrast: np.ndarray, speck: float) -> np.ndarray:
+    """Fill the holes of under `speck` pixels, and those that look more like the region than not."""
+    gaps, count = connected(~inside, corners=False)
     if count < 2:
-        return inside, inside
-    holes = np.ones(count + 1, bool)
+        return inside
     false = np.bincount(gaps.ravel(), contrast.ravel() - 0.5) > 0
+    false |= np.bincount(gaps.ravel()) < speck
     for axis in range(inside.ndim):
-        holes[gaps.take([0, -1], axis)] = False
-    return inside | (holes & false)[gaps], inside | holes[gaps]
+        false[gaps.take([0, -1], axis)] = False
+    return inside | false[gaps]

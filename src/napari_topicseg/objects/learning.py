@@ -1,5 +1,6 @@
 """Learning what a class's objects are like: from segmented images alone, and from examples."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,11 +9,12 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from napari_topicseg.objects.edits import Edit, apply_edits, as_edited
-from napari_topicseg.objects.fragments import Fragments, depth_in
+from napari_topicseg.objects.fragments import Fragments
 from napari_topicseg.objects.merging import as_vector, merge
 from napari_topicseg.objects.moments import ball_size, misfit_of
 from napari_topicseg.objects.numbered import Objects
 from napari_topicseg.objects.object_class import SMOOTH, CutWeights, ObjectClass
+from napari_topicseg.objects.pixels import depth_in
 from napari_topicseg.objects.regions import find_regions
 from napari_topicseg.objects.segmented import Example, Segmented
 from napari_topicseg.objects.splitting import Check, cropped, fragmented, split, usual_of
@@ -21,6 +23,9 @@ from napari_topicseg.objects.splitting import Check, cropped, fragmented, split,
 _RANGE = (0.1, 0.9)
 # The standard deviation of the Gaussian prior that holds each weight near its default.
 _PRIOR_SPREAD = 2
+
+Decision = tuple[np.ndarray, bool]
+"""The cues of a seam, and whether it parts two objects."""
 
 
 def learn_usual(
@@ -33,12 +38,12 @@ def learn_usual(
     """
     radii = []
     for image in images:
-        for _, inside in cropped(image, kind.value, find_regions(image.mask, kind.value)):
+        for _, inside, _ in cropped(image, kind.value, find_regions(image.mask, kind.value)):
             check()
             radii.append(depth_in(inside, image.proportions).max())
     if not radii:
         return kind
-    trial = ObjectClass(value=kind.value, radii=_range_of(radii))
+    trial = ObjectClass(value=kind.value, radii=_range_of(radii), weights=kind.weights, trim=False)
     return _described(kind, [(image, split(image, [trial], check=check)) for image in images])
 
 
@@ -75,26 +80,37 @@ def teach(
     regression (Nunez-Iglesias and others, 2013). To repeat it with more examples, start again from
     the model's `kind`, so that none counts twice.
     """
-    samples = [
-        sample
+    return kind.model_copy(
+        update={"weights": fitted(kind.weights, decisions(kind, examples, check))}
+    )
+
+
+def decisions(
+    kind: ObjectClass, examples: Iterable[Example], check: Check = lambda: None
+) -> list[Decision]:
+    return [
+        decision
         for image, labels in examples
         for box, fragments, usual in fragmented(image, kind, check)
-        if labels[box].any()
-        for sample in _decisions(fragments, labels[box], kind, usual)
+        if len(fragments.pairs) and labels[box].any()
+        for decision in _decisions(fragments, labels[box], kind, usual)
     ]
+
+
+def fitted(prior: CutWeights, samples: Sequence[Decision]) -> CutWeights:
+    """A logistic regression, with a Gaussian prior on each weight."""
     if not samples:
-        return kind
+        return prior
     cues, cut = map(np.array, zip(*samples, strict=True))
-    start = as_vector(kind.weights)
+    start = as_vector(prior)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds, pull = cues @ weights, (weights - start) / _PRIOR_SPREAD**2
         value = np.logaddexp(0, odds).sum() - odds @ cut + pull @ (weights - start) / 2
         return value, (expit(odds) - cut) @ cues + pull
 
-    fitted = minimize(loss, start, jac=True).x.round(4).tolist()
-    weights = CutWeights(**dict(zip(CutWeights.model_fields, fitted, strict=True)))
-    return kind.model_copy(update={"weights": weights})
+    best = minimize(loss, start, jac=True).x.round(4).tolist()
+    return CutWeights(**dict(zip(CutWeights.model_fields, best, strict=True)))
 
 
 def _described(kind: ObjectClass, found: Sequence[tuple[Segmented, Objects]]) -> ObjectClass:
@@ -120,13 +136,13 @@ def _range_of(radii: ArrayLike) -> tuple[float, float]:
 
 def _decisions(
     fragments: Fragments, labels: np.ndarray, kind: ObjectClass, usual: float
-) -> list[tuple[np.ndarray, bool]]:
-    """The cues of each seam between fragments of known objects, and whether it parts two."""
+) -> list[Decision]:
+    """Those of the seams between fragments of known objects."""
     inside = fragments.labels > 0
     pairs, counts = np.unique(
         [fragments.labels[inside], labels[inside]], axis=1, return_counts=True
     )
-    owners = dict(pairs[:, np.argsort(counts, kind="stable")].T.tolist())
+    owners = defaultdict(int, pairs[:, np.argsort(counts, kind="stable")].T.tolist())
     samples = []
 
     def judge(one: int, other: int, cues: np.ndarray) -> bool:

@@ -12,19 +12,38 @@ Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 
 # The misfit of an ellipse that is drawn in pixels, with a slightly uneven outline.
 SMOOTH = 0.015
+_ANY_RADIUS = (0.5, 1e6)
 
 
 class CutWeights(Schema):
     """What each cue adds to the log-odds that a seam parts two objects. See `merging.cues`."""
 
-    bias: Weight = -0.5
-    neck: Weight = 4
-    shape: Weight = 1
-    valley: Weight = 6
-    doubt: Weight = 1
-    sliver: Weight = -2.5
-    excess: Weight = 1
-    ragged: Weight = -7
+    bias: Weight = 0
+    neck: Weight = 0
+    shape: Weight = 0
+    valley: Weight = 0
+    crease: Weight = 0
+    unlike: Weight = 0
+    doubt: Weight = 0
+    sliver: Weight = 0
+    excess: Weight = 0
+    ragged: Weight = 0
+
+
+# What scripts/fit_cut_weights.py finds on planted shapes.
+PLANTED = CutWeights(
+    bias=-0.3,
+    neck=7.0,
+    shape=2.1,
+    valley=2.1,
+    crease=4.7,
+    unlike=4.2,
+    doubt=4.6,
+    sliver=-0.4,
+    excess=1.6,
+    ragged=-5.4,
+)
+EVEN_MISFIT, STEEPNESS = {2: 0.026, 3: 0.05}, 14.2
 
 
 class ObjectClass(Schema):
@@ -35,14 +54,22 @@ class ObjectClass(Schema):
 
     The rest is the user's. `min_size` and `max_size` are in the units of the table, and `min_size`
     takes the place of the rule for specks. `border` keeps objects that touch the image's border.
-    `trim` takes off halos, as `trimming.trimmed` does.
+    `trim` takes off halos, as `trimming.halo_of` finds them.
     """
 
     value: int = Field(ge=1, le=MOST_CLASSES)
-    radii: tuple[Size, Size] = (0.5, 1e6)
+    radii: tuple[Size, Size] = _ANY_RADIUS
     misfit: float = Field(default=SMOOTH, ge=SMOOTH, le=100)
-    weights: CutWeights = CutWeights()
+    weights: CutWeights = PLANTED
     min_size: float | None = Field(default=None, ge=0)
     max_size: Size | None = None
     border: bool = True
     trim: bool = True
+
+    def ragged(self, ndim: int) -> float:
+        """The chance that objects of this misfit are ragged by nature, and no clumps."""
+        return 1 - 1 / (1 + (self.misfit / EVEN_MISFIT[ndim]) ** STEEPNESS)
+
+    @property
+    def learned(self) -> bool:
+        return self.radii != _ANY_RADIUS

@@ -1,11 +1,12 @@
 """The connected regions of a class, found one block at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
+from napari_topicseg.objects.pixels import connected
 from napari_topicseg.objects.segmented import Box, blocks_of, box_of, corners_of
 
 
@@ -15,11 +16,6 @@ class Regions(NamedTuple):
     corners: np.ndarray
     pixels: np.ndarray
     seeds: np.ndarray
-
-
-def connected(inside: np.ndarray) -> tuple[np.ndarray, int]:
-    """Number the regions of a boolean array. Pixels that touch at a corner are connected."""
-    return ndimage.label(inside, np.ones((3,) * inside.ndim))
 
 
 def find_regions(mask: Any, value: int, check: Callable[[], None] = lambda: None) -> Regions:
@@ -48,18 +44,17 @@ def find_regions(mask: Any, value: int, check: Callable[[], None] = lambda: None
     return _joined(Regions(*map(np.concatenate, zip(*parts, strict=True))), np.hstack(links))
 
 
-def region_in(mask: Any, value: int, box: Box, seed: int) -> np.ndarray:
-    """Which pixels of `box` belong to the region that holds the pixel `seed`."""
-    labels, _ = connected(np.asarray(mask[box]) == value)
-    place = zip(np.unravel_index(seed, mask.shape), box, strict=True)
-    return labels == labels[tuple(index - span.start for index, span in place)]
+def region_in(own: np.ndarray, box: Box, seed: Sequence[int]) -> np.ndarray:
+    """Which of a class's `own` pixels in `box` belong to the region that holds the pixel `seed`."""
+    labels, _ = connected(own)
+    return labels == labels[tuple(n - span.start for n, span in zip(seed, box, strict=True))]
 
 
 def _of_block(
     labels: np.ndarray, count: int, start: np.ndarray, stop: np.ndarray, shape: tuple[int, ...]
 ) -> Regions:
     core = labels[tuple(map(slice, stop - start))]
-    places = np.flatnonzero(labels)
+    places = np.flatnonzero(labels > 0)
     first = np.full(count, labels.size)
     np.minimum.at(first, labels.ravel()[places] - 1, places)
     seeds = np.transpose(np.unravel_index(first, labels.shape)) + start

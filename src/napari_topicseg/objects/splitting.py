@@ -8,14 +8,13 @@ import numpy as np
 
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.objects.edits import Edit, apply_edits, as_edited
-from napari_topicseg.objects.fragments import Fragments, fragment
+from napari_topicseg.objects.fragments import Fragments, Region, fragment
 from napari_topicseg.objects.merging import merge
 from napari_topicseg.objects.moments import ball_size
 from napari_topicseg.objects.numbered import Objects, write_parts
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.objects.regions import Regions, find_regions, region_in
 from napari_topicseg.objects.segmented import Box, Segmented, box_of, in_block_order
-from napari_topicseg.objects.trimming import trimmed
 
 Check = Callable[[], None]
 
@@ -54,8 +53,7 @@ def split(
     values: list[int] = []
     for kind in kinds:
         for box, fragments, usual in fragmented(image, kind, check):
-            parts = merge(fragments, kind, usual)
-            parts = trimmed(parts, fragments) if kind.trim else parts
+            parts = _numbered(fragments, merge(fragments, kind, usual), _least(image, kind, usual))
             corners.append(write_parts(labels, box, parts, len(values)))
             values += [kind.value] * len(corners[-1])
     return Objects(labels, np.concatenate(corners), np.array(values, np.uint8))
@@ -86,19 +84,31 @@ def fragmented(
     usual = float(
         np.clip(usual_of(regions.pixels, regions.pixels ** (1 / len(image.shape))), low, high)
     )
-    least = SPECK * usual
-    if kind.min_size is not None:
-        least = min(least, kind.min_size / prod(image.steps))
-    for box, inside in cropped(image, kind.value, regions, least):
+    proportions = image.proportions
+    for box, inside, around in cropped(image, kind.value, regions, _least(image, kind, usual)):
         check()
-        around = np.asarray(image.uncertainty[box]), np.asarray(image.values[box])
-        yield box, fragment(inside, *around, image.proportions), usual
+        region = Region(inside, around, np.asarray(image.uncertainty[box]), image.values[box])
+        yield box, fragment(region, proportions, SPECK * usual, trim=kind.trim), usual
+
+
+def _numbered(fragments: Fragments, owners: np.ndarray, least: float) -> np.ndarray:
+    """Number from 1 the objects that have at least `least` pixels."""
+    sizes = np.bincount(fragments.labels.ravel(), minlength=len(owners))
+    kept = np.bincount(owners, sizes) >= least
+    kept[0] = False
+    return (kept.cumsum() * kept)[owners][fragments.labels]
+
+
+def _least(image: Segmented, kind: ObjectClass, usual: float) -> float:
+    """The fewest pixels that are no speck."""
+    wanted = np.inf if kind.min_size is None else kind.min_size / prod(image.steps)
+    return max(1, min(SPECK * usual, wanted))
 
 
 def cropped(
     image: Segmented, value: int, regions: Regions, least: float = 0
-) -> Iterator[tuple[Box, np.ndarray]]:
-    """The regions of at least `least` pixels, each as a box and its pixels within it."""
+) -> Iterator[tuple[Box, np.ndarray, np.ndarray]]:
+    """The regions of at least `least` pixels: each one's box, its pixels, and other classes'."""
     spans = regions.corners[:, 1] - regions.corners[:, 0]
     if len(large := spans[spans.prod(axis=1) > MOST_REGION_PIXELS]):
         raise UnusableFile(
@@ -107,9 +117,12 @@ def cropped(
             f"pixels, and at most {MOST_REGION_PIXELS:,} can be split into objects",
         )
     order = in_block_order(regions.corners)
-    for index in order[regions.pixels[order] >= least]:
-        box = box_of(regions.corners[index], image.shape, _SURROUNDINGS)
-        yield box, region_in(image.mask, value, box, regions.seeds[index])
+    shape = image.shape
+    seeds = np.transpose(np.unravel_index(regions.seeds, shape))
+    for index in order[regions.pixels[order] >= least].tolist():
+        box = box_of(regions.corners[index], shape, _SURROUNDINGS)
+        own = np.asarray(image.mask[box]) == value
+        yield box, region_in(own, box, seeds[index].tolist()), ~own
 
 
 def usual_of(figures: Any, widths: Any, share: float = 0.5) -> float:

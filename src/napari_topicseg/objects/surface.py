@@ -6,6 +6,9 @@ from math import pi, prod
 
 import numpy as np
 
+from napari_topicseg.objects.pixels import as_volume
+from napari_topicseg.runtime.kernel import kernel
+
 
 def surface_of(inside: np.ndarray, steps: tuple[float, ...]) -> float:
     """Crofton's formula, from how often lines in 4 directions, or 13 in a volume, enter the shape.
@@ -13,18 +16,24 @@ def surface_of(inside: np.ndarray, steps: tuple[float, ...]) -> float:
     It is scikit-image's `perimeter_crofton`, which takes only square pixels in a plane, as Lehmann
     and Legland (2012) extend it.
     """
-    padded, total = np.zeros([n + 2 for n in inside.shape], bool), 0.0
-    padded[(slice(1, -1),) * inside.ndim] = inside
-    for offset, weight in _directions(steps):
-        before = tuple(
-            slice(1 - by, 1 - by + n) for by, n in zip(offset, inside.shape, strict=True)
-        )
-        total += weight * np.count_nonzero(inside > padded[before])
+    return _entries(as_volume(inside), *_directions(steps))
+
+
+@kernel
+def _entries(inside: np.ndarray, offsets: np.ndarray, weights: np.ndarray) -> float:
+    planes, rows, columns = inside.shape
+    total = 0.0
+    for n, (deep, down, across) in enumerate(offsets):
+        for z, y, x in np.ndindex(planes, rows, columns):
+            w, v, u = z - deep, y - down, x - across
+            within = 0 <= w < planes and 0 <= v < rows and 0 <= u < columns
+            if inside[z, y, x] and not (within and inside[w, v, u]):
+                total += weights[n]
     return total
 
 
 @functools.lru_cache(maxsize=16)
-def _directions(steps: tuple[float, ...]) -> list[tuple[tuple[int, ...], float]]:
+def _directions(steps: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """Each direction stands for the angles nearest to it, and each line for the room around it."""
     ndim = len(steps)
     offsets = [each for each in product((-1, 0, 1), repeat=ndim) if each > (0,) * ndim]
@@ -32,7 +41,7 @@ def _directions(steps: tuple[float, ...]) -> list[tuple[tuple[int, ...], float]]
     nearest = np.abs(_spread_evenly(ndim) @ (vectors.T / lengths)).argmax(axis=1)
     shares = np.bincount(nearest, minlength=len(offsets)) / len(nearest)
     weights = (pi if ndim == 2 else 4) * shares * prod(steps) / lengths
-    return list(zip(offsets, weights.tolist(), strict=True))
+    return np.array([(0, *each)[-3:] for each in offsets]), weights
 
 
 def _spread_evenly(ndim: int, count: int = 20_000) -> np.ndarray:

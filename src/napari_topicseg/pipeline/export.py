@@ -38,9 +38,8 @@ from napari_topicseg.scoring.areas import AREA_COLUMNS
 from napari_topicseg.scoring.csv_text import write_csv
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
     from napari_topicseg.objects.edits import Edit
+    from napari_topicseg.objects.table import Table
 
 _CLASSES = "classes.txt"
 
@@ -94,14 +93,14 @@ def export(
         streamer = Streamer(segmenter, folder.unfinished, "probabilities" in products, counting)
         writer = ProductWriter(segmenter, folder.staging, products, background=zero)
         if counting:
-            # Loading pandas and scikit-image takes longer than many exports.
+            # These load slowly, and most exports count nothing.
             from napari_topicseg.pipeline.objects_export import ObjectWriter, write_table
 
             layer = 1 + len(model.legend) * streamer.probabilities
             objects = ObjectWriter(model.objects, legend, edits, products, folder.staging, layer)
             writer = replace(writer, objects=objects)
         worker, areas = _Worker(streamer, writer), []
-        tables: list[DataFrame] = []
+        tables: list[Table] = []
         # Closing waits for the running tasks, so that none writes after the folder is let go.
         with closing(_staged(worker, subjects, job)) as results:
             if (first := next(results, None)) is None:

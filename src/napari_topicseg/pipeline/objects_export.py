@@ -7,7 +7,6 @@ from math import prod
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from napari_topicseg.collection.images.image import Image, whole_volumes
 from napari_topicseg.collection.masks.legend import Legend
@@ -17,7 +16,7 @@ from napari_topicseg.objects.edits import Edit
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.objects.rois import write_geojson, write_imagej
 from napari_topicseg.objects.splitting import find_objects
-from napari_topicseg.objects.table import join_tables, measure
+from napari_topicseg.objects.table import Table, join_tables, measure
 from napari_topicseg.pipeline.objects import as_segmented
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.csv_text import write_csv
@@ -43,7 +42,7 @@ class ObjectWriter:
         found: Sequence[Image],
         path_for: Callable[[str, Image | None], Path],
         job: Job,
-    ) -> list[pd.DataFrame]:
+    ) -> list[Table]:
         """Write the files of one subject, and give the table of each of its volumes.
 
         `pages` has all its planes, and `found` those that were not skipped.
@@ -90,7 +89,7 @@ class ObjectWriter:
             return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
-def write_table(path: Path, tables: Sequence[pd.DataFrame]) -> None:
+def write_table(path: Path, tables: Sequence[Table]) -> None:
     """Write one or more tables of objects as one CSV file."""
     table = join_tables(tables)
-    write_csv(path, list(table), table.itertuples(index=False, name=None))
+    write_csv(path, list(table), zip(*(each.tolist() for each in table.values()), strict=True))

@@ -29,8 +29,7 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.areas import area_rows
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
-
+    from napari_topicseg.objects.table import Table
     from napari_topicseg.pipeline.objects_export import ObjectWriter
 
 PRODUCTS = ("masks", "tiff", "zarr", "overlays", "probabilities", "areas", "objects", "rois")
@@ -92,7 +91,7 @@ class Staged(NamedTuple):
     paths: dict[str, Path]
     digests: list[str]
     areas: Rows
-    objects: "Sequence[DataFrame]" = ()
+    objects: "Sequence[Table]" = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from skimage.draw import disk
 
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.ldmrf.model_file import load_model
-from napari_topicseg.objects.object_class import CutWeights
+from napari_topicseg.objects.object_class import PLANTED
 from napari_topicseg.workspace.objects import counting, folder
 
 # The first two touch, the third is small, and the last is cut off by the border.
@@ -102,9 +102,11 @@ def test_merges_teach_other_images_and_the_saved_model(cells, new_user, tmp_path
     cells.go("2.png")
     cells.exporter.save_model(tmp_path / "saved.topicseg")
     (kind,) = cells.wait().counting.kinds
-    assert kind.weights.bias < CutWeights().bias
+    assert kind.weights.bias < PLANTED.bias
     assert cells.objects.number_at((24, 20)) == cells.objects.number_at((24, 39)) > 0
     assert load_model(tmp_path / "saved.topicseg").objects == (kind,)
+    assert cells.flush()
+    assert load_model(cells.project.model).objects == (kind,)
     other = new_user().open(tmp_path / "images", None, tmp_path / "other")
     other.learning.load(tmp_path / "saved.topicseg")
     assert other.wait().counting.kinds == (kind,)

@@ -98,6 +98,6 @@ class ObjectClasses(QWidget):
                 if not (box.hasFocus() or self.problem.text.text()):
                     box.setText("" if (size := getattr(kind, name)) is None else f"{size:.15g}")
         if counted := self._workspace.objects.counted:
-            flat, unit = "area" in counted.table, counted.table["unit"].cat.categories[0]
+            flat, unit = "area" in counted.table, counted.image.unit
             self.measure.setText("Area from" if flat else "Volume from")
             self.unit.setText(unit + ("²" if flat else "³"))

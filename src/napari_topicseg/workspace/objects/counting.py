@@ -38,8 +38,9 @@ class _Learned(NamedTuple):
 
 
 class Counting:
-    """The project keeps the user's choices and edits. Shapes are learned again for each model,
-    except those that came with a loaded one.
+    """The project keeps the user's choices and edits, and the `kinds` for its own model file.
+
+    Shapes are learned again for each model, except those that came with a loaded one.
     """
 
     changed = Signal()
@@ -70,7 +71,8 @@ class Counting:
     @property
     def kinds(self) -> Kinds:
         """The chosen classes, with what was last learned about them."""
-        return _with_shapes(self.chosen, self._learned.value.taught if self._learned.value else ())
+        learned, saved = self._learned.value, self._state.manifest.objects_in_use
+        return _with_shapes(self.chosen, learned.taught if learned else saved)
 
     @property
     def settled(self) -> bool:
@@ -143,14 +145,16 @@ class Counting:
             self._follow()
 
     def _follow(self) -> None:
+        self._state.update(objects_in_use=self.kinds)
         if self.chosen and not self.settled:
             self._jobs.scheduler.after(PAUSE_SECONDS, self.learn)
         self.changed.emit()
 
     def _source(self) -> tuple[object, Kinds]:
         training = self._learning.training
-        unlimited = (_with_shapes([ObjectClass(value=k.value)], [k])[0] for k in self.chosen)
-        return training and training.model, tuple(unlimited)
+        blank = [ObjectClass(value=kind.value) for kind in self.chosen]
+        loaded = [kind for kind in self.chosen if kind.learned]
+        return training and training.model, _with_shapes(blank, loaded)
 
     def _lessons(self) -> dict[str, tuple[Edit, ...]]:
         """The edits of the images in which objects were split or merged."""
@@ -207,7 +211,7 @@ class _Learner:
             model = replace(self.model, objects=self.last.usual)
         else:
             kinds = tuple(kind for kind in self.source[1] if kind.value in legend)
-            new = [legend[k.value].name for k in kinds if k == ObjectClass(value=k.value)]
+            new = [legend[k.value].name for k in kinds if not k.learned]
             model = learn_objects(replace(self.model, objects=kinds), images, new, job)
         taught = teach_objects(model, images, self.edits, job, self.labels)
         return _Learned(self.source, model.objects, taught.objects)

@@ -14,6 +14,7 @@ from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.objects.edits import Edit
 from napari_topicseg.objects.numbered import Objects
 from napari_topicseg.objects.splitting import find_objects
+from napari_topicseg.objects.table import Table, as_frame, join_tables, measure
 from napari_topicseg.pipeline.objects import numbers_class, segmented
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.objects import Matches, ObjectScores, match_objects
@@ -35,7 +36,7 @@ class _Entry(NamedTuple):
     """One image's objects. `key` stands for all that they depend on."""
 
     key: object
-    table: "DataFrame"
+    table: Table
     matches: Matches | None
 
 
@@ -147,19 +148,17 @@ class _Counter:
     jobs: Jobs
 
     def census(self, images: Sequence[Image], seen: set[str], job: Job) -> Census:
-        from napari_topicseg.objects.table import join_tables  # It loads slowly.
-
         results = job.map("Counting objects", partial(self._entry, job), images, local=True)
         entries = {image.name: entry for image, entry in results}
         unseen = [i.name for i in images if seen.isdisjoint(p.name for p in (i, *i.z_planes()))]
         fair = [each for name in unseen if name in entries and (each := entries[name].matches)]
-        table = join_tables([each.table for each in entries.values()]) if entries else None
+        table = (
+            as_frame(join_tables([each.table for each in entries.values()])) if entries else None
+        )
         scores = ObjectScores.of(fair) if fair else None
         return Census(table, scores, len(fair), entries, dict(job.skipped))
 
     def _entry(self, job: Job, image: Image) -> _Entry:
-        from napari_topicseg.objects.table import measure
-
         model, edits = self.model, self.edits.get(image.name, ())
         own = image.key, self.labels.digest_of(image), edits
         key = model.digest, model.legend, model.objects, self.truth, own

@@ -22,6 +22,7 @@ from napari_topicseg.objects.numbered import Objects
 from napari_topicseg.objects.object_class import ObjectClass
 from napari_topicseg.objects.segmented import Segmented
 from napari_topicseg.objects.splitting import select, split
+from napari_topicseg.objects.table import as_frame, measure
 from napari_topicseg.pipeline.objects import as_segmented, check_fits, segmented
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.current import Current
@@ -192,8 +193,6 @@ def _count(
     last: Counted | None,
     job: Job,
 ) -> Counted:
-    from napari_topicseg.objects.table import measure  # It loads slowly.
-
     check_fits(image)
     key = source.key, *(k.model_copy(update={"max_size": None, "border": True}) for k in kinds)
     if last and last.key == key:
@@ -204,5 +203,5 @@ def _count(
     objects = unedited.copy()
     apply_edits(objects, edits, found.proportions)
     select(objects, found, kinds)
-    table = measure(objects, found, legend, image.channels, job.check)
+    table = as_frame(measure(objects, found, legend, image.channels, job.check))
     return Counted(objects, table, key, found, unedited)

@@ -87,6 +87,7 @@ class Manifest(Record):
     counted, and `objects_from` the loaded model that last brought some. A project of open layers
     has the key and the name of each in `arrays`. `maps` stands for the present topic maps, and is
     empty if there are none. `topic_classes` are the values of the classes that naming added.
+    `objects_in_use` is `objects` with what was last learned about them.
     """
 
     format: int = FORMAT
@@ -116,6 +117,7 @@ class Manifest(Record):
     preview: Training | None = None
     preview_inputs: str = ""
     objects: tuple[ObjectClass, ...] = ()
+    objects_in_use: tuple[ObjectClass, ...] = ()
     objects_from: ModelName | None = None
     object_edits: dict[str, tuple[Edit, ...]] = Field(default_factory=dict)
     topic: NonNegativeInt | None = None

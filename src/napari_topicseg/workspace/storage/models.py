@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
 from napari_topicseg.workspace.storage.manifest import Manifest, Training
 from napari_topicseg.workspace.storage.project import Project
@@ -32,6 +34,20 @@ def copy_model(project: Project, source: Path, target: Path) -> int:
     with atomic_write(project.writable(target)) as file:
         file.write(content)
     return len(content)
+
+
+def write_model_in_use(project: Project, model: str, manifest: Manifest) -> None:
+    """The project's own model file, which counts the classes that the project counts."""
+    if not (manifest.objects_in_use or manifest.objects_from):
+        copy_model(project, project.model_of(model), project.model)
+        return
+    from napari_topicseg.ldmrf.model_file import load_model, save_model  # It loads slowly.
+
+    # The user is told of a damaged model when it is read for use.
+    with suppress(TopicsegError):
+        kept = load_model(project.model_of(model))
+        objects = tuple(kind for kind in manifest.objects_in_use if kind.value in kept.legend)
+        save_model(replace(kept, objects=objects), project.writable(project.model))
 
 
 def remove_models(project: Project, models: Iterable[str]) -> None:

@@ -12,7 +12,7 @@ from napari_topicseg.workspace.jobs.activity import describe
 from napari_topicseg.workspace.jobs.scheduler import Scheduler
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import Manifest
-from napari_topicseg.workspace.storage.models import copy_model, remove_models
+from napari_topicseg.workspace.storage.models import remove_models, write_model_in_use
 from napari_topicseg.workspace.storage.state import ProjectState
 
 SECONDS_BETWEEN_TRIES = 0.5
@@ -30,7 +30,7 @@ class Saver:
     def __init__(self, state: ProjectState, scheduler: Scheduler) -> None:
         self.problem = ""
         self._project, self._manifest, self._scheduler = state.project, state.manifest, scheduler
-        self._model = state.manifest.model
+        self._model = state.manifest.model, state.manifest.objects_in_use
         self._written: Manifest | None = None
         self._pending: dict[str, LabelSnapshot] = {}
         self._failures = 0
@@ -74,7 +74,8 @@ class Saver:
         self._project.protect(self._project.labels / self._manifest.paint[name])
 
     def _saved(self) -> bool:
-        copied = self._manifest.model in (None, self._model)
+        model = self._manifest.model
+        copied = not model or (model, self._manifest.objects_in_use) == self._model
         return copied and not self._pending and self._written is self._manifest
 
     def _keep_writing(self) -> None:
@@ -105,12 +106,10 @@ class Saver:
         remove_models(self._project, before.kept.keys() - manifest.kept.keys() if before else ())
         if paint:
             self._project.write_paint(manifest.paint[paint[0]], paint[1], legend)
-        if manifest.model and manifest.model != self._model:
+        if manifest.model and (manifest.model, manifest.objects_in_use) != self._model:
             with suppress(FileNotFoundError):
-                copy_model(
-                    self._project, self._project.model_of(manifest.model), self._project.model
-                )
-            self._model = manifest.model
+                write_model_in_use(self._project, manifest.model, manifest)
+            self._model = manifest.model, manifest.objects_in_use
 
     def _note_success(self, paint: tuple[str, LabelSnapshot] | None) -> None:
         with self._condition:
