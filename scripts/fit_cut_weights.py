@@ -5,6 +5,7 @@ lines for `objects/object_class.py`, and the F1 on planted images that it did no
 """
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
@@ -17,7 +18,7 @@ from napari_topicseg.objects.segmented import Example, Segmented
 from napari_topicseg.objects.splitting import find_objects
 from napari_topicseg.scoring.objects import ObjectScores, match_objects
 
-IMAGES, ROUNDS = 120, 3
+IMAGES, ROUNDS = 120, 2
 
 
 def noise(rng, shape, sigmas):
@@ -105,17 +106,19 @@ def is_ragged(seed):
 
 
 def planted(seed):
-    """A quarter are volumes, and a third are ragged. The mask is blurred, uneven and often wide.
+    """A quarter are volumes, and a third are ragged. The mask is blurred, lumpy and often wide.
 
     Half have no uncertainty. Some pictures show no seam at all, and some show each as a dark line.
     """
     rng, solid = np.random.default_rng(seed), seed % 4 == 0
-    radius = 5 * (2 if solid else 4) ** rng.random()
+    radius = rng.uniform(8, 12) if solid else 5 * 4 ** rng.random()
     steps = np.array([rng.uniform(1, 3), 1, 1] if solid else [1.0, 1])
     shape = tuple(np.ceil(radius * (9 if solid else 20) / steps).astype(int))
     labels = (ragged if is_ragged(seed) else clumps)(rng, shape, steps, radius)
     belief = ndimage.gaussian_filter(1.0 * (labels > 0), rng.uniform(0.7, 2) / steps)
     belief *= np.exp(rng.uniform(0, 0.25) * noise(rng, shape, 2 / steps))
+    near = ndimage.gaussian_filter(belief, radius / 3 / steps)
+    belief += rng.uniform(0, 0.8) * near * (1 - near) * noise(rng, shape, radius / 4 / steps)
     lead = np.tanh(rng.uniform(3, 15) * (belief - rng.uniform(0.15, 0.55)))
     mask, uncertainty = (lead > 0).astype(np.uint8), (255 * (1 - np.abs(lead))).astype(np.uint8)
     uncertainty *= rng.random() < 0.5
@@ -132,12 +135,19 @@ def learned(example, weights):
     return learn_usual(ObjectClass(value=1, weights=weights), [example.image])
 
 
+def spread(example):
+    """Each pixel's nearest object, so that a lump or a halo is known to be no object of its own."""
+    image, labels = example
+    return labels[tuple(ndimage.distance_transform_edt(labels == 0, image.steps, False, True))]
+
+
 def fit(examples):
     """Each round learns the usual sizes, and orders the merges, by the weights of the last.
 
     Whether a class is ragged is given here, as a misfit that leaves no doubt.
     """
-    weights = CutWeights(bias=-1, neck=4, shape=4)
+    examples = [Example(each.image, spread(each)) for each in examples]
+    weights = CutWeights(bias=-1, neck=4, shape=2)
     for _ in range(ROUNDS):
         samples = []
         for seed, example in enumerate(examples):
@@ -150,16 +160,18 @@ def fit(examples):
 def fit_raggedness(examples, weights):
     """The misfit at which a class is as likely ragged as not, and how steeply the odds rise.
 
-    The slope is Fisher's discriminant of the log-misfits of planes, for the evidence of two
-    images, as a collection has at least that. A ragged object in pieces is worse than a clump left
-    whole, so the odds are even at the upper quartile of the clumps.
+    The slope is Fisher's discriminant of the log-misfits of planes. A ragged object in pieces is
+    worse than a clump left whole, so the odds are even at the upper quartile of the clumps. Each
+    image counts with its own mask and with an exact one, as a user may have either.
     """
     logs = defaultdict(list)
-    for seed, each in enumerate(examples):
-        logs[each.labels.ndim, is_ragged(seed)].append(np.log(learned(each, weights).misfit))
+    for seed, (image, labels) in enumerate(examples):
+        for mask in (image.mask, np.sign(labels)):
+            kind = learned(Example(replace(image, mask=mask), labels), weights)
+            logs[labels.ndim, is_ragged(seed)].append(np.log(kind.misfit))
     even = {n: round(float(np.exp(np.quantile(logs[n, False], 0.75))), 3) for n in (2, 3)}
     smooth, rough = logs[2, False], logs[2, True]
-    return even, 4 * (np.mean(rough) - np.mean(smooth)) / (np.var(rough) + np.var(smooth))
+    return even, 2 * (np.mean(rough) - np.mean(smooth)) / (np.var(rough) + np.var(smooth))
 
 
 def score(examples, weights):

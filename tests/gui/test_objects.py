@@ -66,6 +66,7 @@ def test_the_layer_follows_the_tick_and_the_mouse_edits_it(bench, qtbot):
         workspace.canvas.labels[rows, 10:90] = workspace.classes.add(name).value
     workspace.learning.train()
     bench.settle()
+    assert view.classes.names.currentText() == "sky"
     view.classes.count.click()
     bench.settle()
     layer, counted = viewer.layers["objects"], workspace.objects.counted
@@ -92,3 +93,12 @@ def test_the_layer_follows_the_tick_and_the_mouse_edits_it(bench, qtbot):
     bench.settle()
     assert "objects" not in viewer.layers
     assert bench.layers["paint"].visible and bench.layers["segmentation"].visible
+
+
+def test_an_object_keeps_its_hue_when_another_goes():
+    from napari_topicseg.gui.layers.objects import _Hues
+
+    hues, corners = _Hues(), np.arange(12).reshape(3, 2, 2)
+    before, after = (hues.colormap(each).map(np.arange(1, 4)) for each in (corners, corners[1:]))
+    assert after[:2].tolist() == before[1:].tolist()
+    assert len(np.unique(before, axis=0)) == 3

@@ -125,7 +125,8 @@ def _described(kind: ObjectClass, found: Sequence[tuple[Segmented, Objects]]) ->
         return kind
     radii, misfits, cut_off = map(np.array, zip(*shapes, strict=True))
     whole = ~cut_off | cut_off.all()
-    misfit = max(SMOOTH, round(usual_of(misfits[whole], radii[whole]), 6))
+    # Weighted by area, as what is wrongly in a mask is mostly small and ragged.
+    misfit = max(SMOOTH, round(usual_of(misfits[whole], radii[whole] ** ndim), 6))
     return kind.model_copy(update={"radii": _range_of(radii), "misfit": misfit})
 
 

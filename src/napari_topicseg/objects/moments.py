@@ -1,6 +1,7 @@
 """Sums over the pixels of fragments, and of the seams between them. They add up on merging."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def summarise(fragments: np.ndarray, maps: Maps) -> tuple[np.ndarray, np.ndarray
 
 
 @kernel
-def _add(row: np.ndarray, depth: float, contrast: float, doubt: float, curvature: float) -> None:
+def _add(row: np.ndarray, depth: Any, contrast: Any, doubt: Any, curvature: Any) -> None:
     row[DEPTH] = max(row[DEPTH], depth)
     row[PEAK] = max(row[PEAK], contrast) if row[COUNT] else contrast
     row[COUNT] += 1

@@ -32,18 +32,18 @@ class CutWeights(Schema):
 
 # What scripts/fit_cut_weights.py finds on planted shapes.
 PLANTED = CutWeights(
-    bias=-0.3,
-    neck=7.0,
+    bias=-1.2,
+    neck=5.5,
     shape=2.1,
-    valley=2.1,
-    crease=4.7,
-    unlike=4.2,
-    doubt=4.6,
-    sliver=-0.4,
-    excess=1.6,
-    ragged=-5.4,
+    valley=3.1,
+    crease=9.4,
+    unlike=4.3,
+    doubt=0.2,
+    sliver=-0.3,
+    excess=3.1,
+    ragged=-4.9,
 )
-EVEN_MISFIT, STEEPNESS = {2: 0.026, 3: 0.05}, 14.2
+EVEN_MISFIT, STEEPNESS = {2: 0.028, 3: 0.031}, 6.9
 
 
 class ObjectClass(Schema):

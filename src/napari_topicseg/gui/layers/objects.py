@@ -3,7 +3,7 @@
 import colorsys
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
+from itertools import count, product
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ SELECT, SPLIT, MERGE, DELETE = "select", "split", "merge", "delete"
 HELP = "Ctrl+Z undo an edit of objects · N next image"
 # The width of a mark, in pixels of the screen.
 _MARK_WIDTH = 2
+_MOST_HUES = 1000
 # An object that is visited takes between these shares of the canvas.
 _LEAST_SHARE, _MOST_SHARE = 0.04, 0.6
 
@@ -39,7 +40,7 @@ class ObjectLayers:
         self.marks: Any = None
         self._viewer, self._stack, self._workspace = viewer, stack, workspace
         self._shown, self._tool = workspace.objects, SELECT
-        self._in_view = False
+        self._in_view, self._hues = False, _Hues()
         self._hidden: set[str] = set()
         self._shown.changed.connect(self._update)
         self._shown.selection_changed.connect(self._frame)
@@ -102,7 +103,7 @@ class ObjectLayers:
     def _add(self, labels: np.ndarray) -> None:
         layers, beneath = self._viewer.layers, self._stack["segmentation"]
         active = layers.selection.active
-        self.layer = Labels(labels, name="objects", opacity=0.5, colormap=_colours())
+        self.layer = Labels(labels, name="objects", opacity=0.5)
         self.marks = Vectors(ndim=labels.ndim, name="marks", vector_style="line", opacity=1)
         self.layer.mouse_drag_callbacks.append(self._drag)
         counting = self._workspace.counting
@@ -138,6 +139,8 @@ class ObjectLayers:
             self._add(labels)
         if new or (labels is not self.layer.data and (counted or self.layer.data.size > 1)):
             self.layer.data = labels
+            if counted:
+                self.layer.colormap = self._hues.colormap(counted.objects.corners)
             # napari finds an object's row by the column `index`.
             table = counted.table if counted else None
             self.layer.features = {} if table is None else table.assign(index=table["number"])
@@ -209,7 +212,20 @@ class ObjectLayers:
         return tuple(round(float(x), 1) for x in self.layer.world_to_data(event.position))
 
 
-def _colours() -> CyclicLabelColormap:
-    """Bright hues, each a golden angle from the last, so that neighbours differ."""
-    hues = [(*colorsys.hsv_to_rgb(n * 0.382 % 1, 0.7, 1), 1) for n in range(34)]
-    return CyclicLabelColormap(colors=np.array([(0, 0, 0, 0), *hues], np.float32))
+class _Hues:
+    """Bright hues, each a golden angle from the last, so that neighbours differ.
+
+    An edit changes the numbers of other objects, so an object keeps its hue by its box. That way
+    only what was edited looks different. Beyond `_MOST_HUES` objects, hues go by number.
+    """
+
+    def __init__(self) -> None:
+        self._turns: dict[bytes, int] = {}
+        self._next = count()
+
+    def colormap(self, corners: np.ndarray) -> CyclicLabelColormap:
+        boxes = [each.tobytes() for each in corners[:_MOST_HUES]]
+        turns = [self._turns[box] if box in self._turns else next(self._next) for box in boxes]
+        self._turns = dict(zip(boxes, turns, strict=True))
+        hues = [(*colorsys.hsv_to_rgb(n * 0.382 % 1, 0.7, 1), 1) for n in turns or [0]]
+        return CyclicLabelColormap(colors=np.array([(0, 0, 0, 0), *hues], np.float32))

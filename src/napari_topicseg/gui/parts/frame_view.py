@@ -93,7 +93,7 @@ class FrameView(QTableView):
         super().__init__()
         self.frame: DataFrame | None = None
         self.rows = FrameModel()
-        self._by, self._descending = "", False
+        self._by, self._descending, self._resorted = "", False, False
         self._newest: DataFrame | None = None
         self._sorting = Latest(self)
         self.setModel(self.rows)
@@ -135,12 +135,15 @@ class FrameView(QTableView):
         for bar, place in zip(bars, places, strict=True):
             bar.setValue(place)
         self.shown.emit()
+        if self._resorted:
+            self._resorted = False
+            self.verticalScrollBar().setValue(0)
 
     def sort_by(self, section: int) -> None:
         """The same column again turns the order round."""
         name = self.rows.names[section]
         self._by, self._descending = name, name == self._by and not self._descending
-        self.verticalScrollBar().setValue(0)
+        self._resorted = True
         self.show_frame(self._newest)
         self.sorted_by.emit(name)
 

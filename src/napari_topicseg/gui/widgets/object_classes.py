@@ -17,19 +17,22 @@ SIZES = {
 
 
 class ObjectClasses(QWidget):
-    """The tick and the limits are those of the class that is chosen in `names`."""
+    """The tick and the limits are those of the class that is chosen in `names`.
+
+    Until the user picks one, that is a counted class, or else the last that is not the background.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self._counting = workspace, workspace.counting
-        self._value = 0
+        self._value, self._picked = 0, False
         self.names = QComboBox()
         self.names.setMinimumWidth(60)
         self.names.activated.connect(self._choose)
         self.count = Tick(
             "Count as objects",
             "Split this class into objects, and measure each one.",
-            lambda on: self._counting.count(self._value, on),
+            self._count,
         )
         self.sizes = {name: QLineEdit() for name in SIZES}
         for name, box in self.sizes.items():
@@ -55,13 +58,23 @@ class ObjectClasses(QWidget):
         top = row(self.names, self.count, spacing=8)
         top.setStretch(0, 1)
         self.setLayout(column(top, self._limits))
-        Watcher(self, self._refresh, self._counting.changed, workspace.objects.changed)
+        Watcher(
+            self,
+            self._refresh,
+            self._counting.changed,
+            workspace.objects.changed,
+            workspace.looks.changed,
+        )
         self._refresh()
 
     def _choose(self, index: int) -> None:
-        self._value = self._workspace.paint.legend.values[index]
+        self._value, self._picked = self._workspace.paint.legend.values[index], True
         self.problem.say("")
         self._refresh()
+
+    def _count(self, counted: bool) -> None:
+        self._picked = True
+        self._counting.count(self._value, counted)
 
     def _set_sizes(self, finished: bool, *_: str) -> None:
         """Sizes apply as they are typed. What is wrong with them is told only at the end."""
@@ -81,8 +94,10 @@ class ObjectClasses(QWidget):
 
     def _refresh(self) -> None:
         legend, kinds = self._workspace.paint.legend, {k.value: k for k in self._counting.chosen}
-        if self._value not in legend:
-            self._value = next(iter(kinds), legend.values[-1] if legend else 0)
+        if not self._picked or self._value not in legend:
+            ground = self._workspace.looks.background
+            others = [each.value for each in reversed(legend.classes) if each != ground]
+            self._value = next(iter([*kinds, *others, *legend.values]), 0)
         names = [each.name + (" (counted)" if each.value in kinds else "") for each in legend]
         if names != [self.names.itemText(n) for n in range(self.names.count())]:
             self.names.clear()

@@ -82,7 +82,9 @@ class ObjectsView(QWidget):
             boxed(column(self.table, row(self.more, self.export))),
         )
         self._room = QWidget()
-        bar = ActivityBar(*activities, resting=self.hint)
+        # The objects wait for the model and its results.
+        awaited = workspace.learning.activity, workspace.results.activity
+        bar = ActivityBar(*activities, *awaited, resting=self.hint)
         layout = column(self.classes, self._tools, bar, Outcomes(*activities))
         layout.addWidget(self._results, 1)
         layout.addWidget(self._room, 1)
