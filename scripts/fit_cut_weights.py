@@ -161,7 +161,7 @@ def fit_raggedness(examples, weights):
     """The misfit at which a class is as likely ragged as not, and how steeply the odds rise.
 
     The slope is Fisher's discriminant of the log-misfits of planes. A ragged object in pieces is
-    worse than a clump left whole, so the odds are even at the upper quartile of the clumps. Each
+    worse than a clump left whole, so the odds are even where a third of the clumps lie above. Each
     image counts with its own mask and with an exact one, as a user may have either.
     """
     logs = defaultdict(list)
@@ -169,7 +169,7 @@ def fit_raggedness(examples, weights):
         for mask in (image.mask, np.sign(labels)):
             kind = learned(Example(replace(image, mask=mask), labels), weights)
             logs[labels.ndim, is_ragged(seed)].append(np.log(kind.misfit))
-    even = {n: round(float(np.exp(np.quantile(logs[n, False], 0.75))), 3) for n in (2, 3)}
+    even = {n: round(float(np.exp(np.quantile(logs[n, False], 2 / 3))), 3) for n in (2, 3)}
     smooth, rough = logs[2, False], logs[2, True]
     return even, 2 * (np.mean(rough) - np.mean(smooth)) / (np.var(rough) + np.var(smooth))
 

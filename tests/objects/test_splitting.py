@@ -25,8 +25,9 @@ def matches(truth, image):
 @pytest.mark.parametrize("scale", [1, 2, 4])
 def test_touching_discs_are_split_at_any_scale(scale, balls, segmented):
     planted = [(20, 20, 10), (20, 36, 10), (34, 28, 9), (60, 20, 10), (60, 55, 8), (60, 70, 11)]
+    planted += [(15, 65, 10), (38, 76, 9), (78, 38, 10)]
     truth = balls((int(90 * scale),) * 2, np.multiply(planted, scale))
-    assert matches(truth, segmented(truth)) == (6, 6, 6)
+    assert matches(truth, segmented(truth)) == (9, 9, 9)
 
 
 def test_a_sheet_of_touching_discs_is_split_with_no_single_one_to_learn_from(balls, segmented):

@@ -43,7 +43,7 @@ PLANTED = CutWeights(
     excess=3.1,
     ragged=-4.9,
 )
-EVEN_MISFIT, STEEPNESS = {2: 0.028, 3: 0.031}, 6.9
+EVEN_MISFIT, STEEPNESS = {2: 0.024, 3: 0.028}, 7.0
 
 
 class ObjectClass(Schema):
