@@ -2,7 +2,8 @@
 
 forest     scikit-image's multiscale features into a random forest, as in ilastik, Labkit and APOC
 ilastik    ilastik's own engine: its 37 features and its forest, in an environment that has vigra
-dinov2     DINOv2 tokens in float32, interpolated to pixels, into a logistic regression
+dinov2     DINOv2 tokens in float32, interpolated to pixels, into a logistic regression; on a GPU
+           if torch finds one
 convpaint  the Gaussian mode of napari-convpaint 1.2.0, in an environment that also has PyQt6
 
 All use every core that the process may, as `topicseg` does. This file imports nothing of ours, so
@@ -144,8 +145,9 @@ def dinov2_tokens(model, image):
     picture = np.atleast_3d(cv2.resize(image, (columns * 14, rows * 14), interpolation=method))
     picture = (picture / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     with torch.inference_mode():
-        states = model(torch.from_numpy(picture).float().permute(2, 0, 1)[None]).last_hidden_state
-    return states[0, 1:].reshape(rows, columns, -1).numpy()
+        batch = torch.from_numpy(picture).float().permute(2, 0, 1)[None]
+        states = model(batch.to(model.device)).last_hidden_state
+    return states[0, 1:].reshape(rows, columns, -1).cpu().numpy()
 
 
 def fit_dinov2(images, strokes, balanced=False, cache=None):
@@ -156,6 +158,7 @@ def fit_dinov2(images, strokes, balanced=False, cache=None):
 
     torch.set_num_threads(1)
     model = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
+    model.to("cuda" if torch.cuda.is_available() else "cpu")
     tokens_of = partial(Memory(cache, verbose=0).cache(dinov2_tokens, ignore=["model"]), model)
 
     def tokens_at(image, place):

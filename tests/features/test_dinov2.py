@@ -53,9 +53,9 @@ def test_any_image_has_tokens_and_never_too_many(height, width):
 def test_tiles_put_every_token_back_in_its_place(rows, columns):
     picture = np.random.default_rng(0).random((rows * 2, columns * 2, 3), np.float32)
 
-    def describe(tile):
-        assert max(tile.shape[:2]) <= 2 * dinov2.TILE
-        return tile[::2, ::2]
+    def describe(tiles):
+        assert max(tiles[0].shape[:2]) <= 2 * dinov2.TILE
+        return [tile[::2, ::2] for tile in tiles]
 
     np.testing.assert_allclose(dinov2.in_tiles(describe, picture, 2), picture[::2, ::2], atol=1e-5)
 
@@ -64,7 +64,9 @@ def test_tiles_put_every_token_back_in_its_place(rows, columns):
 def test_tiles_that_disagree_leave_no_step(columns):
     levels = iter([0, 1] * 5)
     blended = dinov2.in_tiles(
-        lambda tile: np.full((*tile.shape[:2], 1), next(levels)), np.zeros((1, columns, 3)), 1
+        lambda tiles: [np.full((*tile.shape[:2], 1), next(levels)) for tile in tiles],
+        np.zeros((1, columns, 3)),
+        1,
     )
     assert np.ptp(blended) == pytest.approx(1)
     assert np.abs(np.diff(blended[0, :, 0])).max() <= 1 / dinov2.OVERLAP

@@ -7,7 +7,8 @@ transformers = pytest.importorskip("transformers", reason="needs the test-deep e
 
 from napari_topicseg.errors import TopicsegError  # noqa: E402
 from napari_topicseg.features import dinov2  # noqa: E402
-from napari_topicseg.features.dinov2_network import Network  # noqa: E402
+from napari_topicseg.features.dinov2_network import Network, listed_gpus  # noqa: E402
+from napari_topicseg.features.dinov2_products import fastest_dtype, has_onednn  # noqa: E402
 from napari_topicseg.features.dinov2_weights import CONFIG, WEIGHTS, model_folder  # noqa: E402
 from napari_topicseg.runtime.job import Job  # noqa: E402
 
@@ -42,14 +43,37 @@ def expected(folder):
     return reference_tokens(transformers.Dinov2Model.from_pretrained(folder), PICTURE)
 
 
+def relative_error(tokens, expected):
+    return np.mean(np.linalg.norm(tokens - expected, axis=-1) / np.linalg.norm(expected, axis=-1))
+
+
 def test_float32_matches_transformers(folder, expected):
-    np.testing.assert_allclose(Network(folder, "cpu", torch.float32)(PICTURE), expected, atol=5e-3)
+    (tokens,) = Network(folder, "cpu", torch.float32)([PICTURE])
+    np.testing.assert_allclose(tokens, expected, atol=5e-3)
 
 
 def test_bfloat16_comes_close(folder, expected):
-    tokens = Network(folder, "cpu", torch.bfloat16)(PICTURE)
-    error = np.linalg.norm(tokens - expected, axis=2) / np.linalg.norm(expected, axis=2)
-    assert error.mean() < 0.04
+    assert relative_error(Network(folder, "cpu", torch.bfloat16)([PICTURE]), expected) < 0.04
+
+
+@pytest.mark.skipif(not has_onednn("cpu"), reason="needs an x86 processor")
+def test_int8_comes_close(folder, expected):
+    tokens = Network(folder, "cpu", torch.float32, int8=True)([PICTURE])
+    assert relative_error(tokens, expected) < 0.12
+
+
+@pytest.mark.parametrize("device", listed_gpus())
+def test_a_gpu_comes_close(folder, expected, device):
+    tokens = Network(folder, device, fastest_dtype(device))([PICTURE[::-1], PICTURE])
+    assert relative_error(tokens[1], expected) < 0.01
+
+
+def test_a_batch_equals_its_pictures_alone(folder):
+    network, pictures = (
+        Network(folder, "cpu", torch.float32),
+        [PICTURE[:42, :70], PICTURE[-42:, :70]],
+    )
+    np.testing.assert_allclose(network._forward(np.stack(pictures)), network(pictures), atol=1e-3)
 
 
 def test_a_users_folder_serves_and_new_weights_are_noticed(tmp_path, monkeypatch):

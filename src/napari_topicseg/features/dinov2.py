@@ -2,8 +2,9 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import product
 from math import ceil, sqrt
 from typing import TYPE_CHECKING
 
@@ -83,19 +84,20 @@ def network_input(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 
 def in_tiles(
-    describe: Callable[[np.ndarray], np.ndarray], picture: np.ndarray, patch: int
+    describe: Callable[[Sequence[np.ndarray]], list[np.ndarray]], picture: np.ndarray, patch: int
 ) -> np.ndarray:
     """Run `describe` on overlapping tiles, and fade each tile's tokens into its neighbours'."""
     rows, columns = picture.shape[0] // patch, picture.shape[1] // patch
-    blended = None
-    for top, down in _spans(rows):
-        for left, across in _spans(columns):
-            bottom, right = top + len(down), left + len(across)
-            tile = describe(picture[top * patch : bottom * patch, left * patch : right * patch])
-            if blended is None:
-                blended = np.zeros((rows, columns, tile.shape[2]), np.float32)
-            blended[top:bottom, left:right] += tile * np.outer(down, across)[..., None]
-    assert blended is not None
+    places, weights, tiles = [], [], []
+    for (top, down), (left, across) in product(_spans(rows), _spans(columns)):
+        bottom, right = top + len(down), left + len(across)
+        places.append(np.s_[top:bottom, left:right])
+        weights.append(np.outer(down, across)[..., None])
+        tiles.append(picture[top * patch : bottom * patch, left * patch : right * patch])
+    found = describe(tiles)
+    blended = np.zeros((rows, columns, found[0].shape[2]), np.float32)
+    for place, weight, tile in zip(places, weights, found, strict=True):
+        blended[place] += tile * weight
     return blended
 
 
@@ -145,7 +147,8 @@ def load_network(backbone: str, device: str = "cpu") -> "Network":
 @lru_cache(maxsize=1)
 def _load_network(pinned: str, device: str) -> "Network":
     folder = model_folder(pinned, Job())
-    from napari_topicseg.features.dinov2_network import Network, fastest_dtype
+    from napari_topicseg.features.dinov2_network import Network
+    from napari_topicseg.features.dinov2_products import fastest_dtype
 
     return Network(folder, device, fastest_dtype(device))
 
