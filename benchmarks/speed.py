@@ -4,9 +4,11 @@
 
 Whole jobs are processes that start with an empty cache and compiled kernels, on the first draw of
 strokes. Needs the `deep` extra, transformers, scikit-learn and tomotopy. Run it on an idle machine.
+`deep` and its peer use a GPU if there is one.
 """
 
 import argparse
+import os
 import time
 import timeit
 from pathlib import Path
@@ -113,7 +115,10 @@ def main():
     parser.add_argument(
         "--rows", nargs="+", help="forest, convpaint, deep, retrain, solver, gibbs, cuts, sift"
     )
+    parser.add_argument("--no-bfloat16", action="store_true", help="as on a CPU that lacks it")
     options = parser.parse_args()
+    if options.no_bfloat16:
+        os.environ["TOPICSEG_BFLOAT16"] = "0"
     for name in ("blood", "superalloy"):
         ours(options.data / name, 0)
     print_header("Work", "Peer", "Its seconds", "Ours", "Ratio", "Quality, its and ours")

@@ -86,7 +86,7 @@ def test_location_is_in_the_image_and_not_in_the_block():
         np.testing.assert_array_equal(part[cells.inner], whole[cells.core])
 
 
-@pytest.mark.parametrize("name", sorted(set(DESCRIPTORS) - {"dinov2", "regions"}))
+@pytest.mark.parametrize("name", sorted(set(DESCRIPTORS) - {"dinov2", "dinov2_detail", "regions"}))
 @pytest.mark.parametrize("channels", [1, 2, 3, 5, 64])
 def test_any_image_has_a_finite_descriptor_at_each_site(name, channels):
     widths = set()

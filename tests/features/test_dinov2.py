@@ -12,6 +12,7 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features import dinov2
 from napari_topicseg.runtime.device import using_device
 
+TILES = dinov2.LARGE_TILES
 sides = st.integers(1, 40_000)
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -54,10 +55,12 @@ def test_tiles_put_every_token_back_in_its_place(rows, columns):
     picture = np.random.default_rng(0).random((rows * 2, columns * 2, 3), np.float32)
 
     def describe(tiles):
-        assert max(tiles[0].shape[:2]) <= 2 * dinov2.TILE
+        assert max(tiles[0].shape[:2]) <= 2 * TILES.side
         return [tile[::2, ::2] for tile in tiles]
 
-    np.testing.assert_allclose(dinov2.in_tiles(describe, picture, 2), picture[::2, ::2], atol=1e-5)
+    np.testing.assert_allclose(
+        dinov2.in_tiles(describe, picture, 2, TILES), picture[::2, ::2], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("columns", [57, 100, 101, 190])
@@ -67,9 +70,10 @@ def test_tiles_that_disagree_leave_no_step(columns):
         lambda tiles: [np.full((*tile.shape[:2], 1), next(levels)) for tile in tiles],
         np.zeros((1, columns, 3)),
         1,
+        TILES,
     )
     assert np.ptp(blended) == pytest.approx(1)
-    assert np.abs(np.diff(blended[0, :, 0])).max() <= 1 / dinov2.OVERLAP
+    assert np.abs(np.diff(blended[0, :, 0])).max() <= 1 / TILES.overlap
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4, 7, 40])
@@ -93,7 +97,7 @@ def test_tokens_tell_textures_apart_across_tiles(torch):
     """Grass lies at both ends, in different tiles, and bricks lie where the tiles meet."""
     strip = np.hstack([data.grass()[:100], data.brick()[:100], data.grass()[200:300]])
     tokens = dinov2.tokens("strip", strip[..., None].astype(np.float32) / 255).astype(np.float32)
-    assert tokens.shape[1] > dinov2.TILE
+    assert tokens.shape[1] > TILES.side
     columns = tokens.mean(axis=0)
     third = len(columns) // 3
     grass, brick = columns[: third - 2].mean(axis=0), columns[third + 2 : third + 6].mean(axis=0)
@@ -129,7 +133,7 @@ def broken_gpu(request, torch, monkeypatch):
     def fail(*_):
         raise RuntimeError("CUDA error: no kernel image is available\nCompile with ...")
 
-    def load_network(source, device):
+    def load_network(source, device, detailed):
         asked.append(device)
         if device == "cpu":
             return load(source, device)

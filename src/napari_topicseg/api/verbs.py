@@ -154,6 +154,7 @@ def apply(
     `trim=False` keeps their halos. The class
     named `background` is written as 0.
     """
+    from napari_topicseg.features.descriptors import need_backbone
     from napari_topicseg.features.dinov2 import prepare_backbone
     from napari_topicseg.pipeline.apply import Segmenter, for_images
     from napari_topicseg.pipeline.export import export as write
@@ -167,7 +168,7 @@ def apply(
     loaded = _model_from(model, "The first argument of apply")
     loaded = with_limits(loaded, min_size=min_size, max_size=max_size, border=border, trim=trim)
     with running(job, client, images, labels, device=device) as job:
-        if client is None and "dinov2" in loaded.parameters.evidence.names:
+        if client is None and need_backbone(loaded.parameters.evidence.names):
             prepare_backbone(loaded.extractor.backbone, job)
         found, masks = (
             inputs.images_from(

@@ -1,6 +1,6 @@
 """The table of descriptors. LDMRF's `modalities` and discovery's `words` both name its rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +15,7 @@ from napari_topicseg.features.colour_texture import (
 from napari_topicseg.features.context import describe_context
 from napari_topicseg.features.curvature import describe_curvature, describe_curvature_at
 from napari_topicseg.features.deep import describe_tokens, describe_unit_tokens
+from napari_topicseg.features.deep_detail import describe_deep_detail, describe_deep_detail_at
 from napari_topicseg.features.detail import describe_detail, describe_pixels, scale_weights
 from napari_topicseg.features.grid import Described
 from napari_topicseg.features.location import describe_location
@@ -32,7 +33,8 @@ class Descriptor:
     `describe` gives sites × features, or a list of such groups. `describe_pixels` is for features
     that are finer than the sites, and takes axes × points indices of the view's pixels.
     `describe_points` is for features with places of their own. A descriptor that is not
-    `volumetric` sees only planes: in a volume, those that the sites lie in.
+    `volumetric` sees only planes: in a volume, those that the sites lie in. One that is `deep`
+    needs the backbone.
 
     In LDMRF, a descriptor with `words` is quantised to that many, and classes are multinomials over
     them; integers are words already. Any other feeds a network of `hidden` units, which is trained
@@ -50,6 +52,7 @@ class Descriptor:
     describe_pixels: Callable[[View, np.ndarray], np.ndarray] | None = None
     describe_points: Callable[[View], Described] | None = None
     volumetric: bool = False
+    deep: bool = False
     words: int = 0
     hidden: int = 0
     noise: float = 0
@@ -75,6 +78,11 @@ class Descriptor:
             return self.describe_points(view)
         first, *rest = groups = self.groups(view)
         return Described.on(view.grid, np.hstack(groups) if rest else first)
+
+
+def need_backbone(names: Iterable[str]) -> bool:
+    """Whether any of these descriptors is made by DINOv2."""
+    return any(DESCRIPTORS[name].deep for name in names)
 
 
 def _in_layers(view: View, descriptor: Descriptor) -> list[np.ndarray]:
@@ -139,9 +147,19 @@ DESCRIPTORS = {
         "DINOv2 features",
         describe_tokens,
         describe_points=describe_unit_tokens,
+        deep=True,
         hidden=64,
         noise=1.5,
         spread=0.1,
+    ),
+    "dinov2_detail": Descriptor(
+        "DINOv2's fine detail",
+        describe_deep_detail,
+        describe_deep_detail_at,
+        volumetric=True,
+        deep=True,
+        hidden=64,
+        noise=0.8,
     ),
     "regions": Descriptor("corners and blobs", describe_points=describe_regions),
     "small_sift": Descriptor("small shapes", partial(describe_root_sift, patch=16)),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import product
 from math import ceil, sqrt
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,6 +15,7 @@ from napari_topicseg.collection.images.display import to_rgb
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.channels import COLOUR, GREY
 from napari_topicseg.features.dinov2_weights import model_folder, pin, require_extra
+from napari_topicseg.features.filters import blur
 from napari_topicseg.runtime.cache import cached
 from napari_topicseg.runtime.device import current_device
 from napari_topicseg.runtime.job import Job
@@ -28,7 +29,19 @@ PATCH = 14
 # The network needs some context, so the longer side never has fewer tokens than in training.
 FEWEST_ACROSS = 16
 # Attention costs the square of a tile's tokens. These bound the cost of a tile and of an image.
-TILE, OVERLAP, MOST_TOKENS = 56, 12, 10_000
+MOST_TOKENS = 10_000
+MIDDLE_WIDTH = 96
+
+
+class Tiling(NamedTuple):
+    """The most tokens along a tile's side, and the fewest that it shares with its neighbour."""
+
+    side: int
+    overlap: int
+
+
+# The small tiles are about the size of DINOv2's training images.
+LARGE_TILES, SMALL_TILES = Tiling(56, 12), Tiling(40, 4)
 
 _loading = threading.Lock()
 _failed: set[str] = set()
@@ -40,22 +53,30 @@ def prepare_backbone(source: str, job: Job) -> None:
 
 
 def tokens(
-    image_digest: str, pixels: np.ndarray, source: str = DEFAULT_BACKBONE, full_size: bool = False
+    image_digest: str,
+    pixels: np.ndarray,
+    source: str = DEFAULT_BACKBONE,
+    full_size: bool = False,
+    detailed: bool = False,
 ) -> np.ndarray:
     """Rows × columns × width float16 tokens (384 wide for the small model), cached on disk.
 
-    They cover the image evenly, so `cv2.resize` brings them to its pixels.
+    They cover the image evenly, so `cv2.resize` brings them to its pixels. `detailed` tokens end
+    with `MIDDLE_WIDTH` features of a middle layer, are made in small tiles, and are sharpened,
+    since attention blurs them across edges.
     """
     grid = token_grid(pixels.shape[:2], full_size)
 
     def describe(network: "Network") -> np.ndarray:
         picture = network_input(pixels, (grid[0] * network.patch, grid[1] * network.patch))
-        return in_tiles(network, picture, network.patch).astype(np.float16)
+        found = in_tiles(network, picture, network.patch, SMALL_TILES if detailed else LARGE_TILES)
+        return (2 * found - blur(found, 1) if detailed else found).astype(np.float16)
 
     def compute() -> dict[str, np.ndarray]:
-        return {"tokens": _on_a_device(source, describe)}
+        return {"tokens": _on_a_device(source, detailed, describe)}
 
-    return cached("dinov2-1", (image_digest, grid, backbone_identity(source)), compute)["tokens"]
+    stage = "dinov2-detailed-1" if detailed else "dinov2-1"
+    return cached(stage, (image_digest, grid, backbone_identity(source)), compute)["tokens"]
 
 
 def token_grid(shape: tuple[int, ...], full_size: bool = False) -> tuple[int, int]:
@@ -84,12 +105,15 @@ def network_input(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
 
 
 def in_tiles(
-    describe: Callable[[Sequence[np.ndarray]], list[np.ndarray]], picture: np.ndarray, patch: int
+    describe: Callable[[Sequence[np.ndarray]], list[np.ndarray]],
+    picture: np.ndarray,
+    patch: int,
+    tiling: Tiling,
 ) -> np.ndarray:
     """Run `describe` on overlapping tiles, and fade each tile's tokens into its neighbours'."""
     rows, columns = picture.shape[0] // patch, picture.shape[1] // patch
     places, weights, tiles = [], [], []
-    for (top, down), (left, across) in product(_spans(rows), _spans(columns)):
+    for (top, down), (left, across) in product(_spans(rows, *tiling), _spans(columns, *tiling)):
         bottom, right = top + len(down), left + len(across)
         places.append(np.s_[top:bottom, left:right])
         weights.append(np.outer(down, across)[..., None])
@@ -101,10 +125,10 @@ def in_tiles(
     return blended
 
 
-def _spans(length: int) -> list[tuple[int, np.ndarray]]:
+def _spans(length: int, side: int, overlap: int) -> list[tuple[int, np.ndarray]]:
     """The fewest equal tiles along one side: each one's start, and weights that add up to 1."""
-    count = max(1, ceil((length - OVERLAP) / (TILE - OVERLAP)))
-    size = ceil((length + (count - 1) * OVERLAP) / count)
+    count = max(1, ceil((length - overlap) / (side - overlap)))
+    size = ceil((length + (count - 1) * overlap) / count)
     starts = np.linspace(0, length - size, count).round().astype(int)
     tent = np.minimum(np.arange(size, 0, -1), np.arange(1, size + 1)).astype(np.float32)
     total = np.zeros(length, np.float32)
@@ -113,13 +137,15 @@ def _spans(length: int) -> list[tuple[int, np.ndarray]]:
     return [(start, tent / total[start : start + size]) for start in starts]
 
 
-def _on_a_device(backbone: str, work: Callable[["Network"], np.ndarray]) -> np.ndarray:
+def _on_a_device(
+    backbone: str, detailed: bool, work: Callable[["Network"], np.ndarray]
+) -> np.ndarray:
     """Run `work` on the chosen device. Under `auto`, the CPU takes over from a GPU that fails."""
     chosen = current_device()
     device = _gpu() if chosen == "auto" else chosen
     if device and device != "cpu":
         try:
-            return work(load_network(backbone, device))
+            return work(load_network(backbone, device, detailed))
         # torch raises AssertionError for a kind of GPU that it was built without.
         except (RuntimeError, AssertionError) as error:
             reason = str(error).partition("\n")[0]
@@ -128,7 +154,7 @@ def _on_a_device(backbone: str, work: Callable[["Network"], np.ndarray]) -> np.n
                 raise TopicsegError(f"{problem} Choose the device cpu or auto.") from error
             _failed.add(device)
             logging.getLogger("napari_topicseg").warning("%s Using the CPU.", problem)
-    return work(load_network(backbone, "cpu"))
+    return work(load_network(backbone, "cpu", detailed))
 
 
 def _gpu() -> str | None:
@@ -138,19 +164,22 @@ def _gpu() -> str | None:
     return next((gpu for gpu in listed_gpus() if gpu not in _failed), None)
 
 
-def load_network(backbone: str, device: str = "cpu") -> "Network":
+def load_network(backbone: str, device: str = "cpu", detailed: bool = False) -> "Network":
     """The model, loaded once for all threads. A cluster's workers download it here if need be."""
     with _loading:
-        return _load_network(pin(backbone), device)
+        return _load_network(pin(backbone), device, detailed)
 
 
-@lru_cache(maxsize=1)
-def _load_network(pinned: str, device: str) -> "Network":
+@lru_cache(maxsize=2)
+def _load_network(pinned: str, device: str, detailed: bool) -> "Network":
     folder = model_folder(pinned, Job())
     from napari_topicseg.features.dinov2_network import Network
-    from napari_topicseg.features.dinov2_products import fastest_dtype
+    from napari_topicseg.features.dinov2_products import fastest_dtype, has_onednn
 
-    return Network(folder, device, fastest_dtype(device))
+    dtype = fastest_dtype(device)
+    # 8 bits gain nothing over bfloat16, and would change the masks of models with plain tokens.
+    int8 = detailed and dtype.itemsize == 4 and has_onednn(device)
+    return Network(folder, device, dtype, int8=int8, middle=MIDDLE_WIDTH * detailed)
 
 
 def backbone_identity(backbone: str) -> str:

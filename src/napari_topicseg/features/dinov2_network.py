@@ -84,10 +84,14 @@ class Network:
 
     Products are taken in `dtype`, but with `int8` those with the layers' weights are in 8 bits. The
     running sum between layers stays in float32.
+
+    Each token ends with the first `middle` features that it had two thirds of the way through.
     """
 
-    def __init__(self, folder: Path, device: str, dtype: torch.dtype, int8: bool = False) -> None:
-        self.device, self.dtype, self.int8 = device, dtype, int8
+    def __init__(
+        self, folder: Path, device: str, dtype: torch.dtype, *, int8: bool = False, middle: int = 0
+    ) -> None:
+        self.device, self.dtype, self.int8, self.middle = device, dtype, int8, middle
         # Threads take turns on a GPU, which bounds its memory. Apple's can't be shared at all.
         self._batcher = None if device == "cpu" else Batcher(self._forward)
         self._positions_for = lru_cache(maxsize=8)(self._resized_positions)
@@ -138,9 +142,14 @@ class Network:
         rows, columns = pictures.shape[1] // self.patch, pictures.shape[2] // self.patch
         with self._one_thread(), torch.inference_mode():
             state = self._embed(torch.from_numpy(pictures).to(self.device), rows, columns)
-            for block in self._blocks:
-                self._add_layer(state, block)
-            state = self._normalise(state[:, 1:], self._last_norm)
+            tokens, turn = [], 2 * len(self._blocks) // 3
+            for blocks in (self._blocks[:turn], self._blocks[turn:]):
+                for block in blocks:
+                    self._add_layer(state, block)
+                tokens.append(self._normalise(state[:, 1:], self._last_norm))
+            # A backbone with fewer features repeats them.
+            kept = torch.arange(self.middle, device=self.device) % state.shape[2]
+            state = torch.cat([tokens[1], tokens[0][..., kept]], dim=2)
             return state.unflatten(1, (rows, columns)).cpu().numpy()
 
     def _embed(self, rgb: Tensor, rows: int, columns: int) -> Tensor:

@@ -26,7 +26,8 @@ class Sampling:
     With a `depth`, volumes are described in 3D, and it is the distance between their planes in
     pixels, for those that don't state it. At 0, a volume is taken plane by plane.
 
-    With `full_size_tokens`, DINOv2 sees images at no less than their own size.
+    With `full_size_tokens`, DINOv2 sees images at no less than their own size. With
+    `detailed_tokens`, it also gives those of a middle layer.
     """
 
     channels: int
@@ -38,6 +39,7 @@ class Sampling:
     longest: int = 0
     depth: float = 0
     full_size_tokens: bool = False
+    detailed_tokens: bool = False
 
     @property
     def site_step(self) -> int:

@@ -21,7 +21,7 @@ from napari_topicseg.features.blocks import (
     volume_margin,
 )
 from napari_topicseg.features.channels import COLOUR, FOR_MEASURED, perceptual, shrink
-from napari_topicseg.features.dinov2 import tokens
+from napari_topicseg.features.dinov2 import MIDDLE_WIDTH, tokens
 from napari_topicseg.features.filters import blur, pool
 from napari_topicseg.features.grid import Grid
 from napari_topicseg.features.sampling import Sampling, stated_depth
@@ -241,8 +241,13 @@ class View:
         return tuple(np.meshgrid(*shares, indexing="ij"))
 
     def tokens(self) -> np.ndarray:
-        """The DINOv2 tokens of the whole plane."""
-        return self.whole.derived(_tokens)
+        """The tokens of DINOv2's last layer, for the whole plane."""
+        tokens = self.whole.derived(_tokens)
+        return tokens[..., :-MIDDLE_WIDTH] if self.sampling.detailed_tokens else tokens
+
+    def middle_tokens(self) -> np.ndarray:
+        """Those of a middle layer, which only a sampling with `detailed_tokens` has."""
+        return self.whole.derived(_tokens)[..., -MIDDLE_WIDTH:]
 
     def rng(self, seed: int) -> np.random.Generator:
         """Random numbers that follow from the seed and the pixels of the image's first block."""
@@ -294,6 +299,5 @@ def _tokens(view: View) -> np.ndarray:
         pixels = sampling.read_reduced(image, Block.whole(coarse.counts).core, coarse.steps)
     else:
         pixels = view.original if prod(shape) <= _LARGE_PIXELS else _original(view)
-    return tokens(
-        digest(image.key, sampling.limits), pixels, sampling.backbone, sampling.full_size_tokens
-    )
+    recipe = sampling.backbone, sampling.full_size_tokens, sampling.detailed_tokens
+    return tokens(digest(image.key, sampling.limits), pixels, *recipe)

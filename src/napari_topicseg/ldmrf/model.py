@@ -9,7 +9,7 @@ import numpy as np
 from napari_topicseg.collection.images.image import Brightness
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.features.coding import Coder
-from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.descriptors import DESCRIPTORS, need_backbone
 from napari_topicseg.features.dinov2_weights import pin
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.ldmrf.em import Parameters
@@ -127,7 +127,9 @@ def make_extractor(
 ) -> FeatureExtractor:
     """The extractor for these settings. With no `backbone`, theirs is pinned as it is now."""
     if backbone is None:
-        backbone = pin(settings.backbone) if "dinov2" in settings.modalities else settings.backbone
+        backbone = (
+            pin(settings.backbone) if need_backbone(settings.modalities) else settings.backbone
+        )
     step, cells = settings.step, settings.location_cells
     return FeatureExtractor(
         channels,
@@ -138,5 +140,6 @@ def make_extractor(
         cells,
         depth=depth,
         full_size_tokens=full_size_tokens,
+        detailed_tokens="dinov2_detail" in settings.modalities,
         coders=coders,
     )

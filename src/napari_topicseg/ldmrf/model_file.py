@@ -6,7 +6,7 @@ from napari_topicseg.collection.images.brightness_header import brightness_keys
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
-from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.descriptors import DESCRIPTORS, need_backbone
 from napari_topicseg.ldmrf.em import Parameters
 from napari_topicseg.ldmrf.evidence import Evidence, Likelihood
 from napari_topicseg.ldmrf.memory_file import (
@@ -45,7 +45,7 @@ def save_model(model: Model, path: Path) -> None:
         "block_proportions": model.block_proportions,
         "objects": [each.model_dump() for each in model.objects],
     }
-    if "dinov2" in model.settings.modalities:
+    if need_backbone(model.settings.modalities):
         header["backbone"] = model.extractor.backbone
     header["memory"], remembered = memory_parts(model.memory)
     write_archive(path, "model", FORMAT, header, model.arrays() | remembered)

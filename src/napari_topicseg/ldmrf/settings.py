@@ -16,6 +16,7 @@ ModalityName = Literal[
     "contrast",
     "pixel",
     "dinov2",
+    "dinov2_detail",
     "curvature",
     "position",
 ]
@@ -35,7 +36,10 @@ class TrainSettings(Settings):
             "learn_alpha": True,
             "rounds": 2,
         },
-        "deep": {"modalities": ("context", "detail", "contrast", "pixel", "dinov2"), "rounds": 1},
+        "deep": {
+            "modalities": ("context", "detail", "contrast", "pixel", "dinov2", "dinov2_detail"),
+            "rounds": 1,
+        },
     }
 
     channels: Channels = ""

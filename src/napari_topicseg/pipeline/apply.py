@@ -12,6 +12,7 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.lazy import LazyMask, has_mask, whole_mask
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import Masks
+from napari_topicseg.features.descriptors import need_backbone
 from napari_topicseg.features.dinov2 import backbone_identity
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.model import Model
@@ -156,7 +157,7 @@ def for_images(model: Model, planes: Sequence[Image], job: Job) -> Model:
 
 def result_key(model: Model, image: Image) -> tuple[object, ...]:
     """All that an image's result depends on, but for its paint."""
-    deep = "dinov2" in model.parameters.evidence.names
+    deep = need_backbone(model.parameters.evidence.names)
     backbone = deep and backbone_identity(model.extractor.backbone)
     return model.digest, image.key, View(model.extractor, image).spacing, backbone
 

@@ -11,6 +11,7 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.lazy import LazyMask, has_mask
 from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.errors import TopicsegError
+from napari_topicseg.features.descriptors import need_backbone
 from napari_topicseg.features.dinov2 import prepare_backbone
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.features.kept_view import KeptView
@@ -117,7 +118,7 @@ class DescribedCollection:
 
     def _survey(self, job: Job) -> Survey:
         def survey() -> Survey:
-            if "dinov2" in self.settings.modalities:
+            if need_backbone(self.settings.modalities):
                 prepare_backbone(self.settings.backbone, job)
             return Survey(self.images, self.settings, job)
 
