@@ -17,6 +17,10 @@ sides = st.integers(1, 40_000)
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
 
+def tokens_of(name, pixels, **options):
+    return dinov2.tokens(name, pixels.shape, lambda: pixels, **options)
+
+
 @pytest.fixture(scope="module")
 def torch():
     return pytest.importorskip("torch", reason="needs the deep extra")
@@ -87,16 +91,27 @@ def test_every_channel_shows_in_a_colour_of_its_own(channels):
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 500, 2), (40, 20, 9)])
 def test_odd_images_get_finite_tokens(torch, shape):
     pixels = np.random.default_rng(0).random(shape, np.float32)
-    tokens = dinov2.tokens(f"odd {shape}", pixels)
+    tokens = tokens_of(f"odd {shape}", pixels)
     assert tokens.shape == (*dinov2.token_grid(shape), 384)
     assert tokens.dtype == np.float16
     assert np.isfinite(tokens).all()
 
 
+def test_only_detailed_tokens_are_taken_in_8_bits(torch, monkeypatch):
+    from napari_topicseg.features.dinov2_products import has_onednn
+
+    monkeypatch.setenv("TOPICSEG_BFLOAT16", "0")
+    monkeypatch.setattr(dinov2, "_load_network", dinov2._load_network.__wrapped__)
+    plain, detailed = (
+        dinov2.load_network(dinov2.DEFAULT_BACKBONE, "cpu", d) for d in (False, True)
+    )
+    assert (plain.dtype, plain.int8, detailed.int8) == (torch.float32, False, has_onednn("cpu"))
+
+
 def test_tokens_tell_textures_apart_across_tiles(torch):
     """Grass lies at both ends, in different tiles, and bricks lie where the tiles meet."""
     strip = np.hstack([data.grass()[:100], data.brick()[:100], data.grass()[200:300]])
-    tokens = dinov2.tokens("strip", strip[..., None].astype(np.float32) / 255).astype(np.float32)
+    tokens = tokens_of("strip", strip[..., None].astype(np.float32) / 255).astype(np.float32)
     assert tokens.shape[1] > TILES.side
     columns = tokens.mean(axis=0)
     third = len(columns) // 3
@@ -109,18 +124,19 @@ def test_tokens_tell_textures_apart_across_tiles(torch):
 def test_threads_agree_and_leave_torch_as_it_was(torch):
     pixels = data.chelsea()[:60:2, ::3].astype(np.float32) / 255
     threads = torch.get_num_threads()
-    alone = dinov2.tokens("alone", pixels)
+    alone = tokens_of("alone", pixels)
     with ThreadPoolExecutor(4) as pool:
-        for tokens in pool.map(lambda name: dinov2.tokens(name, pixels), "abcdef"):
+        for tokens in pool.map(lambda name: tokens_of(name, pixels), "abcdef"):
             np.testing.assert_array_equal(tokens, alone)
     assert torch.get_num_threads() == threads
 
 
-def test_cached_tokens_need_no_model(torch, monkeypatch):
+def test_cached_tokens_need_no_model_and_no_pixels(torch, monkeypatch):
     pixels = np.zeros((4, 40, 1), np.float32)
-    first = dinov2.tokens("kept", pixels)
+    first = tokens_of("kept", pixels)
     monkeypatch.setattr(dinov2, "load_network", lambda *_: pytest.fail("not cached"))
-    np.testing.assert_array_equal(dinov2.tokens("kept", pixels), first)
+    again = dinov2.tokens("kept", pixels.shape, lambda: pytest.fail("read again"))
+    np.testing.assert_array_equal(again, first)
 
 
 @pytest.fixture(params=["on loading", "on running"])
@@ -148,15 +164,15 @@ def broken_gpu(request, torch, monkeypatch):
 def test_under_auto_the_cpu_takes_over_from_a_broken_gpu_for_good(broken_gpu):
     pixels = np.zeros((4, 40, 1), np.float32)
     with using_device("cpu"):
-        expected = dinov2.tokens("a", pixels)
+        expected = tokens_of("a", pixels)
     for _ in range(2):
-        np.testing.assert_array_equal(dinov2.tokens("a", pixels), expected)
+        np.testing.assert_array_equal(tokens_of("a", pixels), expected)
     assert broken_gpu == ["cpu", "cuda", "cpu", "cpu"]
 
 
 def test_a_chosen_gpu_that_fails_is_named(broken_gpu):
     with using_device("cuda"), pytest.raises(TopicsegError, match=r"cuda .*available\)\. Choose"):
-        dinov2.tokens("a", np.zeros((4, 40, 1), np.float32))
+        tokens_of("a", np.zeros((4, 40, 1), np.float32))
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
@@ -166,4 +182,4 @@ def test_a_chosen_gpu_that_is_absent_is_named(torch, device):
     if device in listed_gpus():
         pytest.skip("this computer has one")
     with using_device(device), pytest.raises(TopicsegError, match=f"The {device} device can't"):
-        dinov2.tokens("absent", np.zeros((4, 40, 1), np.float32))
+        tokens_of("absent", np.zeros((4, 40, 1), np.float32))

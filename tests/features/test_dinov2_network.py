@@ -68,6 +68,15 @@ def test_a_gpu_comes_close(folder, expected, device):
     assert relative_error(tokens[1], expected) < 0.01
 
 
+def test_middle_features_are_those_of_the_layer_two_thirds_through(folder):
+    model, picture = transformers.Dinov2Model.from_pretrained(folder), PICTURE[:42, :70]
+    last = reference_tokens(model, picture)
+    del model.encoder.layer[8:]
+    expected = np.dstack([last, reference_tokens(model, picture)[..., :10]])
+    (tokens,) = Network(folder, "cpu", torch.float32, middle=10)([picture])
+    np.testing.assert_allclose(tokens, expected, atol=5e-3)
+
+
 def test_a_batch_equals_its_pictures_alone(folder):
     network, pictures = (
         Network(folder, "cpu", torch.float32),
@@ -81,7 +90,7 @@ def test_a_users_folder_serves_and_new_weights_are_noticed(tmp_path, monkeypatch
     picture = PICTURE[:28, :224]
     for seed in range(2):
         expected = reference_tokens(save_tiny_model(tmp_path, seed), picture)
-        tokens = dinov2.tokens("same picture", picture, str(tmp_path))
+        tokens = dinov2.tokens("same picture", picture.shape, picture.copy, str(tmp_path))
         np.testing.assert_allclose(tokens, expected, atol=0.05)
 
 

@@ -102,7 +102,7 @@ def deep_model(planted, tmp_path, monkeypatch):
     for name in FILES:
         (tmp_path / name).write_text("first")
     monkeypatch.setattr("napari_topicseg.features.dinov2_weights.require_extra", lambda: None)
-    monkeypatch.setattr(view, "tokens", lambda _, pixels, *rest: pixels[::8, ::8])
+    monkeypatch.setattr(view, "tokens", lambda _, shape, read, *rest: read()[::8, ::8])
     images, masks, _ = planted(2)
     return topicseg.train(images, masks, modalities="dinov2", backbone=str(tmp_path), rounds=0)
 

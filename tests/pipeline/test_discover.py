@@ -160,8 +160,8 @@ def test_any_number_of_channels_is_used(channels):
 
 
 def test_deep_features_find_the_object_and_wholeness_prefers_all_of_it(images, monkeypatch):
-    def tokens(_, pixels, *rest):
-        return (pixels[2::4, 2::4] - 0.4).astype(np.float16)
+    def tokens(_, shape, read, *rest):
+        return (read()[2::4, 2::4] - 0.4).astype(np.float16)
 
     def worst_overlap(wholeness):
         settings = DiscoverSettings.preset("deep", topics=3, wholeness=wholeness)

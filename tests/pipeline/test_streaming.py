@@ -238,7 +238,7 @@ def test_an_exported_zarr_reads_back_as_a_mask_with_its_spacing(volume):
 
 
 def test_a_volume_takes_the_tokens_of_the_planes_that_its_sites_lie_in(volume, monkeypatch):
-    monkeypatch.setattr(view, "tokens", lambda _, pixels, *rest: pixels[::2, ::2])
+    monkeypatch.setattr(view, "tokens", lambda _, shape, read, *rest: read()[::2, ::2])
     monkeypatch.setattr(view, "BLOCK_VOXELS", 150_000)
     data = np.broadcast_to(np.arange(50, dtype=np.uint8)[:, None, None], (50, 40, 150))
     whole = view.View(volume[3].extractor, topicseg.as_image(data, axes="ZYX"))

@@ -54,7 +54,8 @@ def prepare_backbone(source: str, job: Job) -> None:
 
 def tokens(
     image_digest: str,
-    pixels: np.ndarray,
+    shape: tuple[int, ...],
+    read: Callable[[], np.ndarray],
     source: str = DEFAULT_BACKBONE,
     full_size: bool = False,
     detailed: bool = False,
@@ -64,11 +65,13 @@ def tokens(
     They cover the image evenly, so `cv2.resize` brings them to its pixels. `detailed` tokens end
     with `MIDDLE_WIDTH` features of a middle layer, are made in small tiles, and are sharpened,
     since attention blurs them across edges.
+
+    `read` gives the pixels, of this `shape`. It is not called if the tokens are in the cache.
     """
-    grid = token_grid(pixels.shape[:2], full_size)
+    grid = token_grid(shape, full_size)
 
     def describe(network: "Network") -> np.ndarray:
-        picture = network_input(pixels, (grid[0] * network.patch, grid[1] * network.patch))
+        picture = network_input(read(), (grid[0] * network.patch, grid[1] * network.patch))
         found = in_tiles(network, picture, network.patch, SMALL_TILES if detailed else LARGE_TILES)
         return (2 * found - blur(found, 1) if detailed else found).astype(np.float16)
 

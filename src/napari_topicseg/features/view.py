@@ -294,10 +294,13 @@ def _pixels(view: View) -> np.ndarray:
 
 def _tokens(view: View) -> np.ndarray:
     image, sampling, shape = view.image, view.sampling, view.image_shape
-    if is_slide(shape):
-        coarse = Grid(shape, 1 << (max(shape) // _SIDE_FOR_TOKENS).bit_length())
-        pixels = sampling.read_reduced(image, Block.whole(coarse.counts).core, coarse.steps)
-    else:
-        pixels = view.original if prod(shape) <= _LARGE_PIXELS else _original(view)
+    halvings = (max(shape) // _SIDE_FOR_TOKENS).bit_length() if is_slide(shape) else 0
+    coarse = Grid(shape, 1 << halvings)
+
+    def read() -> np.ndarray:
+        if is_slide(shape):
+            return sampling.read_reduced(image, Block.whole(coarse.counts).core, coarse.steps)
+        return view.original if prod(shape) <= _LARGE_PIXELS else _original(view)
+
     recipe = sampling.backbone, sampling.full_size_tokens, sampling.detailed_tokens
-    return tokens(digest(image.key, sampling.limits), pixels, *recipe)
+    return tokens(digest(image.key, sampling.limits), coarse.counts, read, *recipe)
