@@ -65,12 +65,7 @@ class Descriptor:
 
     def groups(self, view: View) -> list[np.ndarray]:
         """Sites × features for each group of features. The view keeps them."""
-        if self.describe is None:
-            raise ValueError(f"{self.title} are not described at sites.")
-        if view.spacing and not self.volumetric:
-            return view.derived(_in_layers, self)
-        found = view.derived(self.describe)
-        return found if isinstance(found, list) else [found]
+        return view.derived(at_sites, self)
 
     def points(self, view: View) -> Described:
         """The descriptors of a whole image, at their own places or else at its sites."""
@@ -85,9 +80,15 @@ def need_backbone(names: Iterable[str]) -> bool:
     return any(DESCRIPTORS[name].deep for name in names)
 
 
-def _in_layers(view: View, descriptor: Descriptor) -> list[np.ndarray]:
-    layers = [descriptor.groups(layer) for layer in view.layers()]
-    return [np.concatenate(group) for group in zip(*layers, strict=True)]
+def at_sites(view: View, descriptor: Descriptor) -> list[np.ndarray]:
+    """What `Descriptor.groups` derives."""
+    if descriptor.describe is None:
+        raise ValueError(f"{descriptor.title} are not described at sites.")
+    if view.spacing and not descriptor.volumetric:
+        layers = [descriptor.groups(layer) for layer in view.layers()]
+        return [np.concatenate(group) for group in zip(*layers, strict=True)]
+    found = view.derived(descriptor.describe)
+    return found if isinstance(found, list) else [found]
 
 
 def _detail(title: str, *, relative: bool) -> Descriptor:

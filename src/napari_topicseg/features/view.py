@@ -55,7 +55,7 @@ class View:
         """Whether it is a slab with less than the usual margin, which serves only for a preview."""
         self._whole: View | None = None
         self._block: Block | None = None
-        self._derived: dict[Hashable, Any] = {}
+        self._derived: dict[Any, Any] = {}
 
     def derived(self, compute: Callable[..., Derived], *arguments: Hashable) -> Derived:
         """`compute(view, *arguments)`, which is called once however many descriptors want it."""
@@ -219,7 +219,12 @@ class View:
 
     def colours(self, step: int) -> np.ndarray:
         """The mean colour of each cell of `step` pixels."""
-        return pool(self.of_pixels(perceptual), self.lattice(step).steps)
+        return self.derived(_colours, step)
+
+    def keep_only(self, *computes: Callable[..., object]) -> None:
+        """Forget all that was read or derived, but the `colours` and what these computed."""
+        kept = (_colours, *computes)
+        self._derived = {key: each for key, each in self._derived.items() if key[0] in kept}
 
     def lattice(self, step: int) -> Grid:
         """The view's cells of `step` pixels."""
@@ -254,6 +259,10 @@ class View:
         first = self.part(self.blocks[0])
         pixels = first.pixels if self._read_reduced else first.original
         return image_rng(seed, pixels[len(pixels) // 2] if self.spacing else pixels)
+
+
+def _colours(view: View, step: int) -> np.ndarray:
+    return pool(view.of_pixels(perceptual), view.lattice(step).steps)
 
 
 def _reduced(view: View) -> Grid:

@@ -18,7 +18,7 @@ from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.features.blocks import Block, spread, tiles
 from napari_topicseg.features.channels import COLOUR, GREY, shared_channels
 from napari_topicseg.features.coding import Codebook, Coder, Scaler
-from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.descriptors import DESCRIPTORS, at_sites
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.features.view import View
 from napari_topicseg.features.vocabulary import SAMPLES_PER_WORD, learn_vocabulary
@@ -38,6 +38,8 @@ _SCALER_SAMPLES = 6000
 # How many images, and how many pixels, are read for scalers and for vocabularies.
 _FOR_SCALERS, _FOR_WORDS = (24, 8e6), (240, 100e6)
 _POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
+# The descriptors of a sample with no more sites than this are kept for the pool.
+_KEPT_SITES = 150_000
 # A slide or a large volume is known by a few windows of this size, and a few of its blocks.
 _WINDOW, _WINDOWS, _BLOCKS = (16, 512, 512), 16, 6
 
@@ -55,6 +57,7 @@ class Survey:
 
     def __init__(self, images: Sequence[Image], settings: TrainSettings, job: Job) -> None:
         self.settings = settings
+        self._described: dict[FeatureExtractor, dict[Image, View]] = {}
         self._images = shuffled_by_content(images, settings.seed, job)
         self.depth = usual_depth(self._images, job)
         if not self.depth and any(len(image.z_planes()) > 1 for image in images):
@@ -92,14 +95,19 @@ class Survey:
         blank = make_extractor(
             settings, self.channels, self.limits, reduction, {}, depth=self.depth
         )
-        draw = partial(_draw_descriptors, blank, self.modalities, settings.seed, count)
-        drawn = [found for _, found in job.map("Sampling the images", draw, sample)]
+        cell = prod(View(blank, sample[0]).cell(blank.site_step))
+        keep = sum(prod(image.levels[0]) for image in sample) <= _KEPT_SITES * cell
+        draw = partial(_draw_descriptors, blank, self.modalities, settings.seed, count, keep)
+        found = dict(job.map("Sampling the images", draw, sample))
+        drawn = [each for each, _ in found.values()]
         side = min(self.usual_shape) / reduction
         coders: dict[str, Coder] = {
             name: _learn_coder(name, [each[name] for each in drawn], side, settings.seed, job)
             for name in self.modalities
         }
-        return replace(blank, coders=coders)
+        extractor = replace(blank, coders=coders)
+        self._described[extractor] = {image: view for image, (_, view) in found.items() if view}
+        return extractor
 
     def pool(self, extractor: FeatureExtractor, job: Job) -> dict[str, Sites]:
         """The sites of as many images as fit in a bounded pool, by name.
@@ -114,10 +122,15 @@ class Survey:
         fitting = round(sites / view.part(view.blocks[len(view.blocks) // 2]).grid.size)
         count = -(-int(np.clip(fitting, 1, _BLOCKS)) // len(images))
         describe = partial(_sites_of, extractor, self.settings.seed, count)
+        kept, self._described = self._described.get(extractor, {}), {}
+        rest = [image for image in images if image not in kept]
+        encode = partial(_kept_sites, extractor, kept)
+        found = dict(job.map(None, encode, [each for each in images if each in kept], local=True))
+        found |= job.map("Describing images", describe, rest)
         return {
             image.name + (f" #{n}" if n else ""): block
-            for image, found in job.map("Describing images", describe, images)
-            for n, block in enumerate(found)
+            for image in images
+            for n, block in enumerate(found.get(image, ()))
         }
 
     def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
@@ -178,17 +191,28 @@ def _sampled(view: View, rng: np.random.Generator, count: int) -> Iterator[View]
 
 
 def _draw_descriptors(
-    extractor: FeatureExtractor, names: Sequence[str], seed: int, count: int, image: Image
-) -> dict[str, list[np.ndarray]]:
+    extractor: FeatureExtractor,
+    names: Sequence[str],
+    seed: int,
+    count: int,
+    keep: bool,
+    image: Image,
+) -> tuple[dict[str, list[np.ndarray]], View | None]:
+    """The descriptors of some sites and, to `keep` for an image of one block, a view of all."""
     view = View(extractor, image)
     rng, drawn = view.rng(seed), []
     for part in _sampled(view, rng, _BLOCKS):
         sites = rng.permutation(part.grid.size)[:count]
         drawn.append({n: [g[sites] for g in DESCRIPTORS[n].groups(part)] for n in names})
-    return {
+    joined = {
         name: [np.vstack(group) for group in zip(*(each[name] for each in drawn), strict=True)]
         for name in names
     }
+    if not keep or len(view.blocks) > 1:
+        return joined, None
+    view.colours(view.grid.step)
+    view.keep_only(at_sites)
+    return joined, view
 
 
 def _learn_coder(
@@ -203,6 +227,10 @@ def _learn_coder(
         return Codebook(np.empty((0, 1), np.float32))
     samples = rng.permutation(samples)[: max(_SCALER_SAMPLES, SAMPLES_PER_WORD * modality.words)]
     return Codebook(learn_vocabulary(samples, modality.words, _FEWEST_PER_WORD, rng, job))
+
+
+def _kept_sites(extractor: FeatureExtractor, kept: dict[Image, View], image: Image) -> list[Sites]:
+    return [Sites.of(extractor, kept.pop(image), list(extractor.coders))]
 
 
 def _sites_of(extractor: FeatureExtractor, seed: int, count: int, image: Image) -> list[Sites]:
