@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import log2, prod
 from typing import NamedTuple
 
@@ -31,12 +32,12 @@ class Grid:
     step: int
     spacing: tuple[float, ...] = ()
 
-    @property
+    @cached_property
     def steps(self) -> tuple[int, ...]:
         """A cell's pixels along each axis."""
         return per_axis(self.step, self.spacing or (1,) * len(self.shape))
 
-    @property
+    @cached_property
     def distances(self) -> tuple[float, ...]:
         """How far apart the sites are along each axis. Empty if `spacing` is."""
         return tuple(size * step for size, step in zip(self.spacing, self.steps, strict=False))
@@ -46,7 +47,7 @@ class Grid:
         distances = self.distances or (1,) * len(self.shape)
         return tuple(sites * distances[-1] / distance for distance in distances)
 
-    @property
+    @cached_property
     def counts(self) -> tuple[int, ...]:
         """The sites along each axis."""
         return tuple(

@@ -228,7 +228,7 @@ class View:
 
     def lattice(self, step: int) -> Grid:
         """The view's cells of `step` pixels."""
-        return Grid(self.block.shape, step, self.spacing)
+        return self.derived(_lattice, step)
 
     @property
     def grid(self) -> Grid:
@@ -259,6 +259,10 @@ class View:
         first = self.part(self.blocks[0])
         pixels = first.pixels if self._read_reduced else first.original
         return image_rng(seed, pixels[len(pixels) // 2] if self.spacing else pixels)
+
+
+def _lattice(view: View, step: int) -> Grid:
+    return Grid(view.block.shape, step, view.spacing)
 
 
 def _colours(view: View, step: int) -> np.ndarray:

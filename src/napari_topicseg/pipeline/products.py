@@ -75,13 +75,15 @@ class Subject(NamedTuple):
 
     def files(self) -> set[str]:
         """Every file and Zarr folder that any export may make from these planes' masks."""
-        own = {self.file(product, plane) for product in _FILES for plane in self.planes}
-        scenes = {self.file("zarr", scene=plane.scene) for plane in self.planes}
-        return {AREAS, OBJECTS, *own, *scenes, *(self._name(product, "") for product in _FILES)}
+        parts = {"", *map(plane_ending, self.planes)}
+        own = {self._name(product, part) for product in _FILES for part in parts}
+        scenes = {self.file("zarr", scene=n) for n in {plane.scene for plane in self.planes}}
+        return {AREAS, OBJECTS, *own, *scenes}
 
     def _name(self, product: str, part: str) -> str:
         folder, ending = _FILES[product]
-        return str(folder / output_name(self.stem, part + ending))
+        name = output_name(self.stem, part + ending)
+        return f"{folder}/{name}" if folder else name
 
 
 class Staged(NamedTuple):

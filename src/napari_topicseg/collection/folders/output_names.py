@@ -38,18 +38,17 @@ def output_stems(images: Iterable[Image]) -> dict[PurePosixPath, PurePosixPath]:
     return {path: stem if uses[fold(str(stem))] == 1 else path for path, stem in stems.items()}
 
 
-def output_name(stem: PurePosixPath, ending: str) -> PurePosixPath:
+def output_name(stem: PurePosixPath, ending: str) -> str:
     """`stem` with `ending`. Where that is too long, the stem is cut and given a short digest."""
     name, tag = stem.name, ""
     while _length(name + tag + ending) > LONGEST_NAME:
         name, tag = name[:-1], f"~{digest(stem.name)[:8]}"
-    return stem.parent / (name + tag + ending)
+    return str(stem).removesuffix(stem.name) + name + tag + ending
 
 
 def plane_ending(image: Image) -> str:
     """What tells the files of a stack's planes apart."""
-    plane = place_of(image)[1]
-    return "" if plane is None else f".plane{plane + 1:04}"
+    return "" if image.plane is None else f".plane{image.plane + 1:04}"
 
 
 def _length(name: str) -> int:
@@ -67,7 +66,7 @@ def mask_names(images: Iterable[Image]) -> dict[str, PurePosixPath]:
     stems = output_stems(images)
     owners: dict[PurePosixPath, str] = {}
     for image in images:
-        name = output_name(stems[place_of(image)[0]], f"{plane_ending(image)}.png")
+        name = PurePosixPath(output_name(stems[place_of(image)[0]], f"{plane_ending(image)}.png"))
         if owners.setdefault(name, image.name) != image.name:
             raise TopicsegError(
                 f"The masks of {owners[name]} and {image.name} would both be {name}. Rename one."

@@ -21,6 +21,7 @@ class OpenTiff:
     def __init__(self, path: Path) -> None:
         self._lock = threading.RLock()
         self._tiff = tifffile.TiffFile(path)
+        self._pages: dict[tuple[int, Any], Any] = {}
 
     @contextmanager
     def opened(self) -> Iterator[Any]:
@@ -33,9 +34,12 @@ class OpenTiff:
 
     def page(self, number: int, series: Any = None) -> Any:
         """A page of the file or of a series, ready to be decoded once the file is closed."""
-        with self.opened() as tiff:
-            page = (tiff.pages if series is None else series)[number]
-            return page if page is not None and page.keyframe.decode else None
+        if (number, series) not in self._pages:
+            with self.opened() as tiff:
+                page = (tiff.pages if series is None else series)[number]
+                usable = page is not None and page.keyframe.decode
+                self._pages[number, series] = page if usable else None
+        return self._pages[number, series]
 
 
 @dataclass(frozen=True, eq=False)
