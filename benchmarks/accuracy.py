@@ -22,7 +22,7 @@ OURS = {
     "deep": ("--preset", "deep"),
     "deep-paint-only": ("--preset", "deep", "--set", "rounds=0"),
 }
-PEERS = ("forest", "dinov2", "convpaint")
+PEERS = ("forest", "ilastik", "dinov2", "convpaint")
 
 
 def mean_iou(method, data, options):
@@ -31,8 +31,8 @@ def mean_iou(method, data, options):
         return mean(ours(data, draw, *OURS[method]).mean_iou for draw in draws)
     with TemporaryDirectory() as cache:
         ways = [("--cache", cache), ("--cache", cache, "--balanced")]
-        if method == "convpaint":
-            ways = [("--environment", options.convpaint)]
+        if environment := getattr(options, method, None):
+            ways = [("--environment", environment)]
         return max(mean(peer(data, d, method, *way).mean_iou for d in draws) for way in ways)
 
 
@@ -45,10 +45,11 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
     parser.add_argument("--draws", nargs="+", type=int, default=(0, 1, 2))
     parser.add_argument("--convpaint", type=Path, help="an environment that holds Convpaint")
+    parser.add_argument("--ilastik", type=Path, help="an environment that holds vigra")
     options = parser.parse_args()
     print_header("Method", *options.sets)
     for method in options.methods:
-        if method != "convpaint" or options.convpaint:
+        if getattr(options, method, True):
             figures = (mean_iou(method, options.data / name, options) for name in options.sets)
             print_row(method, *(f"{figure:.3f}" for figure in figures))
 

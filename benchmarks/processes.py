@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import napari_topicseg as topicseg
 
-SETS = ("msrc9", "street", "blood", "neurons", "superalloy")
+SETS = ("msrc9", "street", "blood", "neurons", "superalloy", "nuclei")
+VOLUMES = ("ovule", "hippocampus", "sections")
 
 
 class Usage(NamedTuple):

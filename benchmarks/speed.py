@@ -11,13 +11,14 @@ import argparse
 import os
 import time
 import timeit
+from functools import partial
 from pathlib import Path
 
 import cv2
 import discovery_speed
 import numpy as np
 import peers
-from processes import SETS, ours, peer, print_header, print_row
+from processes import SETS, VOLUMES, ours, peer, print_header, print_row
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.masks.masks import ArrayMasks, open_masks
@@ -76,20 +77,16 @@ def sift(data):
 
 def rows(options):
     """For each name: the peer, and the measurements as (work, their time, ours, note)."""
-    msrc9, street = options.data / "msrc9", options.data / "street"
+    msrc9 = options.data / "msrc9"
     convpaint = ("convpaint", "--environment", options.convpaint)
-    for name in SETS:
-        yield (
-            "forest",
-            "pixel forest",
-            lambda n=name: whole_job(options.data / n, "standard", "forest"),
-        )
-    for data in (msrc9, street) if options.convpaint else ():
-        yield (
-            "convpaint",
-            "Convpaint, Gaussian",
-            lambda d=data: whole_job(d, "standard", *convpaint),
-        )
+    ilastik = ("ilastik", "--environment", options.ilastik)
+    for name in options.sets:
+        job = partial(whole_job, options.data / name, "standard")
+        yield "forest", "pixel forest", partial(job, "forest")
+        if options.ilastik:
+            yield "ilastik", "ilastik's engine", partial(job, *ilastik)
+        if options.convpaint and name in SETS:
+            yield "convpaint", "Convpaint, Gaussian", partial(job, *convpaint)
     yield "deep", "DINOv2 + linear", lambda: whole_job(msrc9, "deep", "dinov2")
     yield "retrain", "pixel forest", lambda: retraining(msrc9)
     yield (
@@ -112,14 +109,18 @@ def main():
     )
     parser.add_argument("data", type=Path)
     parser.add_argument("--convpaint", type=Path, help="an environment that holds Convpaint")
+    parser.add_argument("--ilastik", type=Path, help="an environment that holds vigra")
+    parser.add_argument("--sets", nargs="+", default=SETS + VOLUMES)
     parser.add_argument(
-        "--rows", nargs="+", help="forest, convpaint, deep, retrain, solver, gibbs, cuts, sift"
+        "--rows",
+        nargs="+",
+        help="forest, ilastik, convpaint, deep, retrain, solver, gibbs, cuts, sift",
     )
     parser.add_argument("--no-bfloat16", action="store_true", help="as on a CPU that lacks it")
     options = parser.parse_args()
     if options.no_bfloat16:
         os.environ["TOPICSEG_BFLOAT16"] = "0"
-    for name in ("blood", "superalloy"):
+    for name in ("blood", "superalloy", "ovule"):
         ours(options.data / name, 0)
     print_header("Work", "Peer", "Its seconds", "Ours", "Ratio", "Quality, its and ours")
     for name, rival, measure in rows(options):
