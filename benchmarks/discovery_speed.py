@@ -126,12 +126,14 @@ def likelihoods(peer, ours):
 def corpora(data: Path):
     """Dense SIFT words in segments: 1.8 million to train on, and other images' to test on."""
     job = Job()
-    settings = DiscoverSettings.preset("paper", words="sift", topics=1, sweeps=1)
+    settings = DiscoverSettings.preset("paper", words="small_sift", topics=1, sweeps=1)
     images = list_images(data / "images", job)
     discovery = discover(images, settings, job)
     by_name = {image.name: image for image in images}
-    entries = [stages.cut(settings, by_name[name]) for name in discovery.names]
-    parts = [stages.count(settings, discovery.vocabulary, entry)[1] for entry in entries]
+    entries = [
+        stages.cut(settings, discovery.vocabulary.limits, by_name[name]) for name in discovery.names
+    ]
+    parts = [stages.count(settings, discovery.vocabulary, entry) for entry in entries]
     tokens = np.cumsum([part.counts.sum() for part in parts])
     split = min(int(np.searchsorted(tokens, TOKENS)) + 1, len(parts) * 4 // 5)
     return Corpus.join(parts[:split]), Corpus.join(parts[split : split + 40])

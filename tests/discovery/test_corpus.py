@@ -17,9 +17,10 @@ def test_blocks_join_into_the_matrix_again(matrix, count):
     np.testing.assert_array_equal(joined.dense(np.arange(joined.documents)), matrix)
 
 
-def test_a_token_counts_in_each_of_its_documents():
-    corpus = Corpus.of_tokens(np.array([[0, 0, 1], [2, 2, 2]]), np.array([1, 1, 0]), (4, 2))
-    assert corpus.dense(np.arange(4)).tolist() == [[0, 2], [1, 0], [1, 2], [0, 0]]
+def test_a_sample_has_whole_documents():
+    sample = Corpus.of(np.diag(np.arange(1, 21))).some(0.3, np.random.default_rng(0))
+    assert sample.documents == len(set(sample.words)) == 7
+    np.testing.assert_array_equal(sample.counts, sample.words + 1)
 
 
 def test_damping_keeps_single_words():

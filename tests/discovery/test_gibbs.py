@@ -19,7 +19,7 @@ def test_samples_follow_the_exact_posterior():
         log_weight = gammaln(by_doc + alpha).sum() + gammaln(by_word + beta).sum()
         log_weight -= gammaln(by_word.sum(axis=0) + 2 * beta).sum()
         exact[*by_doc[:, 0], *by_word[:, 0]] += np.exp(log_weight)
-    corpus = Corpus.of_tokens(np.array(documents), np.array(words), (2, 2))
+    corpus = Corpus.of(np.histogram2d(documents, words, 2)[0])
     rng, drawn = np.random.default_rng(0), Counter()
     for _ in range(4000):
         by_doc, by_word = gibbs.sample_topics(corpus, 2, (alpha, beta), 12, rng, Job(workers=1))

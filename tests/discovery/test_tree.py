@@ -4,7 +4,7 @@ import pytest
 from napari_topicseg.discovery.tree import TopicTree
 
 PLACES = np.array([0, 0.5, 0.02, 0.55, 0.95])
-TREE = TopicTree.of(1 - abs(PLACES - PLACES[:, None]), np.array([1.0, 2, 3, 4, 5]))
+TREE = TopicTree.of(abs(PLACES - PLACES[:, None]), np.ones(5), np.array([1.0, 2, 3, 4, 5]))
 
 
 def test_the_most_alike_are_joined_first_and_the_best_group_leads():

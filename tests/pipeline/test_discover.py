@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 import pytest
+from skimage.measure import label
 
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.images.arrays import array_image
@@ -107,7 +108,7 @@ def test_a_warm_run_equals_a_cold_one_after_an_image_is_added(found, images, mon
 def test_the_stages_take_and_give_what_a_cluster_can_send(found, images):
     entry = pickle.loads(pickle.dumps(discover_stages.cut(SETTINGS, Limits(), images[0])))
     vocabulary = pickle.loads(pickle.dumps(found.vocabulary))
-    _, corpus = pickle.loads(pickle.dumps(discover_stages.count(SETTINGS, vocabulary, entry)))
+    corpus = pickle.loads(pickle.dumps(discover_stages.count(SETTINGS, vocabulary, entry)))
     assert corpus.documents == len(found.segments_of("0.png"))
 
 
@@ -147,15 +148,15 @@ def test_awkward_images_are_ranked_and_exported(images, preset, segmentation, tm
     assert all(contact_sheet(result, image, 1).shape[2] == 3 for image in mixed)
 
 
-@pytest.mark.parametrize("channels", [1, 2, 64])
-def test_any_number_of_channels_is_used(channels):
+@pytest.mark.parametrize(("channels", "size"), [(1, 100), (2, 100), (64, 100), (2, 30), (64, 30)])
+def test_any_number_of_channels_is_used(channels, size):
     def disc_in_the_last_channel(seed):
         pixels = np.random.default_rng(seed).normal(0.3, 0.01, (108, 144, channels))
         pixels[scene(seed)[1], -1] += 0.5
         return array_image(f"{seed}.png", (pixels * 255).astype(np.uint8))
 
     images = [disc_in_the_last_channel(seed) for seed in range(4)]
-    result = discover(images, SETTINGS.model_copy(update={"topics": 2}), Job())
+    result = discover(images, SETTINGS.model_copy(update={"topics": 2, "thing_size": size}), Job())
     assert max(min(disc_overlaps(result, images, topic)) for topic in range(2)) > 0.8
 
 
@@ -262,3 +263,36 @@ def test_only_segments_of_the_object_fit_its_topic_or_are_like_it(found, images)
         assert min(map(share_of_disc, alike)) > 0.8
         assert like_segment(discovery, alike[3])[0] == alike[3]
     assert len(set(found.image[like_mask(found, images[0], scene(0)[1], 8)])) == 8
+
+
+def grains(seed):
+    """A 16-bit micrograph of many small bright grains, with its own exposure; and the grains."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[:128, :160]
+    inside = np.zeros(y.shape, bool)
+    for row, column in np.ndindex(6, 8):
+        centre = np.array([row, column]) * 20 + rng.uniform(7, 13, 2)
+        inside |= np.hypot(y - centre[0], x - centre[1]) < rng.uniform(3, 6)
+    pixels = (inside + rng.normal(0, 0.1, y.shape)) * (2000 + 1000 * seed) + 4000 * (seed + 1)
+    return pixels.astype(np.uint16), inside
+
+
+def test_small_things_are_cut_out_and_mapped_whatever_the_exposure(tmp_path):
+    images = [array_image(f"{seed}", grains(seed)[0]) for seed in range(3)]
+    empty = array_image("empty", np.random.default_rng(0).normal(5000, 200, (64, 64)).astype("u2"))
+    save_discovery(discover([*images, empty], DiscoverSettings(topics=8), Job()), tmp_path / "file")
+    found = load_discovery(tmp_path / "file")
+    assert 8 <= found.vocabulary.scale.size <= 16
+    maps, truth = [topic_map(found, image) for image in images], [grains(n)[1] for n in range(3)]
+    named = [t for t in range(1, 9) if truth[0][maps[0] == t].sum() > (maps[0] == t).sum() / 2]
+    for mapped, inside in zip(np.isin(maps, named), truth, strict=True):
+        assert (mapped & inside).sum() / (mapped | inside).sum() > 0.8
+    assert np.isin(topic_map(found, empty), named).mean() < 0.02
+    one = label(truth[0]) == 5
+    for segment in like_mask(found, images[0], one, 10):
+        seed = int(found.names[found.image[segment]])
+        assert truth[seed][found.segment_mask(images[seed], segment)].mean() > 0.8
+    write_discovery(found, images, tmp_path / "out", Job(), top=1)
+    assert contact_sheet(found, images[0], 0).shape[2] == 3
+    again = DiscoverSettings(topics=2, vocabulary=str(tmp_path / "out/vocabulary.topicseg"))
+    assert discover(images[:1], again, Job()).vocabulary.digest == found.vocabulary.digest

@@ -1,4 +1,4 @@
-"""Atoms: the two hundred small regions of an image of which all its segments are unions."""
+"""Atoms: the small regions of an image of which all its segments are unions."""
 
 import cv2
 import numpy as np
@@ -12,12 +12,15 @@ _COMPACTNESS = 30
 _COSTS = 512
 
 
-def superpixels(tones: np.ndarray) -> np.ndarray:
-    """Flood the image from a lattice of seeds: an int16 map numbered from 0."""
+def superpixels(tones: np.ndarray, step: float = 0) -> np.ndarray:
+    """Flood the image from seeds that are `step` pixels apart: an int32 map numbered from 0.
+
+    By default there are about `SUPERPIXELS`.
+    """
     height, width = tones.shape[:2]
-    step = max(2.0, np.sqrt(height * width / SUPERPIXELS))
+    step = max(2.0, step or np.sqrt(height * width / SUPERPIXELS))
     rows, columns = _evenly(height, step), _evenly(width, step)
-    labels = np.full((height, width), -1, np.int16)
+    labels = np.full((height, width), -1, np.int32)
     labels[np.ix_(rows, columns)] = np.arange(len(rows) * len(columns)).reshape(len(rows), -1)
     _flood(labels, cv2.convertScaleAbs(tones, alpha=250, beta=128), _COMPACTNESS / step)
     return labels
@@ -29,20 +32,23 @@ def _evenly(side: int, step: float) -> np.ndarray:
 
 
 def snap_to_edges(labels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Bring a uint8 map to the image's size, with its borders moved onto the image's edges."""
+    """Bring a map to the image's size, with its borders moved onto the image's edges."""
     size = pixels.shape[1::-1]
     if labels.shape[::-1] == size:
         return labels
-    seeds = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    seeds = np.asarray(
+        cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT), labels.dtype
+    )
     reach = int(np.ceil(max(size) / max(labels.shape) * 0.75))
     near = np.ones((2 * reach + 1,) * 2, np.uint8)
     sure = cv2.morphologyEx(seeds, cv2.MORPH_GRADIENT, near) == 0
     # A region too thin to have a core stays as it is.
-    cored = cv2.calcHist([seeds], [0], sure.view(np.uint8), [256], [0, 256]).ravel() > 0
-    sure |= ~cored[np.asarray(seeds, np.uint8)]
-    grown = np.where(sure, seeds, np.int16(-1))
+    cored = np.zeros(int(labels.max()) + 1, bool)
+    cored[seeds[sure]] = True
+    sure |= ~cored[seeds]
+    grown = np.where(sure, seeds, np.promote_types(labels.dtype, np.int8).type(-1))
     _flood(grown, _three_channels(pixels), _COMPACTNESS / 4 / reach)
-    return grown.astype(np.uint8)
+    return grown.astype(labels.dtype)
 
 
 def _three_channels(pixels: np.ndarray) -> np.ndarray:
@@ -140,7 +146,7 @@ def _ward(
     first: np.ndarray, second: np.ndarray, means: np.ndarray, areas: np.ndarray, count: int
 ) -> np.ndarray:
     roots = np.arange(len(areas))
-    costs = np.array([_cost(means, areas, first[e], second[e]) for e in range(len(first))])
+    costs = np.array([ward_cost(means, areas, first[e], second[e]) for e in range(len(first))])
     edges = len(costs)
     for _ in range(len(areas) - count):
         if not edges:
@@ -157,7 +163,7 @@ def _ward(
             a, b = first[e], second[e]
             if (a == kept) | (a == gone) | (b == kept) | (b == gone):
                 first[e], second[e] = roots[a], roots[b]
-                costs[e] = _cost(means, areas, first[e], second[e])
+                costs[e] = ward_cost(means, areas, first[e], second[e])
                 if first[e] == second[e]:
                     edges -= 1
                     first[e], second[e], costs[e] = first[edges], second[edges], costs[edges]
@@ -165,7 +171,7 @@ def _ward(
 
 
 @kernel
-def _cost(means: np.ndarray, areas: np.ndarray, a: int, b: int) -> float:
+def ward_cost(means: np.ndarray, areas: np.ndarray, a: int, b: int) -> float:
     # The constant keeps atoms from growing without end where the image is flat.
     distance = 1e-3
     for c in range(means.shape[1]):

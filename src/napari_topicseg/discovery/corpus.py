@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 
 class Corpus(NamedTuple):
@@ -16,18 +17,12 @@ class Corpus(NamedTuple):
     vocabulary_size: int
 
     @classmethod
-    def of_tokens(cls, documents: np.ndarray, words: np.ndarray, shape: tuple[int, int]) -> Self:
-        """From each token's document and word, which are broadcast together."""
-        cells = (documents.astype(np.intp) * shape[1] + words).ravel()
-        return cls.of(np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape))
-
-    @classmethod
-    def of(cls, matrix: np.ndarray) -> Self:
-        """From a dense matrix of documents × words. Counts stop at 65,535."""
-        cells = np.flatnonzero(matrix > 0)
-        starts = np.searchsorted(cells, np.arange(len(matrix) + 1) * matrix.shape[1])
-        counts = np.minimum(matrix.ravel()[cells], 65535).astype(np.uint16)
-        return cls(starts, (cells % matrix.shape[1]).astype(np.uint16), counts, matrix.shape[1])
+    def of(cls, matrix: np.ndarray | sparse.sparray) -> Self:
+        """From a matrix of documents × words. Counts stop at 65,535."""
+        rows = sparse.csr_array(matrix)
+        rows.sort_indices()
+        words, counts = rows.indices.astype(np.uint16), np.minimum(rows.data, 65535)
+        return cls(rows.indptr.astype(np.intp), words, counts.astype(np.uint16), rows.shape[1])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -46,6 +41,14 @@ class Corpus(NamedTuple):
         entries = slice(self.starts[first], self.starts[last])
         starts = self.starts[first : last + 1] - entries.start
         return type(self)(starts, self.words[entries], self.counts[entries], self.vocabulary_size)
+
+    def some(self, share: float, rng: np.random.Generator) -> Self:
+        """A random `share` of the documents, and at least one."""
+        if share >= 1:
+            return self
+        chosen = rng.permutation(self.documents)[: 1 + int(share * self.documents)]
+        shape = self.documents, self.vocabulary_size
+        return self.of(sparse.csr_array((self.counts, self.words, self.starts), shape)[chosen])
 
     def dense(self, documents: np.ndarray) -> np.ndarray:
         """These documents' counts, as a float32 matrix."""

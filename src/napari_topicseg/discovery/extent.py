@@ -10,7 +10,7 @@ from napari_topicseg.discovery.vocabulary import Words
 REACH = 0.04
 
 
-def word_extents(words: Words, theta: np.ndarray, phi: np.ndarray, shape: tuple[int, int]) -> Soup:
+def word_extents(words: Words, theta: np.ndarray, phi: np.ndarray, shape: tuple[int, ...]) -> Soup:
     """One cut, whose segment t is covered by words with P(t | word, image) > ½.
 
     It may be empty. One more segment, the last, holds the rest of the image.

@@ -6,14 +6,14 @@ from typing import Self
 import cv2
 import numpy as np
 
-from napari_topicseg.discovery.soup import Soup
 from napari_topicseg.features.channels import perceptual
-from napari_topicseg.features.filters import pool
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.field import Field, potential_of
 from napari_topicseg.ldmrf.upsampling import Lattice
 
-_STEP, _COUPLING, _SWEEPS = 4, 1.0, 6
+FOR_LARGE, FOR_SMALL = (0.2, 3.0), (1.0, 1.0)
+"""The power of a site's evidence and the field's coupling, for large things and for small ones."""
+_SWEEPS = 4
 # Sureness is kept in 16 levels, which compress well.
 _LEVEL = 17
 
@@ -40,13 +40,15 @@ class TopicMap:
         return np.asarray(cv2.imdecode(self.sureness_png, cv2.IMREAD_GRAYSCALE))
 
 
-def label_pixels(view: View, soup: Soup, doc_topic: np.ndarray) -> TopicMap:
-    """A site's evidence is the mean of the topics of the segments that hold it."""
-    of_atoms = doc_topic[soup.table].mean(axis=0)
-    evidence = np.log(pool(of_atoms[soup.atoms()], _STEP))
-    field = Field.over(view.colours(_STEP), 4, _COUPLING, 1, True)
-    prior = np.ones(doc_topic.shape[1], np.float32)
-    beliefs = field.propagate(potential_of(evidence), prior, _SWEEPS)
+def label_pixels(view: View, evidence: np.ndarray, groups: np.ndarray, small: bool) -> TopicMap:
+    """From the log-evidence at the view's sites, rows × columns × fitted topics.
+
+    `groups` is fitted topics × topics, with a 1 where one is part of the other.
+    """
+    step, (power, coupling) = view.grid.step, FOR_SMALL if small else FOR_LARGE
+    potential = np.ascontiguousarray(groups.T @ potential_of(power * evidence))
+    field = Field.over(view.colours(step), 4, coupling, 1, True)
+    beliefs = field.propagate(potential, np.ones(groups.shape[1], np.float32), _SWEEPS)
     guide = view.of_pixels(perceptual)
-    found = Lattice(beliefs, (_STEP, _STEP)).to_pixels(guide.shape[:2], guide, False)
+    found = Lattice(beliefs, (step, step)).to_pixels(guide.shape[:2], guide, False)
     return TopicMap.of(found.labels, ~found.uncertainty)

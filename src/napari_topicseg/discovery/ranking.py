@@ -13,14 +13,9 @@ def divergences(corpus: Corpus, word_topic: np.ndarray) -> np.ndarray:
 
 
 def completeness(soup: Soup, doc_topic: np.ndarray) -> np.ndarray:
-    """The share of each topic's area in one image that each segment holds: segments × topics.
-
-    An atom's topics are the mean of its segments' topics, in which small segments count for more.
-    """
-    members, atom_areas = soup.members(), soup.atom_areas()
-    votes = members.T / np.sqrt(members @ atom_areas)
-    topic_areas = (votes @ doc_topic) * (atom_areas / votes.sum(axis=1))[:, None]
-    return members @ topic_areas / topic_areas.sum(axis=0)
+    """The share of each topic's area in one image that each segment holds: segments × topics."""
+    topic_areas = soup.atom_topics(doc_topic) * soup.atom_areas()[:, None]
+    return soup.sums(topic_areas) / topic_areas.sum(axis=0)
 
 
 @kernel

@@ -9,23 +9,28 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from napari_topicseg.collection.images.brightness_header import brightness_keys
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import MOST_IMAGES, MOST_PIXELS
 from napari_topicseg.discovery.atoms import snap_to_edges
-from napari_topicseg.discovery.kinship import grow_tree
+from napari_topicseg.discovery.kinship import tree_of_divergences
 from napari_topicseg.discovery.labelling import TopicMap
 from napari_topicseg.discovery.looks import LOOKS, Makeup
+from napari_topicseg.discovery.scale import SMALL_CUTS
 from napari_topicseg.discovery.settings import Cut, DiscoverSettings
 from napari_topicseg.discovery.soup import Soup
 from napari_topicseg.discovery.tree import TopicTree
-from napari_topicseg.discovery.vocabulary import Vocabulary, VocabularyHeader, read_vocabulary
+from napari_topicseg.discovery.vocabulary import (
+    Vocabulary,
+    VocabularyHeader,
+    read_vocabulary,
+    vocabulary_keys,
+)
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.archive import Members, read_archive, write_archive
 
 FORMAT = 3
 MOST_BYTES = 8 << 30
-_MOST_ATOMS = 256
+_MOST_SEGMENTS = 1 << 16
 PURITY = 0.85
 """A segment fits a topic if the map gives the topic this share of it."""
 
@@ -48,16 +53,13 @@ class Discovery:
     soups: tuple[Soup, ...]
     area: np.ndarray
     divergence: np.ndarray
+    tree: TopicTree
     maps: tuple[TopicMap, ...] = ()
     makeup: Makeup | None = None
 
     @property
     def has_maps(self) -> bool:
         return bool(self.maps)
-
-    @cached_property
-    def tree(self) -> TopicTree:
-        return grow_tree(self.divergence)
 
     @cached_property
     def coverage(self) -> np.ndarray:
@@ -72,9 +74,11 @@ class Discovery:
     def topics(self) -> int:
         return self.divergence.shape[1]
 
-    @property
+    @cached_property
     def cuts(self) -> tuple[Cut, ...]:
-        return self.settings.cuts
+        """The segmentations of each image. For small things, they are those of a typical one."""
+        scale = self.vocabulary.scale
+        return scale.cuts(self.shapes, self._sizes) if scale else self.settings.cuts
 
     @cached_property
     def _sizes(self) -> np.ndarray:
@@ -150,7 +154,7 @@ class Discovery:
     def regions(
         self, image: Image, pixels: np.ndarray | None = None, *, full_size: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
-        """A uint8 map of atoms, and a table of cuts × atoms that gives their segments.
+        """A uint8 or uint16 map of atoms, and a table of cuts × atoms that gives their segments.
 
         Giving `pixels` saves reading the image. Without `full_size`, the map is at the size at
         which the image was cut, and no pixels are needed.
@@ -184,8 +188,7 @@ def save_discovery(discovery: Discovery, path: Path) -> None:
     soups = discovery.soups
     header = {
         "settings": discovery.settings.model_dump(mode="json"),
-        "channels": discovery.vocabulary.channels,
-        **brightness_keys(discovery.vocabulary.limits),
+        **vocabulary_keys(discovery.vocabulary),
         "names": discovery.names,
         "digests": discovery.digests,
     }
@@ -193,6 +196,7 @@ def save_discovery(discovery: Discovery, path: Path) -> None:
         "shapes": discovery.shapes,
         "area": discovery.area,
         "divergence": discovery.divergence,
+        **vars(discovery.tree),
         "sizes": np.array([soup.sizes for soup in soups]),
         "lengths": np.array([(len(soup.png), soup.table.shape[1]) for soup in soups]),
         "maps": np.concatenate([soup.png for soup in soups]),
@@ -222,10 +226,11 @@ def _assemble(header: DiscoveryHeader, members: Members) -> Discovery:
     settings, images = header.settings, len(header.names)
     if not len(set(header.names)) == len(header.digests) == images:
         raise ValueError("its images do not each have one name and one digest")
+    cuts = SMALL_CUTS if header.small_things else len(settings.cuts)
     shapes = _counts(members, "shapes", MOST_PIXELS, images, 2)
-    sizes = _counts(members, "sizes", _MOST_ATOMS, images, len(settings.cuts))
+    sizes = _counts(members, "sizes", _MOST_SEGMENTS, images, cuts)
     lengths = _counts(members, "lengths", MOST_PIXELS, images, 2)
-    if lengths[:, 1].max() > _MOST_ATOMS:
+    if lengths[:, 1].max() > _MOST_SEGMENTS:
         raise ValueError("an image has too many atoms")
     (map_bytes, atoms), segments = lengths.sum(axis=0), sizes.sum()
     map_ends, table_ends = lengths.cumsum(axis=0)[:-1].T
@@ -246,8 +251,17 @@ def _assemble(header: DiscoveryHeader, members: Members) -> Discovery:
         soups,
         members.floats("area", segments),
         divergence,
+        _tree(members, settings.topics) if "merges" in members else tree_of_divergences(divergence),
         *(_maps(members, soups, divergence.shape) if "topic_maps" in members else ((), None)),
     )
+
+
+def _tree(members: Members, topics: int) -> TopicTree:
+    merges = members.array("merges", ("int32",), topics - 1, 2)
+    early = merges < topics + np.arange(topics - 1)[:, None]
+    if not early.all() or sorted(merges.ravel()) != list(range(merges.size)):
+        raise ValueError("its merges do not make a tree")
+    return TopicTree(merges, members.floats("quality", topics))
 
 
 def _maps(

@@ -59,6 +59,14 @@ class DiscoverSettings(Settings):
         default=25, ge=1, le=200, title="Topics", description="How many kinds of thing to look for."
     )
     channels: Channels = ""
+    thing_size: int = Field(
+        default=0,
+        ge=0,
+        le=100_000,
+        title="Size of things",
+        description="About how many pixels across the things to find are. 0 measures it. "
+        "It is not used if you choose the words, segments or scales.",
+    )
     segmentation: Literal["multiple", "single", "none"] = Field(
         default="multiple",
         title="Segmentation",
@@ -173,7 +181,7 @@ class DiscoverSettings(Settings):
 
     @property
     def cuts(self) -> tuple[Cut, ...]:
-        """The segmentations of each image, scale by scale."""
+        """The segmentations of an image of large things, scale by scale."""
         if self.segmentation == "none":
             return (Cut(1, self.detail),)
         if self.segmentation == "single":
@@ -181,5 +189,29 @@ class DiscoverSettings(Settings):
         return tuple(Cut(k, scale) for scale in self.scales for k in self.segments)
 
     @property
+    def adaptive(self) -> bool:
+        """Whether topics are refined and grouped, as with the words of `standard` or `deep`."""
+        own = (type(self).model_fields["words"].default, self.PRESETS["deep"]["words"])
+        return self.segmentation == "multiple" and self.words in own
+
+    @property
+    def finds_scale(self) -> bool:
+        """Whether the size of the things decides the cuts. The user's own cuts are kept."""
+        fields = type(self).model_fields
+        return self.adaptive and all(
+            getattr(self, name) == fields[name].default for name in ("segments", "scales")
+        )
+
+    @property
+    def priors(self) -> tuple[float, float]:
+        """α and β. A trace keeps pLSA from dividing by zero, and from slow denormal numbers."""
+        lda = self.solver != "plsa"
+        return (self.doc_topic_prior, self.topic_word_prior) if lda else (1e-8, 1e-8)
+
+    @property
+    def deep_words(self) -> bool:
+        return "dinov2" in self.words
+
+    @property
     def needs_backbone(self) -> bool:
-        return self.deep_boundaries or "dinov2" in self.words
+        return self.deep_boundaries or self.deep_words

@@ -18,6 +18,7 @@ from napari_topicseg.discovery.boundaries import (
     histograms,
 )
 from napari_topicseg.discovery.cues import tones
+from napari_topicseg.discovery.merging import merge_levels
 from napari_topicseg.discovery.ncuts import intervening_contour, normalized_cuts
 from napari_topicseg.discovery.settings import Cut
 from napari_topicseg.features.deep import unit_rows
@@ -29,6 +30,8 @@ SOFTNESS = 0.2
 DEEP_SOFTNESS = 0.15
 # The weight of the links between distant atoms that are alike, beside that of the local links.
 FAR_SHARE = 0.05
+# With so many atoms, the segments of all the cuts can still be numbered in 16 bits.
+_MOST_ATOMS = 42_000
 
 
 @dataclass(frozen=True)
@@ -44,27 +47,30 @@ class Soup:
     sizes: np.ndarray
 
     @classmethod
-    def of(cls, atoms: np.ndarray, partitions: Sequence[np.ndarray]) -> Self:
-        """From a uint8 map, and for each cut the label of each atom, from 0."""
+    def of(cls, atoms: np.ndarray, partitions: Sequence[np.ndarray] | np.ndarray) -> Self:
+        """From a uint8 or uint16 map, and for each cut the label of each atom, from 0."""
         sizes = np.array([labels.max() + 1 for labels in partitions])
         table = np.array(partitions) + (sizes.cumsum() - sizes)[:, None]
         return cls(cv2.imencode(".png", atoms)[1].ravel(), table.astype(np.uint16), sizes)
 
     def atoms(self) -> np.ndarray:
-        """The uint8 map of atoms, at the size at which the image was cut."""
+        """The map of atoms, at the size at which the image was cut."""
         return np.asarray(cv2.imdecode(self.png, cv2.IMREAD_UNCHANGED))
 
-    def members(self) -> np.ndarray:
+    def members(self) -> sparse.csr_array:
         """Segments × atoms: 1 where the atom is part of the segment."""
-        members = np.zeros((self.sizes.sum(), self.table.shape[1]), np.float32)
-        members[self.table, np.arange(self.table.shape[1])] = 1
-        return members
-
-    def sums(self, of_atoms: np.ndarray) -> np.ndarray:
-        """A number or a row for each atom, summed over each segment."""
         atoms = np.broadcast_to(np.arange(self.table.shape[1]), self.table.shape)
         entries = np.ones(self.table.size, np.float32), (self.table.ravel(), atoms.ravel())
-        return sparse.csr_array(entries, (self.sizes.sum(), atoms.shape[1])) @ of_atoms
+        return sparse.csr_array(entries, (self.sizes.sum(), atoms.shape[1]))
+
+    def sums(self, of_atoms: np.ndarray | sparse.sparray) -> np.ndarray:
+        """A number or a row for each atom, summed over each segment."""
+        return self.members() @ of_atoms
+
+    def atom_topics(self, doc_topic: np.ndarray) -> np.ndarray:
+        """For each atom, the mean of its segments' topics, in which small ones count for more."""
+        votes = 1 / np.sqrt(self.sums(self.atom_areas()) + 1e-12)[self.table]
+        return np.einsum("ca,cak->ak", votes / votes.sum(axis=0), doc_topic[self.table])
 
     def atom_areas(self) -> np.ndarray:
         """Each atom's share of the image."""
@@ -100,6 +106,20 @@ def cut_image(
         affinity += 0.1 * lengths * openness + 1e-9
         partitions += normalized_cuts(affinity, [cut.k for cut in group])
     return Soup.of(atoms, partitions)
+
+
+def merge_image(pixels: np.ndarray, areas: Sequence[int], measured: bool = False) -> Soup:
+    """Segment an image of small things, coarsest cut first, by merging superpixels.
+
+    The segments of each cut have one of the rising `areas` on average, and the smallest are atoms.
+    """
+    planes = tones(pixels, measured)
+    labels = superpixels(blur(planes, 1, wide=True), np.sqrt(areas[0]) / 3)
+    atoms = min(labels.size / areas[0], _MOST_ATOMS)
+    counts = [max(2, int(atoms * areas[0] / area)) for area in areas]
+    levels = merge_levels(labels, planes, counts)
+    examples = np.unique(levels[0], return_index=True)[1]
+    return Soup.of(levels[0].astype(np.uint16)[labels], levels[::-1, examples])
 
 
 def _find_atoms(planes: np.ndarray) -> np.ndarray:

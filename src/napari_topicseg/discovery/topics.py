@@ -9,9 +9,11 @@ from napari_topicseg.discovery.corpus import Corpus
 from napari_topicseg.discovery.gibbs import sample_topics
 from napari_topicseg.discovery.seeding import seed_topics
 from napari_topicseg.discovery.settings import DiscoverSettings
-from napari_topicseg.discovery.variational import overshoot, update_topics
+from napari_topicseg.discovery.variational import overshoot, update_documents, update_topics
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.runtime.kernel import kernel
+
+_INFERENCE_SWEEPS = 8
 
 
 class TopicModel(NamedTuple):
@@ -33,9 +35,7 @@ def fit_topics(corpus: Corpus, settings: DiscoverSettings, job: Job) -> TopicMod
 def _fit_once(
     corpus: Corpus, settings: DiscoverSettings, rng: np.random.Generator, job: Job
 ) -> TopicModel:
-    lda = settings.solver != "plsa"
-    # A trace of a prior keeps pLSA from dividing by zero, and from slow denormal numbers.
-    priors = (settings.doc_topic_prior, settings.topic_word_prior) if lda else (1e-8, 1e-8)
+    lda, priors = settings.solver != "plsa", settings.priors
     count = settings.topics + round(settings.topics * settings.spare_topics)
     if settings.solver == "gibbs":
         counts = sample_topics(corpus, count, priors, settings.sweeps, rng, job)
@@ -66,6 +66,14 @@ def _settle(
         elif 1 < sweep < settings.sweeps - 1:
             counts = overshoot(before[0], counts[0]), overshoot(before[1], counts[1])
     return counts
+
+
+def infer_topics(corpus: Corpus, word_topic: np.ndarray, alpha: float) -> np.ndarray:
+    """θ, documents × topics, for any documents under a φ that is held fixed."""
+    counts = np.ones((corpus.documents, word_topic.shape[1]), np.float32)
+    for _ in range(_INFERENCE_SWEEPS):
+        counts = update_documents(corpus, counts, word_topic, alpha)
+    return _shares(counts + alpha, axis=1)
 
 
 def merge_duplicates(

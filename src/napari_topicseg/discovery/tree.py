@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import squareform
 
 Group = tuple[int, ...]
 """Topics, in rising order."""
+_SIZE_POWER = 0.07
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +22,22 @@ class TopicTree:
     quality: np.ndarray
 
     @classmethod
-    def of(cls, likeness: np.ndarray, quality: np.ndarray) -> Self:
-        """By average linkage, from how alike each two topics are, up to 1."""
-        if len(likeness) < 2:
-            return cls(np.zeros((0, 2), np.int32), quality)
-        distances = squareform(np.maximum(1 - likeness, 0), checks=False)
-        return cls(linkage(distances, "average")[:, :2].astype(np.int32), quality)
+    def of(cls, distances: np.ndarray, sizes: np.ndarray, quality: np.ndarray) -> Self:
+        """By average linkage, weighted by the topics' positive `sizes`.
+
+        Small groups are joined a little sooner, so that slivers don't outlast the main things.
+        """
+        distances, sizes = distances.astype(np.float64), sizes.astype(np.float64)
+        nodes, merges = np.arange(len(sizes)), np.empty((len(sizes) - 1, 2), np.int32)
+        shut = np.eye(len(sizes), dtype=bool)
+        for step in range(len(merges)):
+            costs = distances / np.add.outer(1 / sizes, 1 / sizes) ** _SIZE_POWER
+            kept, gone = pair = list(divmod(np.where(shut, np.inf, costs).argmin(), len(sizes)))
+            merges[step] = nodes[pair]
+            distances[kept] = distances[:, kept] = np.average(distances[pair], 0, sizes[pair])
+            sizes[kept], nodes[kept] = sizes[pair].sum(), len(sizes) + step
+            shut[gone] = shut[:, gone] = True
+        return cls(merges, quality)
 
     @property
     def topics(self) -> int:

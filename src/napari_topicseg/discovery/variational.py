@@ -37,6 +37,17 @@ def update_topics(
     return doc_topic[:, :topics], (weights * gathered)[:, :topics]
 
 
+def update_documents(
+    corpus: Corpus, doc_topic: np.ndarray, word_topic: np.ndarray, alpha: float
+) -> np.ndarray:
+    """Improve the documents' expected counts alone by one sweep, given φ."""
+    topics = doc_topic.shape[1]
+    padding = ((0, 0), (0, -topics % _LANES))
+    doc_topic = np.pad(doc_topic, padding)
+    _share(*corpus[:3], doc_topic, np.pad(word_topic, padding), np.float32(alpha))
+    return doc_topic[:, :topics]
+
+
 def overshoot(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Go on past an update by most of its length, staying positive. It halves the sweeps needed."""
     return np.maximum(new + np.float32(0.9) * (new - old), np.float32(0.3) * new)

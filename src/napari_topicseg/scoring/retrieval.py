@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy import sparse
 
 TOP = 20
 
@@ -26,7 +27,7 @@ def top_overlap(overlaps: np.ndarray, top: int = TOP) -> np.ndarray:
 
 def best_overlaps(
     atoms: np.ndarray,
-    members: np.ndarray,
+    members: np.ndarray | sparse.sparray,
     truth: np.ndarray,
     values: Sequence[int],
     objects: np.ndarray | None = None,
@@ -39,7 +40,7 @@ def best_overlaps(
     """
     count = members.shape[1]
     areas = members @ np.bincount(atoms.ravel(), minlength=count)
-    best = np.zeros((len(members), len(values)), np.float32)
+    best = np.zeros((members.shape[0], len(values)), np.float32)
     for column, value in enumerate(values):
         region = truth == value
         if not region.any():

@@ -80,7 +80,9 @@ def rehearse(verb: str) -> None:
         from napari_topicseg.discovery.settings import DiscoverSettings
         from napari_topicseg.pipeline.discover import discover
 
-        discover(images, DiscoverSettings.preset(topics=2), job).regions(images[0])
+        for size in (100, 10):
+            settings = DiscoverSettings.preset(topics=2, thing_size=size)
+            discover(images, settings, job).regions(images[0])
 
 
 if __name__ == "__main__":
