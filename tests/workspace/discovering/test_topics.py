@@ -9,7 +9,12 @@ from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.objects.numbered import Found
 from napari_topicseg.workspace.browser import Order, Show
-from napari_topicseg.workspace.discovering.segment_tiles import DIMMED, OUTLINE, segment_tile
+from napari_topicseg.workspace.discovering.segment_tiles import (
+    DIMMED,
+    OUTLINE,
+    segment_tile,
+    stretched,
+)
 
 
 @pytest.fixture
@@ -150,11 +155,13 @@ def test_a_tile_dims_the_surroundings_and_outlines_the_segment(found):
     discovery, image = found.topics.discovery, found.current.image
     segments = discovery.segments_of(image.name)
     segment = int(segments[discovery.area[segments].argmax()])
-    inside, picture = discovery.segment_mask(image, segment), to_rgb(image.pixels())
+    inside, pixels = discovery.segment_mask(image, segment), image.pixels()
+    picture = to_rgb(stretched(pixels, pixels))
+    assert (picture.min(), picture.max()) == (0, 255)
     tile = segment_tile(discovery, image, segment, 64)
     outline = ndimage.binary_dilation(inside, np.ones((3, 3)))
     inside &= np.pad(np.ones((46, 62), bool), 1)
     outline &= ~inside
     assert np.array_equal(tile[inside], picture[inside])
     assert outline.any() and (tile[outline] == OUTLINE).all()
-    assert np.array_equal(tile[~inside & ~outline], (DIMMED * picture[~inside & ~outline]) // 1)
+    assert np.array_equal(tile[~inside & ~outline], (DIMMED[1] * picture[~inside & ~outline]) // 1)

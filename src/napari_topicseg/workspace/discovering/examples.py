@@ -14,8 +14,8 @@ from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 
-MOST_IMAGES = 64
-_MOST_PIXELS = 100_000_000
+MOST_IMAGES = 160
+_MOST_PIXELS = 30_000_000
 # Examples are this far apart. A mask that covers its image would be taken for the exact truth.
 _SPACING = 4
 
