@@ -139,6 +139,7 @@ def test_a_picked_segment_brings_its_like_and_two_of_one_image_are_both_painted(
     found.proposals.accept("sky")
     one, other = (discovery.segment_mask(found.current.image, n) for n in here)
     assert np.array_equal(found.wait().canvas.labels[...], one | other)
+    assert (found.proposals.open, found.proposals.ticked) == (True, set())
 
 
 def test_an_object_brings_segments_of_its_kind(found):

@@ -48,6 +48,7 @@ class ObjectLayers:
         workspace.counting.changed.connect(self._update)
         workspace.current.changed.connect(self._update)
         viewer.layers.selection.events.active.connect(self._step_aside)
+        stack["topics"].events.visible.connect(self._make_way_for_topics)
         stack["segmentation"].events.units.connect(self._place)
 
     @property
@@ -76,6 +77,11 @@ class ObjectLayers:
     def close(self) -> None:
         self._remove()
         self._viewer.layers.selection.events.active.disconnect(self._step_aside)
+        self._stack["topics"].events.visible.disconnect(self._make_way_for_topics)
+
+    def _make_way_for_topics(self) -> None:
+        if self.layer is not None:
+            self.layer.visible = self.marks.visible = not self._stack["topics"].visible
         self._stack["segmentation"].events.units.disconnect(self._place)
 
     def _put_down(self) -> None:

@@ -38,7 +38,8 @@ class DiscoverTools(QWidget):
     def _follow_topic(self) -> None:
         """New topics, and a topic that is opened, bring the map back."""
         (maps, topic), self._opened = self._opened, self._opened_now()
-        if self._opened[0] != maps or self._opened[1] not in (topic, None):
+        new = self._opened[0] != maps or self._opened[1] not in (topic, None)
+        if new and not self._workspace.candidates.shaded:
             self._stage.stack["topics"].visible = True
 
     def _pick(self) -> None:

@@ -66,6 +66,7 @@ class TopicPage(QWidget):
             self._cancel()
 
     def _cancel(self) -> None:
+        self.paint.field.clear()
         self._workspace.proposals.cancel()
         self._workspace.alike.close()
         self._workspace.candidates.outline(None)

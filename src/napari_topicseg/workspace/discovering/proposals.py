@@ -90,8 +90,10 @@ class Proposals:
                 [] if old else [chosen],
             )
             self._classes.activate(chosen.value)
-            if self.ticked is ticked:
+            if self.ticked is ticked and self._alike.segments is None:
                 self.drop()
+            elif self.ticked is ticked:
+                self._offer(())
 
         self.activity.start("Painting the segments", work, done)
 
