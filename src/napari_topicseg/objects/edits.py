@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import Annotated, Literal
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy import ndimage
 from skimage.draw import line_nd
 
 from napari_topicseg.objects.numbered import Found, Objects, write_parts
@@ -137,13 +137,13 @@ def _cut(found: Found, points: np.ndarray, proportions: np.ndarray) -> np.ndarra
     flat = np.delete(points, list(across), axis=1) if across else points
     line = _pixels_along(_extended(flat, sum(shape)))
     outline[tuple(line[((line >= 0) & (line < outline.shape)).all(axis=1)].T)] = False
-    parts, count = ndimage.label(outline)
+    parts, count = scipy.ndimage.label(outline)
     if count < 2:
         return found.inside.astype(np.int32)
     sizes = np.bincount(parts.ravel())
     parts[sizes[parts] < _LEAST_PART * sizes[1:].max()] = 0
     steps = np.delete(proportions, list(across)) if across else proportions
-    nearest = ndimage.distance_transform_edt(parts == 0, steps, False, True)
+    nearest = scipy.ndimage.distance_transform_edt(parts == 0, steps, False, True)
     parts = np.unique(parts[tuple(nearest)], return_inverse=True)[1] + 1
     return np.expand_dims(parts, across) * found.inside
 

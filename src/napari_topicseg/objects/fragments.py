@@ -45,7 +45,7 @@ def fragment(region: Region, proportions: np.ndarray, speck: float, *, trim: boo
     contrast = as_volume(blurred(sharp, sigma / proportions))
     # Now 1 is the mean of the region weighted by its own contrast, which a halo hardly lowers.
     # And the image counts for little where the region varies more than it stands out.
-    contrast /= 1 + _variance(contrast.ravel(), solid.ravel())
+    contrast /= 1 + contrast[as_volume(solid)].var()
     curvature = laplacian(contrast, steps / sigma)
     if trim and (halo := halo_of(depth, sharp, contrast, curvature, sigma / proportions)).any():
         solid = solid & ~halo
@@ -59,11 +59,6 @@ def fragment(region: Region, proportions: np.ndarray, speck: float, *, trim: boo
     labels = _basins(solid, height, steps)
     maps = depth, contrast, doubt, curvature
     return Fragments(labels.reshape(shape) * inside, *summarise(labels, maps))
-
-
-@kernel
-def _variance(values: np.ndarray, inside: np.ndarray) -> float:
-    return values[inside].var() if inside.any() else 0.0
 
 
 @kernel

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from napari_topicseg.objects.segmented import Box, blocks_of, box_of, corners_of, in_block_order
+from napari_topicseg.objects.pixels import corners_of
+from napari_topicseg.objects.segmented import Box, blocks_of, box_of, in_block_order
 
 
 class Found(NamedTuple):
@@ -38,7 +38,7 @@ class Objects:
         """From an array that numbers the objects of one class in any way."""
         numbers = np.unique(np.append(labels[labels != 0], 0))
         labels = np.searchsorted(numbers[numbers != 0], labels, "right") * (labels != 0)
-        corners = corners_of(ndimage.find_objects(labels), labels.ndim)
+        corners = corners_of(labels)
         return cls(labels.astype(np.uint32), corners, np.full(len(corners), value, np.uint8))
 
     def __len__(self) -> int:
@@ -78,4 +78,4 @@ class Objects:
 def write_parts(labels: Any, box: Box, parts: np.ndarray, last: int) -> np.ndarray:
     """Write `parts`, numbered from 1, into `box` under the numbers after `last`. Give corners."""
     labels[box] = np.where(parts > 0, parts + last, labels[box]).astype(np.uint32)
-    return corners_of(ndimage.find_objects(parts), parts.ndim) + [span.start for span in box]
+    return corners_of(parts) + [span.start for span in box]

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
-from napari_topicseg.objects.pixels import connected
-from napari_topicseg.objects.segmented import Box, blocks_of, box_of, corners_of
+from napari_topicseg.objects.pixels import connected, corners_of
+from napari_topicseg.objects.segmented import Box, blocks_of, box_of
 
 
 class Regions(NamedTuple):
@@ -59,7 +58,7 @@ def _of_block(
     np.minimum.at(first, labels.ravel()[places] - 1, places)
     seeds = np.transpose(np.unravel_index(first, labels.shape)) + start
     return Regions(
-        corners_of(ndimage.find_objects(labels), labels.ndim) + start,
+        corners_of(labels) + start,
         np.bincount(core[core > 0], minlength=count + 1)[1:],
         np.ravel_multi_index(tuple(seeds.T), shape),
     )

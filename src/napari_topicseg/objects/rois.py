@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import scipy
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
-from scipy import ndimage
 
 from napari_topicseg.collection.masks.legend import LabelClass, Legend
 from napari_topicseg.objects.numbered import Objects
@@ -64,7 +64,7 @@ def write_imagej(path: Path, objects: Objects, legend: Legend) -> None:
 
 def _polygons(plane: np.ndarray, origin: tuple[int, int]) -> list[list[np.ndarray]]:
     """Parts that touch only at a corner are polygons of their own, as valid geometry needs."""
-    parts, count = ndimage.label(plane)
+    parts, count = scipy.ndimage.label(plane)
     polygons = []
     for part in range(1, count + 1):
         # At twice the size, each pixel of a contour lies at one corner of a pixel of the plane.

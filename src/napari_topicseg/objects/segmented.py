@@ -74,23 +74,28 @@ class StoredValues:
 
     def __init__(self, image: Image) -> None:
         self._image = image
-        self._kept: tuple[np.ndarray, np.ndarray] | None = None
+        self._kept: tuple[Box, np.ndarray] | None = None
 
     def __getitem__(self, box: Box) -> np.ndarray:
-        (wanted,), side = corners_of([box], len(box)), BLOCK_SIDES[len(box)]
-        if (
-            not self._kept
-            or (self._kept[0][0] > wanted[0]).any()
-            or (self._kept[0][1] < wanted[1]).any()
+        if not self._kept or any(
+            span.start < own.start or span.stop > own.stop
+            for span, own in zip(box, self._kept[0], strict=True)
         ):
-            start = wanted[0] // side * side
-            low = np.maximum(0, start - side // 8)
-            high = np.maximum(start + side + side // 8, wanted[1])
-            depth, down, across = (slice(None), *map(slice, low.tolist(), high.tolist()))[-3:]
-            values = self._image.read((depth, down, across))
-            self._kept = np.array([low, high]), values if len(box) == 3 else values[0]
-        corners, values = self._kept
-        return values[box_of(wanted - corners[0], values.shape[:-1])]
+            self._kept = self._block_around(box)
+        outer, values = self._kept
+        spans = zip(box, outer, strict=True)
+        return values[tuple(slice(a.start - own.start, a.stop - own.start) for a, own in spans)]
+
+    def _block_around(self, box: Box) -> tuple[Box, np.ndarray]:
+        side = BLOCK_SIDES[len(box)]
+        starts = ((span.start // side * side, span.stop) for span in box)
+        outer = tuple(
+            slice(max(0, start - side // 8), max(start + side + side // 8, stop))
+            for start, stop in starts
+        )
+        depth, down, across = (slice(None), *outer)[-3:]
+        values = self._image.read((depth, down, across))
+        return outer, values if len(box) == 3 else values[0]
 
 
 def box_of(corners: np.ndarray, shape: Sequence[int], margin: int = 0) -> Box:
@@ -99,12 +104,6 @@ def box_of(corners: np.ndarray, shape: Sequence[int], margin: int = 0) -> Box:
         slice(max(0, start - margin), min(length, stop + margin))
         for start, stop, length in zip(*corners.tolist(), shape, strict=True)
     )
-
-
-def corners_of(boxes: Sequence[Box], ndim: int) -> np.ndarray:
-    """Boxes × (start, stop) × axes."""
-    ends = [[(span.start, span.stop) for span in box] for box in boxes]
-    return np.array(ends, np.int64).reshape(-1, ndim, 2).transpose(0, 2, 1).copy()
 
 
 def blocks_of(shape: Sequence[int]) -> Iterator[np.ndarray]:
