@@ -1,6 +1,6 @@
 """Fit the default weights of the cues for a cut: python scripts/fit_cut_weights.py
 
-They come from planted shapes alone, so that real collections stay a test. The script prints the
+They come from planted shapes alone, and no real mask plays a part. The script prints the
 lines for `objects/object_class.py`, and the F1 on planted images that it did not fit to.
 """
 
