@@ -19,7 +19,7 @@ def main(scratch: Path) -> None:
     import PIL.Image
     from qtpy.QtWidgets import QApplication
 
-    from napari_topicseg.collection.sample import copy_sample
+    from napari_topicseg.collection.sample import NUCLEI, copy_sample
     from napari_topicseg.gui.launch import lay_out
     from napari_topicseg.workspace.storage import recent
 
@@ -72,6 +72,15 @@ def main(scratch: Path) -> None:
     viewer.layers["errors"].visible = True
     workspace.current.go(next(iter(workspace.scores.report.unpainted.per_image)))
     shoot("Score", "score")
+
+    viewer.layers["errors"].visible = False
+    manager.open(root / NUCLEI / "images", root / NUCLEI / "masks")
+    settle()
+    workspace = manager.workspace
+    workspace.importer.import_masks(root / NUCLEI / "strokes")
+    settle()
+    workspace.counting.count(workspace.classes.named("nucleus").value, True)
+    shoot("Objects", "objects")
     viewer.close()
 
 

@@ -1,14 +1,4 @@
-"""The verbs. Each takes a folder, a list of arrays, or a dict of arrays by name.
-
-Arrays are H × W or H × W × C, or come from `as_image`. A mask has its image's axes but for the
-channels, with 0 for unlabelled and 1 to 255 for classes. `axes`, such as "ZYX", and `spacing`,
-(Z, Y, X) in µm, overrule what the images say.
-`values` says what the values of mask files mean, where the files don't. `client` is a Dask client
-to run the per-image work on. `job` gives progress and cancelling, and notes skipped files.
-`include` names files or subfolders to use although their names say that they are not images.
-`device` is where DINOv2 runs: "auto", "cpu", "cuda" or "mps".
-Each verb imports its own pipeline, so that a command loads no more than it runs.
-"""
+"""The verbs. Each imports its own pipeline, so that a command loads no more than it runs."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -49,9 +39,34 @@ def discover(
     job: Job | None = None,
     **settings: Any,
 ) -> "Discovery":
-    """Find recurring things with no labels. `out` gets the ranking and each topic's `top` masks.
+    """Find the things that recur in some images, with no labels.
 
-    `settings`, such as `topics` and `seed`, change the preset.
+    Parameters
+    ----------
+    images : path, or list or dict of arrays
+        A folder or a file, or arrays that are H × W, H × W × C or from `as_image`.
+    out : path, optional
+        A folder for the topic maps, the ranking, and masks of each topic's best segments.
+    top : int
+        How many of each topic's segments are written.
+    preset : {"standard", "deep", "paper"}
+    device : {"auto", "cpu", "cuda", "mps"}
+        Where DINOv2 runs, for the deep preset.
+    client : dask.distributed.Client, optional
+        A cluster to run the work of each image on.
+    include, axes, spacing, job : optional
+        As for `open_images`.
+    **settings
+        Changes to the preset, such as `topics` and `seed`.
+
+    Returns
+    -------
+    Discovery
+        Every segment of every image, ranked for each topic.
+
+    Examples
+    --------
+    >>> discover("images", "found", topics=10).ranking(0)  # doctest: +SKIP
     """
     from napari_topicseg.discovery.settings import DiscoverSettings
     from napari_topicseg.pipeline.discover import discover as run
@@ -92,13 +107,44 @@ def train(
     job: Job | None = None,
     **settings: Any,
 ) -> "Model":
-    """Train on images of which some have labels, and save the model as `out` if that is given.
+    """Train a model on images of which some have labels.
 
-    `classes` names values 1, 2, … of labels that are arrays. `objects` names one or more classes to
-    count as objects. `settings` change the preset.
+    Parameters
+    ----------
+    images : path, or list or dict of arrays
+        A folder or a file, or arrays that are H × W, H × W × C or from `as_image`.
+    labels : path, or list or dict of arrays
+        Masks with their images' axes but for the channels. 0 is unlabelled, and 1 to 255 are
+        classes. In a list, None stands for an image with no labels.
+    out : path, optional
+        Where to save the model.
+    classes : sequence of str, optional
+        The names of values 1, 2, … in labels that are arrays.
+    values : dict, optional
+        What the values in mask files mean, where the files don't say.
+    objects : str or sequence of str, optional
+        The classes to count as objects.
+    start : Model or path, optional
+        A model to go on from. Paint that it has not seen is a correction of what it showed.
+    preset : {"standard", "deep", "paper"}, optional
+        The default is the settings of `start`, or else "standard".
+    device : {"auto", "cpu", "cuda", "mps"}
+        Where DINOv2 runs, for the deep preset.
+    client : dask.distributed.Client, optional
+        A cluster to run the work of each image on.
+    include, axes, spacing, job : optional
+        As for `open_images`.
+    **settings
+        Changes to the preset, such as `channels` and `seed`.
 
-    With `start`, training goes on from that model, and with its settings unless a preset is named.
-    Paint that it has not seen is a correction of what it showed.
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> model = train("images", "strokes", objects="nucleus")  # doctest: +SKIP
+    >>> better = train("images", "corrected", start=model)  # doctest: +SKIP
     """
     from napari_topicseg.ldmrf.settings import TrainSettings
     from napari_topicseg.pipeline.apply import for_images
@@ -146,13 +192,41 @@ def apply(
     client: Any = None,
     job: Job | None = None,
 ) -> Any:
-    """Segment images, with `labels` on top, and write the products in `export` to `out`.
+    """Segment images with a model.
 
-    With no `out`, return the masks: a list for a list of images, with None for one that was
-    skipped, and otherwise a dict by name. `min_size` and `max_size`, in the units of the table of
-    objects, and `border=False` leave objects out, in place of the model's own limits.
-    `trim=False` keeps their halos. The class
-    named `background` is written as 0.
+    Parameters
+    ----------
+    model : Model or path
+    images : path, or list or dict of arrays
+        A folder or a file, or arrays that are H × W, H × W × C or from `as_image`.
+    out : path, optional
+        A folder for the products. Without it, the masks are returned.
+    labels, values : optional
+        Paint to lay over the result, as for `train`.
+    export : str or sequence of str
+        Any of masks, tiff, zarr, overlays, probabilities, areas, objects and rois.
+    background : str, optional
+        The class to write as 0.
+    min_size, max_size : float, optional
+        Leave out smaller and larger objects, in the units of their table.
+    border, trim : bool, optional
+        Whether objects at the border are kept, and whether halos are trimmed. These and the sizes
+        are the model's own by default.
+    device : {"auto", "cpu", "cuda", "mps"}
+        Where DINOv2 runs, for the deep preset.
+    client : dask.distributed.Client, optional
+        A cluster to run the work of each image on.
+    include, axes, spacing, job : optional
+        As for `open_images`.
+
+    Returns
+    -------
+    list or dict of uint8 arrays, or None if there is an `out`
+        A list for a list of images, with None for one that was skipped. Otherwise a dict by name.
+
+    Examples
+    --------
+    >>> apply(model, "images", "results", export=["masks", "objects"])  # doctest: +SKIP
     """
     from napari_topicseg.features.descriptors import need_backbone
     from napari_topicseg.features.dinov2 import prepare_backbone
@@ -216,7 +290,28 @@ def score(
     values: Values | None = None,
     job: Job | None = None,
 ) -> "Scores":
-    """Compare predicted masks with true ones, leaving out the images with labels in `exclude`."""
+    """Compare predicted masks with true ones.
+
+    Parameters
+    ----------
+    predicted, truth : path, or list or dict of arrays
+        Both are folders, or both are arrays.
+    exclude : path, or list or dict of arrays, optional
+        The labels that were trained on. Images and planes that have any are not scored.
+    classes, values : optional
+        As for `train`, and of the truth.
+    job : Job, optional
+        As for `open_images`.
+
+    Returns
+    -------
+    Scores
+        Its `total` pools all the pixels, and `per_image` has the same by name.
+
+    Examples
+    --------
+    >>> score("results", "masks", exclude="strokes").total.mean_iou  # doctest: +SKIP
+    """
     from napari_topicseg.api.array_scores import score_arrays
     from napari_topicseg.pipeline.score import score as run
 
@@ -253,9 +348,33 @@ def experiment(
     job: Job | None = None,
     **settings: Any,
 ) -> "list[Path]":
-    """Run the papers' experiments, or `only` some, and return the CSV files and plots in `out`.
+    """Run the experiments of the two papers.
 
-    `shares` are the labelled percentages to try, and `objects` a folder of instance masks.
+    Parameters
+    ----------
+    images : path, or list or dict of arrays
+        A folder or a file, or arrays that are H × W, H × W × C or from `as_image`.
+    truth : path, or list or dict of arrays
+        Full masks, of which each split reveals some as labels.
+    out : path
+        A folder for the tables and plots.
+    only : str or sequence of str, optional
+        The experiments to run. The default is all of them.
+    splits : int
+        How many random splits are averaged.
+    shares : sequence of int, optional
+        The percentages of labelled images to try.
+    objects : path, optional
+        Masks that number the true objects, for discovery's overlap.
+    classes, values, preset, device, **settings : optional
+        As for `train`.
+    include, axes, spacing, job : optional
+        As for `open_images`.
+
+    Returns
+    -------
+    list of Path
+        The files that were written.
     """
     from napari_topicseg.experiments.plan import Plan, run_experiments
 
@@ -278,7 +397,31 @@ def open_images(
     spacing: Lengths | None = None,
     job: Job | None = None,
 ) -> "list[Image]":
-    """One image for each volume, with its `name`, and `pixels()` on the limits of them all."""
+    """List some images, without holding their pixels.
+
+    Parameters
+    ----------
+    images : path, or list or dict of arrays
+        A folder or a file, or arrays that are H × W, H × W × C or from `as_image`.
+    include : str or sequence of str, optional
+        Files or subfolders to use although their names say that they are not images.
+    axes : str, optional
+        Such as "ZYX". It overrules what the images say.
+    spacing : sequence of float, optional
+        (Z, Y, X) or (Y, X) in µm. It overrules what the images say.
+    job : Job, optional
+        Reports progress, can be cancelled, and notes the files that are skipped.
+
+    Returns
+    -------
+    list of Image
+        One for each plane or volume. Their `pixels()` share one scale of brightness.
+
+    Examples
+    --------
+    >>> [image.pixels().shape for image in open_images([np.zeros((4, 6))])]
+    [(4, 6, 1)]
+    """
     from napari_topicseg.collection.images.brightness import with_limits
 
     with running(job) as job:
