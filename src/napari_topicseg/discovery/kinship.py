@@ -10,6 +10,7 @@ from napari_topicseg.features.deep import unit_rows
 
 # Topics whose means are this many standard deviations apart look as unlike as the average pair.
 _UNLIKE = 5
+_VARIETY_POWER, _SIZE_POWER = 1.5, 0.4
 _MOST_SEGMENTS = 50_000
 
 
@@ -22,7 +23,7 @@ def group_topics(
     fitted topics × topics, with a 1 where one is part of the other.
     """
     given, sizes = softmax(prior, axis=1), learned.beliefs.sum(axis=0) + 10
-    distances = _distances(learned.means, given, word_topic)
+    distances = _distances(learned.means, sizes, given, word_topic)
     fitted = TopicTree.of(distances, sizes, sizes)
     groups = np.array([np.isin(range(len(sizes)), group) for group in fitted.groups(count)], "f4")
     # A topic is clean if the segments around its sites are made of it alone.
@@ -35,16 +36,19 @@ def group_topics(
     return np.ascontiguousarray(groups.T), tree
 
 
-def _distances(means: np.ndarray, given: np.ndarray, word_topic: np.ndarray) -> np.ndarray:
+def _distances(
+    means: np.ndarray, sizes: np.ndarray, given: np.ndarray, word_topic: np.ndarray
+) -> np.ndarray:
     """Two topics are one thing if they look alike, and also occur in the same segments.
 
-    The second counts for more where they have varied words: busy things all look
+    The second counts for more where they are large or have varied words: busy things all look
     alike, and are still not one thing, while plain ones come in many shades.
     """
     unlike = cdist(means, means) / _UNLIKE
     usage, entropy = unit_rows(given.T), entr(word_topic).sum(axis=0)
-    variety = np.exp(entropy - entropy.mean())
+    variety = np.exp(_VARIETY_POWER * (entropy - entropy.mean()))
     apart = -np.log(np.minimum(usage @ usage.T + 1e-3, 1)) * np.outer(variety, variety)
+    apart /= np.add.outer(1 / sizes, 1 / sizes) ** _SIZE_POWER
     # This norm is nearly the greater of the two.
     return (unlike**6 + apart / (apart.mean() + 1e-12)) ** (1 / 6)
 

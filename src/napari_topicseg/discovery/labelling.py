@@ -1,5 +1,6 @@
 """Giving each pixel of one image a topic, through the same field as LDMRF's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -40,13 +41,18 @@ class TopicMap:
         return np.asarray(cv2.imdecode(self.sureness_png, cv2.IMREAD_GRAYSCALE))
 
 
+def per_group(values: np.ndarray, groups: np.ndarray, best: Callable) -> np.ndarray:
+    """The `best` of each topic's parts, from values whose last axis is the fitted topics."""
+    return np.stack([best(values[..., parts > 0], axis=-1) for parts in groups.T], axis=-1)
+
+
 def label_pixels(view: View, evidence: np.ndarray, groups: np.ndarray, small: bool) -> TopicMap:
     """From the log-evidence at the view's sites, rows × columns × fitted topics.
 
     `groups` is fitted topics × topics, with a 1 where one is part of the other.
     """
     step, (power, coupling) = view.grid.step, FOR_SMALL if small else FOR_LARGE
-    potential = np.ascontiguousarray(groups.T @ potential_of(power * evidence))
+    potential = potential_of(power * per_group(evidence, groups, np.max))
     field = Field.over(view.colours(step), 4, coupling, 1, True)
     beliefs = field.propagate(potential, np.ones(groups.shape[1], np.float32), _SWEEPS)
     guide = view.of_pixels(perceptual)

@@ -9,7 +9,7 @@ import numpy as np
 from napari_topicseg.discovery.appearance import Appearance, atom_means, describe_sites
 from napari_topicseg.discovery.documents import Documents
 from napari_topicseg.discovery.extent import word_extents
-from napari_topicseg.discovery.labelling import TopicMap, label_pixels
+from napari_topicseg.discovery.labelling import TopicMap, label_pixels, per_group
 from napari_topicseg.discovery.looks import Makeup, makeup_of
 from napari_topicseg.discovery.ranking import completeness, divergences
 from napari_topicseg.discovery.settings import DiscoverSettings
@@ -60,8 +60,7 @@ class DiscoveryModel:
         """Map an image's topics, and score each of its segments for each topic."""
         documents, topics = self.documents(soup, words), self.groups.shape[1]
         doc_topic = self.doc_topic(documents)
-        fitted = divergences(documents.corpus, self.smoothed)
-        divergence = np.column_stack([fitted[:, own > 0].min(axis=1) for own in self.groups.T])
+        divergence = per_group(divergences(documents.corpus, self.smoothed), self.groups, np.min)
         if self.settings.segmentation == "none":
             # Each topic's extent stands in for the whole image, with the image's divergence.
             soup = word_extents(words, doc_topic[0], self.word_topic, view.grid.shape)

@@ -176,7 +176,7 @@ def explain(model: DiscoveryModel, entry: Entry) -> Explained:
         return {"area": found.area, "divergence": found.divergence, **parts}
 
     key = (_view_key(settings, vocabulary, entry), *vars(entry.soup).values(), model.digest)
-    found = cached("topic-map-3", key, compute)
+    found = cached("topic-map-4", key, compute)
     return Explained(
         Soup(found["png"], found["table"], found["sizes"]),
         found["area"],
