@@ -2,6 +2,7 @@
 
 They come from planted shapes alone, and no real mask plays a part. The script prints the
 lines for `objects/object_class.py`, and the F1 on planted images that it did not fit to.
+The fit uses the rule for ragged classes that is in place, so a second run may move weights by 0.2.
 """
 
 from collections import defaultdict
