@@ -39,6 +39,10 @@ class Points(NamedTuple):
     def join(cls, parts: Sequence["Points"]) -> "Points":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def logits(self, output: np.ndarray) -> np.ndarray:
+        """From a network's output at every point."""
+        return (output if self.base is None else gated(output, self.base)) + self.offsets
+
 
 class Schedule(NamedTuple):
     """`noise` is in standard deviations, for each feature or for all. `rate` falls to 0.

@@ -49,9 +49,10 @@ def refine(
     parameters, stride = model.parameters, fine_stride(model.parameters)
     log_prior = parameters.prior_weight * np.log(class_prior(posterior.gamma))
     around = posterior.from_neighbours() * (_NEIGHBOUR_WEIGHT * parameters.settings.edge_appearance)
-    prior = np.ascontiguousarray(around + log_prior).reshape(*view.grid.counts, -1)
-    # A residual scales the experts' evidence, and must leave the prior alone.
-    coarse, prior = (np.zeros_like(prior), prior) if parameters.evidence.residual else (prior, None)
+    coarse, prior = np.ascontiguousarray(around + log_prior).reshape(*view.grid.counts, -1), None
+    if parameters.evidence.residual:
+        # It scales the experts' evidence, and must leave the prior alone.
+        coarse, prior = np.zeros_like(coarse), coarse
     for name, evidence in site_evidence.items():
         if not DESCRIPTORS[name].describe_pixels:
             coarse += evidence

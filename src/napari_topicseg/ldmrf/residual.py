@@ -21,7 +21,7 @@ from napari_topicseg.ldmrf.examples import Example, PaintedImage
 from napari_topicseg.ldmrf.experts import input_noise
 from napari_topicseg.ldmrf.history import EXAMPLE, History
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.ldmrf.network import BATCH, Perceptron, Points, Schedule, gated
+from napari_topicseg.ldmrf.network import BATCH, Perceptron, Points, Schedule
 from napari_topicseg.ldmrf.samples import Samples, balanced, mean_iou, softmax, targets_of
 from napari_topicseg.runtime.job import Job
 
@@ -145,7 +145,7 @@ class ResidualFit:
         fine = _fine_features(blank)
         schedule = Schedule(steps, self._noise, _RATE, _DECAY, fine, BATCH)
         network = blank.network.trained(Points.join(paint), schedule, rng, lambda _: job.check())
-        found = softmax(gated(network(pool.codes * fine), pool.base) + pool.offsets)
+        found = softmax(pool.logits(network(pool.codes * fine)))
         other = (found.max(axis=1) > _SURE) & (found.argmax(axis=1) != pool.targets.argmax(axis=1))
         return [pool._replace(targets=np.where(other[:, None], found, pool.targets))]
 
@@ -291,5 +291,5 @@ def _infer(model: Model, count: int, seed: int, document: Document) -> tuple[Sam
 def _score(model: Model, test: Points) -> float:
     residual = model.parameters.evidence.residual
     assert residual
-    found = (gated(residual.network(test.codes), test.base) + test.offsets).argmax(axis=1)
+    found = test.logits(residual.network(test.codes)).argmax(axis=1)
     return mean_iou(test.targets, found, test.weights)
