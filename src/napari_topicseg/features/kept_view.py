@@ -25,6 +25,10 @@ class KeptView(View):
         self._around: list[Block] = []
         self._kept: dict[str, dict[Hashable, Any]] = {}
 
+    def forget(self) -> None:
+        """Free the slab. Any thread may call this."""
+        self._kept = {}
+
     def blocks_around(self, region: Region) -> list[Block]:
         across = [axis for axis, span in enumerate(region) if span.stop - span.start == 1]
         if not (self.previewing and self.spacing and across):

@@ -69,6 +69,7 @@ class Prediction:
         current.changed.connect(self._show_stored)
         learning.changed.connect(self._update)
         learning.reading.changed.connect(self._update)
+        learning.activity.changed.connect(self._make_room)
         results.changed.connect(self._doubt_stored)
         current.looked.connect(self._update)
 
@@ -145,6 +146,10 @@ class Prediction:
         self.activity.cancel()
         self._show(key, Shown(LabelStore(mask)) if mask else None)
         self._update()
+
+    def _make_room(self) -> None:
+        if self._kept and self._learning.activity.busy:
+            self._kept.forget()
 
     def _doubt_stored(self) -> None:
         """The stored result is dropped once its image is found to have changed."""
