@@ -33,6 +33,8 @@ from napari_topicseg.runtime.seeds import image_rng
 _SMALLEST_SIDE = 300
 # The usual scale is the finest at which a plane has at most this many pixels.
 _EASY_PIXELS = 1.6e6
+# A slide's size tells nothing of its objects', so it starts in the middle of the scales.
+_SLIDE_REDUCTION = 8
 _FEWEST_PER_WORD = 10
 _SCALER_SAMPLES = 6000
 # How many images, and how many pixels, are read for scalers and for vocabularies.
@@ -84,6 +86,7 @@ class Survey:
         height, width = self.usual_shape
         possible = [2**n for n in range(7) if n == 0 or max(height, width) >> n >= _SMALLEST_SIDE]
         easy = next((r for r in possible if height * width <= _EASY_PIXELS * r * r), possible[-1])
+        easy = min(easy, _SLIDE_REDUCTION) if is_slide(self.usual_shape) else easy
         return [easy, *(reduction for reduction in possible if reduction != easy)]
 
     def extractor(self, reduction: int, job: Job) -> FeatureExtractor:

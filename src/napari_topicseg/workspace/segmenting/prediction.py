@@ -225,7 +225,7 @@ class Prediction:
         """
         self._jobs.warm_up.wait("train", job)
         first = refit and not refit.shown
-        with self._jobs.turn(job) if first else nullcontext(), job.holding(self._jobs.on_screen):
+        with job.holding(self._jobs.on_screen), self._jobs.turn(job) if first else nullcontext():
             if refit:
                 start = refit.shown and self._view(refit.shown.model, screen.image, previewing=True)
                 preview = refit.quick_model(job, start or None)
