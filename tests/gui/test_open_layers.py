@@ -161,6 +161,14 @@ def test_the_time_slider_and_the_image_on_show_follow_each_other(start):
     workspace.browser.step(-1)
     app.settled()
     assert app.viewer.dims.point[0] == 1
+    workspace.current.hold(True)
+    app.viewer.dims.set_point(0, 0)
+    workspace.current.hold(False)
+    assert app.viewer.dims.point[0] == 1
+    app.viewer.layers.remove(layer)
+    app.settled()
+    app.viewer.dims.set_point(0, 0)
+    assert app.settled().current.image.position == (0,)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ class Stage:
     """One workspace as it appears in the viewer."""
 
     def __init__(self, viewer: ViewerModel, stack: LayerStack, workspace: Workspace) -> None:
-        self.workspace, self.stack = workspace, stack
+        self.workspace, self.stack, self._layers = workspace, stack, viewer.layers
         self.sources = OpenLayers(viewer, workspace)
         self.navigation = Navigation(viewer, stack, workspace, self.sources.place)
         self.brush = Brush(viewer, stack, workspace)
@@ -61,7 +61,10 @@ class Stage:
     def _place_again(self) -> None:
         """The layer that the image on show comes from has been moved or removed."""
         self.navigation.place()
+        self.navigation.set_sliders()
         self.display.switch()
+        if not self._layers.selection and self.stack["paint"] in self._layers:
+            self._layers.selection.active = self.stack["paint"]
 
 
 class Controller(QObject):
@@ -177,6 +180,7 @@ class Controller(QObject):
             self.stage = None
             for name in ("", *stack.layers):
                 self.manager.scheduler.post(partial(self._clear, stack, name))
+            self.manager.scheduler.post(partial(self._withdraw, stack))
         if workspace := self.manager.workspace:
             # Placed before they are added, or napari would warn of layers in different units.
             for array in workspace.request.arrays[:1]:
@@ -195,6 +199,10 @@ class Controller(QObject):
                 stack.show_pixels(
                     [], stack.placement if stack.placement.borrowed else Placement(), 2
                 )
+
+    def _withdraw(self, stack: LayerStack) -> None:
+        if not (self.stage or self.manager.activity.busy):
+            stack.withdraw()
 
     def _ask(self, question: Question) -> None:
         self._drop_question()

@@ -34,7 +34,7 @@ class OpenLayers:
         if not (own := self._layers_of(image)):
             return None
         listed = self._viewer.layers
-        shown = [layer for layer in own if layer in listed and self._is_as_given(layer)]
+        shown = [layer for layer in own if self._is_shown(layer)]
         above = listed[min(map(listed.index, shown)) :] if shown else []
         others = (each for each in above if each in self._layers and each not in own)
         covered = any(each.visible and _overlap(each, own[0]) for each in others)
@@ -71,8 +71,10 @@ class OpenLayers:
         pairs = zip(self._layers, self._arrays, strict=True)
         return [layer for layer, array in pairs if any(array.levels[0] is p for p in parts)]
 
-    def _is_as_given(self, layer: ImageLayer) -> bool:
-        return _levels(layer)[0] is self._arrays[self._layers.index(layer)].levels[0]
+    def _is_shown(self, layer: ImageLayer) -> bool:
+        """Whether it is in the viewer, with the data that it was given with."""
+        given = self._arrays[self._layers.index(layer)].levels[0]
+        return layer in self._viewer.layers and _levels(layer)[0] is given
 
     def _indices(self, image: Image) -> dict[int, int]:
         """Where the image lies along the axes of its layers that it has only one step of."""
@@ -84,17 +86,22 @@ class OpenLayers:
         image = self._workspace.current.image
         if image and (own := self._layers_of(image)) and (indices := self._indices(image)):
             layer, dims = own[0], self._viewer.dims
-            if layer in self._viewer.layers and self._workspace.current.wanted == image.name:
+            if self._is_shown(layer) and self._workspace.current.wanted == image.name:
                 point = layer.data_to_world([indices.get(n, 0) for n in range(layer.ndim)])
                 first = dims.ndim - layer.ndim
                 dims.set_point([first + n for n in indices], [point[n] for n in indices])
 
     def _follow_sliders(self) -> None:
-        """Paint would otherwise go to another time point than the one that is seen."""
+        """Paint would otherwise go to another time point than the one that is seen.
+
+        So the slider also stays where it is until a stroke has ended.
+        """
         workspace = self._workspace
         if not ((image := workspace.current.image) and self._indices(image)):
             return
-        if (layer := self._layers_of(image)[0]) in self._viewer.layers:
+        if workspace.current.held:
+            self._move_sliders()
+        elif self._is_shown(layer := self._layers_of(image)[0]):
             at, shape = layer.world_to_data(self._viewer.dims.point), _levels(layer)[0].shape
             seen = {n: min(max(round(at[n]), 0), shape[n] - 1) for n in self._indices(image)}
             for each in workspace.catalogue.volumes.values():

@@ -30,7 +30,7 @@ class Navigation:
             event.connect(self.moved)
         viewer.mouse_drag_callbacks.append(self._pressed)
         workspace.current.changed.connect(self.place)
-        workspace.current.changed.connect(self._set_sliders, priority=-1)
+        workspace.current.changed.connect(self.set_sliders, priority=-1)
         workspace.current.sent.connect(self._go_to_plane)
 
     def close(self) -> None:
@@ -55,11 +55,15 @@ class Navigation:
 
     @property
     def _time_axis(self) -> int | None:
-        dims, series = self._viewer.dims, self._current.series if self._ours else []
+        """That of our own channels, unless a layer of the user's shows the pixels."""
+        dims, series = (
+            self._viewer.dims,
+            [] if self._stack.placement.borrowed else self._current.series,
+        )
         axis = dims.ndim - len(self._current.shape) - 1
         return axis if series and axis >= 0 and dims.nsteps[axis] == len(series) else None
 
-    def _set_sliders(self) -> None:
+    def set_sliders(self) -> None:
         current, dims, axis = self._current, self._viewer.dims, self._time_axis
         if self._ours and current.shape:
             names = ("t",) * (axis is not None) + ("z", "y", "x")[-len(current.shape) :]

@@ -69,7 +69,6 @@ class LayerStack(QObject):
         self._return.setSingleShot(True)
         self._return.timeout.connect(self.restore)
         viewer.layers.events.removing.connect(self._removing)
-        viewer.layers.events.inserted.connect(self._inserted, position="first")
         # napari backs the brush's circle with a dark box, which stays when the pointer leaves.
         if circle := viewer.canvas.overlays.get("_brush_circle"):
             circle.box = False
@@ -94,6 +93,12 @@ class LayerStack(QObject):
             listed.insert(above[0] if above else len(listed), layer)
         if missing:
             listed.selection.active = self["paint"]
+
+    def withdraw(self) -> None:
+        """Take our layers out of the viewer, where their units could clash with the next ones'."""
+        self.guarded, listed = False, self._viewer.layers
+        for layer in [layer for layer in reversed(self.all) if layer in listed]:
+            listed.remove(layer)
 
     def show_pixels(
         self, channels: Sequence[ShownChannel], placement: Placement, ndim: int
@@ -180,11 +185,6 @@ class LayerStack(QObject):
             ramp = ALL_COLORMAPS["magma"].map(np.linspace(1, 0, count) ** 2)
             ramp[:, 3] = _SHADING_OPACITY
             self["candidates"].colormap = _colormap(np.vstack([_OUTLINE, ramp, _OUTLINE]))
-
-    def _inserted(self, event: Any) -> None:
-        """Emptied layers take a new layer's units, or napari would use none for any."""
-        if not self.guarded and event.value not in self.all:
-            self._place_all(Placement(units=tuple(event.value.units)))
 
     def _removing(self, event: Any) -> None:
         layer = self._viewer.layers[event.index]

@@ -62,7 +62,7 @@ class Current:
         self.activity = jobs.activity()
         self.catalogue, self._state, self._jobs = catalogue, state, jobs
         self._companions: list[Companion[Any]] = []
-        self._held = False
+        self.held = False
         self._next_viewport: Viewport | None = None
         self._wanted_z: int | None = None
         self._asked_at = 0.0
@@ -120,8 +120,8 @@ class Current:
 
     def look(self, viewport: Viewport) -> None:
         """Call this when another plane of a volume, or part of a slide, has come on screen."""
-        self._next_viewport = viewport if self._held else None
-        if viewport != self.viewport and not self._held:
+        self._next_viewport = viewport if self.held else None
+        if viewport != self.viewport and not self.held:
             self.viewport = viewport
             self._remember()
             self.looked.emit()
@@ -138,7 +138,7 @@ class Current:
 
     def hold(self, held: bool) -> None:
         """While a stroke lasts, another image or viewport waits for its end."""
-        self._held = held
+        self.held = held
         if not held and self._next_viewport:
             self.look(self._next_viewport)
         if not held and self._waiting:
@@ -168,8 +168,8 @@ class Current:
         return None
 
     def _arrive(self, image: Image, revisions: list[int], loaded: list[Loaded]) -> None:
-        self._waiting = partial(self._arrive, image, revisions, loaded) if self._held else None
-        if self._held:
+        self._waiting = partial(self._arrive, image, revisions, loaded) if self.held else None
+        if self.held:
             return
         self.leaving.emit()
         before, self.image, self.problem = self.shape, image, loaded[0].problem
