@@ -28,6 +28,7 @@ Kept = TypeVar("Kept")
 
 # About this many painted points are described in all, and this many of one class in one image.
 _POINTS, _FEWEST, _MOST = 600_000, 128, 16_384
+_SPARE_POINTS = 50_000
 
 
 class DescribedCollection:
@@ -115,6 +116,15 @@ class DescribedCollection:
             self._painted[places[image]] = keys[image], points
             found[image] = points
         return {image: found[image] for image in keys if image in found}
+
+    def make_room(self, extractor: FeatureExtractor) -> None:
+        """Forget the painted points at other scales than this one's, unless they are few."""
+        others = {
+            at: kept[1] for at, kept in [*self._painted.items()] if at[0] != extractor.reduction
+        }
+        if sum(len(each.examples) for each in others.values()) > _SPARE_POINTS:
+            for at in others:
+                self._painted.pop(at, None)
 
     def _survey(self, job: Job) -> Survey:
         def survey() -> Survey:

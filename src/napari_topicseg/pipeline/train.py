@@ -110,15 +110,14 @@ class Trainer:
         """A quick fit that goes on from `start`, and its segmentation of one image."""
         with self._previewing, single_threaded():
             extractor = self._extractor(start, job)
-            if not self._view or (self._view.sampling, self._view.image) != (extractor, image):
-                self._view = View(extractor, image)
-            views = {image.name: self._view}
-            model = self._quick_fit(labels, start, own, views, job)
+            if not (view := self._view) or (view.sampling, view.image) != (extractor, image):
+                view = self._view = View(extractor, image)
+            model = self._quick_fit(labels, start, own, {image.name: view}, job)
             job.check()
             if model.extractor is not extractor:
-                self._view = View(model.extractor, image)
+                view = self._view = View(model.extractor, image)
             paint = labels.read(image) if image in labels else None
-            return Preview(model, predict(model, self._view, paint))
+            return Preview(model, predict(model, view, paint))
 
     def quick_fit(
         self,
@@ -207,6 +206,8 @@ class Trainer:
             extractors = [start.extractor]
         else:
             extractors = [self.described.extractor(n, job) for n in self.described.reductions(job)]
+        if len(extractors) > 2:
+            self._view = None  # Images with so many scales are large, and the room is needed.
         tried = []
         for n in job.steps("Testing on held-out paint", len(extractors)):
             examples = self._training_set(now, labels, extractors[n], {}, job)
@@ -215,7 +216,9 @@ class Trainer:
                 np.log2(extractors[n].reduction / extractors[0].reduction)
             )
             tried.append((tuning.score - handicap, examples, tuning))
-        _, examples, tuning = max(tried, key=lambda trial: trial[0])
+            tried = [max(tried, key=lambda trial: trial[0])]
+            self.described.make_room(tried[0][1].extractor)
+        [(_, examples, tuning)] = tried
         return examples.fit(tuning, self.described.pool(examples.extractor, job), job)
 
     def _training_set(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
@@ -21,8 +22,9 @@ _FORMATS = ("PNG", "JPEG", "BMP", "GIF", WebPImagePlugin.WebPImageFile.format)
 _PNG_DEPTH_OFFSET = 24
 _DTYPES = {"1": bool, "I;16": np.uint16, "I": np.int32}
 
-# A picture that is read block by block is decoded once by each thread.
+# Each thread holds on to the picture that it reads block by block. One that is held is shared.
 _last = threading.local()
+_in_use: "WeakValueDictionary[_Bitmap, np.ndarray]" = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +37,12 @@ class _Bitmap:
     def __getitem__(self, key: tuple[slice, ...]) -> np.ndarray:
         owner, values = getattr(_last, "decoded", (None, None))
         if owner is not self or values is None:
-            _last.decoded, values = (None, None), self._decode().reshape(self.shape)
-            if values[key].shape != self.shape:
-                _last.decoded = self, values
-        return values[key]
+            _last.decoded = None, None
+            if (values := _in_use.get(self)) is None:
+                values = _in_use[self] = self._decode()
+        if (part := values.reshape(self.shape)[key]).shape != self.shape:
+            _last.decoded = self, values
+        return part
 
     def _decode(self) -> np.ndarray:
         check_size(self.path.name, *self.shape)
