@@ -138,28 +138,36 @@ class PaintedImage:
             codes = np.append(codes, -1 - np.arange(len(last.indices)))
         known = [earlier.examples, earlier.corrections, earlier.seen] if earlier else []
         points = _describe(extractor, view, np.array(np.unravel_index(indices, kinds.shape)), known)
-        points = replace(points, values=codes[points.values], counts=counts[points.values])
-        painted, seen = points[points.values > 0], points[points.values < 0]
-        flags, painted = painted.values, replace(painted, values=painted.values & VALUE)
-        seen = replace(seen, values=-1 - seen.values)
-        return cls(painted[flags & EXAMPLE > 0], painted[flags & CORRECTION > 0], seen, patches)
+        codes, points = codes[points.values], replace(points, counts=counts[points.values])
+        painted, flags = replace(points, values=codes & VALUE), np.maximum(codes, 0)
+        examples = painted if (flags & EXAMPLE).all() else painted[flags & EXAMPLE > 0]
+        seen = replace(points, values=-1 - codes)[codes < 0]
+        return cls(examples, painted[flags & CORRECTION > 0], seen, patches)
 
 
 def _describe(
     extractor: FeatureExtractor, view: View, pixels: np.ndarray, known: Sequence[Example]
 ) -> Example:
     """Axes × points `pixels` in their blocks' order. The `values` are their numbers as given."""
-    parts, order = [], []
+    codes: Codes = {}
+    order, done = [], 0
     old, rows = _known_codes(known if len(view.blocks) > 1 else (), pixels, view.image_shape)
     for part, inside, points in view.parts_at(pixels):
-        if rows[inside].min() >= 0:
-            parts.append({name: codes[rows[inside]] for name, codes in old.items()})
-        else:
-            parts.append({n: extractor.codes_at(part, n, points) for n in extractor.coders})
+        for name in extractor.coders:
+            new = rows[inside].min() < 0
+            found = extractor.codes_at(part, name, points) if new else old[name][rows[inside]]
+            if name not in codes:
+                codes[name] = np.empty((pixels.shape[1], *found.shape[1:]), found.dtype)
+            codes[name][done : done + len(found)] = found
         order.append(inside)
-    codes = {name: np.concatenate([part[name] for part in parts]) for name in extractor.coders}
+        done += len(inside)
     kept = np.concatenate(order)
-    return Example(codes, kept, pixels[:, kept], np.ones(len(kept)))
+    return Example(
+        {name: each[:done] for name, each in codes.items()},
+        kept,
+        pixels[:, kept],
+        np.ones(len(kept)),
+    )
 
 
 def _known_codes(

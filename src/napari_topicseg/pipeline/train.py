@@ -110,14 +110,15 @@ class Trainer:
         """A quick fit that goes on from `start`, and its segmentation of one image."""
         with self._previewing, single_threaded():
             extractor = self._extractor(start, job)
-            if not (view := self._view) or (view.sampling, view.image) != (extractor, image):
-                view = self._view = View(extractor, image)
-            model = self._quick_fit(labels, start, own, {image.name: view}, job)
+            if not self._view or (self._view.sampling, self._view.image) != (extractor, image):
+                self._view = View(extractor, image)
+            views = {image.name: self._view}
+            model = self._quick_fit(labels, start, own, views, job)
             job.check()
             if model.extractor is not extractor:
-                view = self._view = View(model.extractor, image)
+                self._view = View(model.extractor, image)
             paint = labels.read(image) if image in labels else None
-            return Preview(model, predict(model, view, paint))
+            return Preview(model, predict(model, self._view, paint))
 
     def quick_fit(
         self,
@@ -206,8 +207,6 @@ class Trainer:
             extractors = [start.extractor]
         else:
             extractors = [self.described.extractor(n, job) for n in self.described.reductions(job)]
-        if len(extractors) > 2:
-            self._view = None  # Images with so many scales are large, and the room is needed.
         tried = []
         for n in job.steps("Testing on held-out paint", len(extractors)):
             examples = self._training_set(now, labels, extractors[n], {}, job)
