@@ -20,3 +20,7 @@ def test_regions_are_smoothed_and_lines_and_dots_are_not(second_class, expected)
 
 def test_doubtful_speckle_is_not_taken_for_a_thin_class():
     assert safe_smoothing([beliefs_of((X % 5 == 0) & (Y % 5 == 0), sureness=0.6)]) == 1
+
+
+def test_a_few_dots_are_enough():
+    assert safe_smoothing([beliefs_of((X % 20 == 5) & (Y == 9))]) == 0

@@ -7,7 +7,6 @@ import numpy as np
 from napari_topicseg.ldmrf.field import neighbour_offsets
 
 _SURE = 0.7
-_FEWEST_SITES = 20
 # The share of its neighbours that agree with a site is 1/4 on a line, and nears 1 in a region.
 _THIN, _BROAD = 0.45, 0.75
 
@@ -25,6 +24,6 @@ def safe_smoothing(images: Sequence[np.ndarray]) -> float:
         same = [around[y : y + rows, x : x + columns] == best for y, x in offsets + 1]
         agreeing += np.bincount(best[sure], np.mean(same, axis=0)[sure], classes)
         sites += np.bincount(best[sure], minlength=classes)
-    seen = sites >= _FEWEST_SITES
+    seen = sites > 0
     least = (agreeing[seen] / sites[seen]).min(initial=1)
     return float(np.clip((least - _THIN) / (_BROAD - _THIN), 0, 1))
