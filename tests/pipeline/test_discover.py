@@ -296,3 +296,5 @@ def test_small_things_are_cut_out_and_mapped_whatever_the_exposure(tmp_path):
     assert contact_sheet(found, images[0], 0).shape[2] == 3
     again = DiscoverSettings(topics=2, vocabulary=str(tmp_path / "out/vocabulary.topicseg"))
     assert discover(images[:1], again, Job()).vocabulary.digest == found.vocabulary.digest
+    with pytest.raises(TopicsegError, match="of small things"):
+        discover(images, again.model_copy(update={"segmentation": "none"}), Job())

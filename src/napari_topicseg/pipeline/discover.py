@@ -53,6 +53,11 @@ def discover(images: Sequence[Image], settings: DiscoverSettings, job: Job) -> D
         raise TopicsegError(
             "A vocabulary picks the channels that it was learned from. Give no others."
         )
+    if saved and saved.scale and not settings.finds_scale:
+        raise TopicsegError(
+            "This vocabulary is of small things, and decides how images are cut. "
+            "Leave words, segmentation, segments and scales as the preset has them."
+        )
     if settings.needs_backbone:
         prepare_backbone(settings.backbone, job)
     with single_threaded():
