@@ -28,7 +28,7 @@ def fastest_dtype(device: str) -> torch.dtype:
 def has_onednn(device: str) -> bool:
     """Whether it is an x86 CPU for which torch has oneDNN's kernels, with their 8-bit products."""
     x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return device == "cpu" and x86 and hasattr(torch.ops.onednn, "qlinear_pointwise")
+    return device == "cpu" and x86 and torch.backends.mkldnn.is_available()
 
 
 def float_linear(dtype: torch.dtype, weight: Tensor, bias: Tensor) -> Linear:
