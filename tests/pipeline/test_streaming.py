@@ -1,7 +1,9 @@
 """Slides and large volumes, stood in for by small images under small limits."""
 
 import csv
+import gc
 import json
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -150,6 +152,15 @@ def test_a_region_is_read_from_the_level_that_suits_the_model(slide, planted_mod
     assert np.mean(found[0] == whole[402:600:4, 2802:3160:4]) > 0.93
     found = segment_region(model, image, np.s_[:, 1201:1400, 1190:1333]).labels
     assert np.mean(found[0] == whole[1201:1400, 1190:1333]) > 0.99
+
+
+def test_segmenting_a_region_keeps_neither_the_model_nor_the_pixels(slide, planted_model):
+    model, pixels = replace(planted_model), slide[0].copy()
+    segment_region(model, topicseg.as_image(pixels, axes="YXS"), np.s_[:, :9, :9])
+    references = weakref.ref(model), weakref.ref(pixels)
+    del model, pixels
+    gc.collect()
+    assert [reference() is None for reference in references] == [True, True]
 
 
 def test_blocks_that_were_not_counted_may_hold_any_class(slide, planted_model, monkeypatch):

@@ -1,5 +1,7 @@
 """Whole runs of training and segmenting, on planted textures."""
 
+import gc
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -10,6 +12,7 @@ import napari_topicseg as topicseg
 from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
+from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.train import Trainer
 
@@ -221,6 +224,16 @@ def test_a_trainer_that_has_seen_other_paint_fits_as_a_new_one_does(planted, pre
     used.fit(ArrayMasks(legend, {"0": 4 - masks[0], "2": masks[2]}), job)
     assert used.fit(paint, job).digest == Trainer(images, settings).fit(paint, job).digest
     assert accuracy([used.preview(paint, images[3], job).segmentation.labels], masks[3:]) > 0.8
+
+
+def test_a_trainer_keeps_no_descriptors_of_the_scales_that_it_only_tried(planted):
+    images = [array_image(f"tried {n}", pixels) for n, pixels in enumerate(planted(2)[0])]
+    trainer, job = Trainer(images, TrainSettings()), topicseg.Job(workers=1)
+    trainer.prepare(job)
+    trainer.described.extractor(2, job)
+    trainer.prepare(job)
+    gc.collect()
+    assert not [each for each in gc.get_objects() if type(each) is View and each.image in images]
 
 
 def test_training_can_be_cancelled_at_each_stage(planted):

@@ -78,7 +78,8 @@ class Trial:
 
         Paint of one class alone, as corrections often are, can't show what tells classes apart.
         """
-        counts = np.eye(self.images.max() + 1)[self.images].T @ self.held.targets
+        counts = np.zeros((self.images.max() + 1, self.held.targets.shape[1]))
+        np.add.at(counts, self.images, self.held.targets)
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         variety = 1.01 - np.sum(shares**2, axis=1)
         return balanced(self.held.targets, variety[self.images], 1)

@@ -1,8 +1,8 @@
 """Segmenting one image, or a region of it, with a trained model."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -34,6 +34,11 @@ __all__ = [
     "segment_region",
     "segment_target",
 ]
+
+# Raised whenever a model's masks change. It names cached results, and an export's finished blocks.
+_STAGE = "segmentation-4"
+# Overviews are small, and go when their model does.
+_overviews: WeakKeyDictionary[Model, dict[tuple[object, ...], Overview]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +91,7 @@ def segment(
 
     if probabilities:
         return Segmentation(**compute())
-    return Segmentation(**cached("segmentation-3", (*result_key(model, image), paint), compute))
+    return Segmentation(**cached(_STAGE, (*result_key(model, image), paint), compute))
 
 
 def segment_region(
@@ -134,9 +139,7 @@ def segment_target(
         with single_threaded():
             overview = None
             if len(view.blocks) > 1:
-                overview = (
-                    overview_for(model, view) if view is kept else _overview(model, part, part.key)
-                )
+                overview = overview_for(model, view) if view is kept else _overview(model, part)
             return predict(
                 model, view, paint, probabilities=probabilities, target=target, overview=overview
             )
@@ -159,12 +162,14 @@ def result_key(model: Model, image: Image) -> tuple[object, ...]:
     """All that an image's result depends on, but for its paint."""
     deep = need_backbone(model.parameters.evidence.names)
     backbone = deep and backbone_identity(model.extractor.backbone)
-    return model.digest, image.key, View(model.extractor, image).spacing, backbone
+    return _STAGE, model.digest, image.key, View(model.extractor, image).spacing, backbone
 
 
-@functools.lru_cache(maxsize=8)
-def _overview(model: Model, image: Image, key: str) -> Overview:
-    return Overview.of(model, View(model.extractor, image), None)
+def _overview(model: Model, image: Image) -> Overview:
+    known, key = _overviews.setdefault(model, {}), result_key(model, image)
+    if key not in known:
+        known[key] = Overview.of(model, View(model.extractor, image), None)
+    return known[key]
 
 
 def _stacked(planes: Sequence[Segmentation]) -> Segmentation:

@@ -71,7 +71,9 @@ class DescribedCollection:
         for key in list(self._kept):
             if isinstance(key, FeatureExtractor) and key is not extractor:
                 self._kept.pop(key, None)
-        return self._once(extractor, describe, job)
+        pool = self._once(extractor, describe, job)
+        self._survey(job).forget_samples()
+        return pool
 
     def paints(self, labels: Masks, extractor: FeatureExtractor, job: Job) -> dict[Image, Runs]:
         """The paint of each image that has any, in an order that follows from the content.

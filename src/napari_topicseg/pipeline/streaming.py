@@ -53,7 +53,7 @@ class Streamer:
         paint = self.segmenter.paint(image, volume=bool(view.spacing))
         key = (
             *result_key(model, image),
-            paint and paint.summary(),
+            paint and paint.digest(),
             self.probabilities,
             self.uncertainty,
         )

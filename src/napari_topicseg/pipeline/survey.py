@@ -40,7 +40,8 @@ _SCALER_SAMPLES = 6000
 # How many images, and how many pixels, are read for scalers and for vocabularies.
 _FOR_SCALERS, _FOR_WORDS = (24, 8e6), (240, 100e6)
 _POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
-# The descriptors of a sample with no more sites than this are kept for the pool.
+# The descriptors of a sample with no more sites than this are kept for the pool, unless they would
+# have to travel back from a cluster.
 _KEPT_SITES = 150_000
 # A slide or a large volume is known by a few windows of this size, and a few of its blocks.
 _WINDOW, _WINDOWS, _BLOCKS = (16, 512, 512), 16, 6
@@ -99,7 +100,8 @@ class Survey:
             settings, self.channels, self.limits, reduction, {}, depth=self.depth
         )
         cell = prod(View(blank, sample[0]).cell(blank.site_step))
-        keep = sum(prod(image.levels[0]) for image in sample) <= _KEPT_SITES * cell
+        pixels = sum(prod(image.levels[0]) for image in sample)
+        keep = job.executor is None and pixels <= _KEPT_SITES * cell
         draw = partial(_draw_descriptors, blank, self.modalities, settings.seed, count, keep)
         found = dict(job.map("Sampling the images", draw, sample))
         drawn = [each for each, _ in found.values()]
@@ -125,7 +127,8 @@ class Survey:
         fitting = round(sites / view.part(view.blocks[len(view.blocks) // 2]).grid.size)
         count = -(-int(np.clip(fitting, 1, _BLOCKS)) // len(images))
         describe = partial(_sites_of, extractor, self.settings.seed, count)
-        kept, self._described = self._described.get(extractor, {}), {}
+        kept = self._described.pop(extractor, {})
+        self.forget_samples()
         rest = [image for image in images if image not in kept]
         encode = partial(_kept_sites, extractor, kept)
         found = dict(job.map(None, encode, [each for each in images if each in kept], local=True))
@@ -135,6 +138,10 @@ class Survey:
             for image in images
             for n, block in enumerate(found.get(image, ()))
         }
+
+    def forget_samples(self) -> None:
+        """Free the descriptors that were kept in case a pool is wanted at their scale."""
+        self._described.clear()
 
     def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
         """The first images with sound headers, up to `count` or, after three, `pixels` in all."""

@@ -68,14 +68,9 @@ class LazyMask:
             if not self._known_blank(region) and (values := self[region]).any():
                 yield origin, values
 
-    def summary(self) -> tuple[list[int], str]:
-        """The classes that it holds, and a hash of its content."""
-        classes: set[int] = set()
-        content = ""
-        for origin, values in self.chunks((1,) * len(self.shape)):
-            classes.update(np.unique(values[values > 0]).tolist())
-            content = digest(content, origin, values) if any(origin) else digest(values)
-        return sorted(classes), content
+    def digest(self) -> str:
+        """A hash of its content, for which one part at a time is held."""
+        return digest(*(digest(*chunk) for chunk in self.chunks((1,) * len(self.shape))))
 
     def _known_blank(self, region: Part) -> bool:
         planes = self._planes[region[0]] if len(region) == 3 else self._planes[:1]
