@@ -1,5 +1,3 @@
-from unittest.mock import Mock
-
 import numpy as np
 import pytest
 
@@ -8,20 +6,22 @@ from napari_topicseg.collection.images.arrays import array_image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.collection.masks.masks import ArrayMasks
 from napari_topicseg.ldmrf import fitting
+from napari_topicseg.ldmrf.samples import softmax
 from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.continuation import Continuation
 from napari_topicseg.pipeline.described import DescribedCollection
 
 
-@pytest.mark.parametrize(("alike", "left"), [(True, 1 / 3), (False, 1)])
-def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, alike, left):
+@pytest.mark.parametrize("alike", [True, False])
+def test_a_rare_class_is_discounted_only_if_the_images_are_alike(alike):
     rng, mask = np.random.default_rng(0), np.ones((96, 96), np.uint8)
     mask[:, 48:], mask[:24, :16] = 2, 3
     truths = [
         mask if alike else np.uint8([[0, 2, 2, 3], [0, 1, 1, 3], [0, 1, 2, 1]])[n % 3][mask]
         for n in range(6)
     ]
-    pixels = [np.uint8(60 * each + rng.normal(0, 25, mask.shape).clip(-60, 60)) for each in truths]
+    greys = np.array([0, 70, 140, 148])
+    pixels = [np.uint8(greys[t] + rng.normal(0, 25, mask.shape).clip(-60, 60)) for t in truths]
     images = [array_image(str(n), each) for n, each in enumerate(pixels)]
     masks = {str(n): truths[n] for n in range(3)}
     described, job = DescribedCollection(images, TrainSettings()), topicseg.Job(workers=1)
@@ -34,12 +34,16 @@ def test_a_rare_class_is_discounted_as_far_as_the_images_are_alike(monkeypatch, 
     examples = {image.name: each.examples for image, each in painted.items()}
     paint = fitting.TrainingSet(examples, {}, labels.legend, extractor, described.settings)
     tuning, pool = paint.tune(job), described.pool(extractor, job)
-    # Mistakes on the common classes that would account for all of the rare one.
-    mistaken = np.array([[0.8, 0, 0.2], [0, 0.8, 0.2], [0, 0, 1]])
-    em = Mock(wraps=fitting.run_em)
-    monkeypatch.setattr(fitting, "run_em", em)
-    paint.fit(tuning._replace(confusion=mistaken), pool, job)
-    np.testing.assert_allclose(em.call_args.args[-1], [1, 1, left], atol=0.01)
+
+    def rare_share(confusion):
+        model = paint.fit(tuning._replace(confusion=np.array(confusion)), pool, job)
+        found = (model.parameters.evidence(sites.codes) for sites in pool.values())
+        return np.mean([softmax(each)[..., 2] for each in found])
+
+    # Equal rates of mistakes, of which only the first would account for the rare class.
+    to_rare = rare_share([[0.8, 0, 0.2], [0, 0.8, 0.2], [0, 0, 1]])
+    to_common = rare_share([[0.8, 0.2, 0], [0.2, 0.8, 0], [0, 0, 1]])
+    assert (to_rare < 0.98 * to_common) == alike
 
 
 @pytest.mark.parametrize("points", [1, 300])

@@ -80,6 +80,11 @@ def need_backbone(names: Iterable[str]) -> bool:
     return any(DESCRIPTORS[name].deep for name in names)
 
 
+def have_words(names: Iterable[str]) -> bool:
+    """Whether LDMRF quantises any of these descriptors to visual words."""
+    return any(DESCRIPTORS[name].words for name in names)
+
+
 def at_sites(view: View, descriptor: Descriptor) -> list[np.ndarray]:
     """What `Descriptor.groups` derives."""
     if descriptor.describe is None:

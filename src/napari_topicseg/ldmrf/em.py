@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.descriptors import have_words
 from napari_topicseg.ldmrf.dirichlet import class_prior, fit_alpha
 from napari_topicseg.ldmrf.evidence import Evidence
 from napari_topicseg.ldmrf.examples import Sites
@@ -85,8 +85,9 @@ def expect(
     parameters: Parameters, documents: Sequence[Document], seed: int, job: Job
 ) -> tuple[Samples, np.ndarray]:
     """The E-step: the beliefs at sites that aren't painted, and each document's γ."""
-    counted = any(DESCRIPTORS[name].words for name in parameters.evidence.weights)
-    most = None if counted else -(-_INFERRED_SITES // len(documents))
+    most = (
+        None if have_words(parameters.evidence.weights) else -(-_INFERRED_SITES // len(documents))
+    )
     task = partial(_expect_one, parameters, most, seed)
     batches = [documents[start : start + 8] for start in range(0, len(documents), 8)]
     done = job.map(None, lambda batch: [task(each) for each in batch], batches, local=True)

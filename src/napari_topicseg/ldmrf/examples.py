@@ -118,7 +118,7 @@ class PaintedImage:
         seed: int,
         earlier: "PaintedImage | None" = None,
     ) -> "PaintedImage":
-        """Words are learned from every labelled patch, and networks from `most` of a class.
+        """The points are `most` of each class or, if all modalities are words, every patch.
 
         A block whose points are all among the `earlier` ones is not described again.
         """

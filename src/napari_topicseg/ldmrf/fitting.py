@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.errors import TopicsegError
-from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.descriptors import DESCRIPTORS, have_words
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.ldmrf.em import FIRST_STEPS, Document, Parameters, run_em
 from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS, Example, Sites
@@ -64,7 +64,7 @@ class TrainingSet:
             )
         self.patches, self.extractor, self.settings = patches, extractor, settings
         self.legend = Legend((legend[v] for v in values), legend.renumbered.intersection(values))
-        if not any(DESCRIPTORS[name].words for name in settings.modalities):
+        if not have_words(settings.modalities):
             share = np.minimum(1, _POINTS_IN_ALL / np.maximum(totals, 1))
             examples = {
                 name: each.thinned(share * sizes[name] / np.maximum(each.sizes, 1))

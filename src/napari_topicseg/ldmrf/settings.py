@@ -52,8 +52,8 @@ class TrainSettings(Settings):
     tune: bool = Field(
         True,
         title="Tune on the paint",
-        description="Choose the scale, the modalities' weights and the trust in unpainted images "
-        "by testing on paint that is held out.",
+        description="Choose the scale and the modalities' weights by testing on paint that is held "
+        "out, and suit the smoothing and the class proportions to the images.",
     )
     reduction: int = Field(
         0,

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
-from napari_topicseg.features.descriptors import DESCRIPTORS
+from napari_topicseg.features.descriptors import have_words
 from napari_topicseg.features.view import View
 from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS
 from napari_topicseg.ldmrf.history import EXAMPLE, LEARNED, History
@@ -155,7 +155,7 @@ def _keys_of(images: Mapping[Image, object]) -> dict[Image, str]:
 
 def counts_words(model: Model) -> bool:
     """Whether it has visual words, which a residual can't take. All its paint is examples."""
-    return any(DESCRIPTORS[name].words for name in model.extractor.coders)
+    return have_words(model.extractor.coders)
 
 
 def _matched(
