@@ -15,7 +15,7 @@ from scipy.stats import special_ortho_group
 from napari_topicseg.collection.images.spacing import Spacing
 from napari_topicseg.objects.learning import decisions, fitted, learn_usual
 from napari_topicseg.objects.object_class import SMOOTH, CutWeights, ObjectClass
-from napari_topicseg.objects.segmented import Example, Segmented
+from napari_topicseg.objects.segmented import KnownObjects, Segmented
 from napari_topicseg.objects.splitting import find_objects
 from napari_topicseg.scoring.objects import ObjectScores, match_objects
 
@@ -129,7 +129,9 @@ def planted(seed):
     elif not is_ragged(seed) and rng.random() < 0.3:
         labels = divided(rng, labels)
         values *= 1 - rng.uniform(0.4, 1) * ndimage.gaussian_filter(1.0 * seams_of(labels), 0.7)
-    return Example(Segmented(mask, uncertainty, values[..., None], Spacing(steps[0], 1, 1)), labels)
+    return KnownObjects(
+        Segmented(mask, uncertainty, values[..., None], Spacing(steps[0], 1, 1)), labels
+    )
 
 
 def learned(example, weights):
@@ -147,7 +149,7 @@ def fit(examples):
 
     Whether a class is ragged is given here, as a misfit that leaves no doubt.
     """
-    examples = [Example(each.image, spread(each)) for each in examples]
+    examples = [KnownObjects(each.image, spread(each)) for each in examples]
     weights = CutWeights(bias=-1, neck=4, shape=2)
     for _ in range(ROUNDS):
         samples = []
@@ -168,7 +170,7 @@ def fit_raggedness(examples, weights):
     logs = defaultdict(list)
     for seed, (image, labels) in enumerate(examples):
         for mask in (image.mask, np.sign(labels)):
-            kind = learned(Example(replace(image, mask=mask), labels), weights)
+            kind = learned(KnownObjects(replace(image, mask=mask), labels), weights)
             logs[labels.ndim, is_ragged(seed)].append(np.log(kind.misfit))
     even = {n: round(float(np.exp(np.quantile(logs[n, False], 2 / 3))), 3) for n in (2, 3)}
     smooth, rough = logs[2, False], logs[2, True]

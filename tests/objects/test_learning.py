@@ -8,7 +8,7 @@ from napari_topicseg.objects.learning import (
     teach,
 )
 from napari_topicseg.objects.object_class import SMOOTH, ObjectClass
-from napari_topicseg.objects.segmented import Example
+from napari_topicseg.objects.segmented import KnownObjects
 from napari_topicseg.objects.splitting import find_objects
 
 CELL = ObjectClass(value=2)
@@ -44,7 +44,7 @@ def test_splits_teach_that_such_pairs_are_two(pairs, segmented):
 
 def test_numbered_masks_teach_the_shape(pairs, segmented):
     dumbbells = (pairs(17) + 1) // 2 * 700
-    taught = learn_from_masks(CELL, [Example(segmented(dumbbells), dumbbells)])
+    taught = learn_from_masks(CELL, [KnownObjects(segmented(dumbbells), dumbbells)])
     other = segmented(pairs(19, 11))
     assert [len(find_objects(other, [kind])) for kind in (CELL, taught)] == [10, 5]
 

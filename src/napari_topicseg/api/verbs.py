@@ -232,7 +232,7 @@ def apply(
     from napari_topicseg.features.dinov2 import prepare_backbone
     from napari_topicseg.pipeline.apply import Segmenter, for_images
     from napari_topicseg.pipeline.export import export as write
-    from napari_topicseg.pipeline.objects import with_limits
+    from napari_topicseg.pipeline.objects import with_object_limits
     from napari_topicseg.pipeline.products import checked_products
 
     products = checked_products(inputs.names_in(export))
@@ -240,7 +240,9 @@ def apply(
         asked = "background" if background else "export"
         raise TopicsegError(f"{asked} needs a folder to write in. Give it as out.")
     loaded = _model_from(model, "The first argument of apply")
-    loaded = with_limits(loaded, min_size=min_size, max_size=max_size, border=border, trim=trim)
+    loaded = with_object_limits(
+        loaded, min_size=min_size, max_size=max_size, border=border, trim=trim
+    )
     with running(job, client, images, labels, device=device) as job:
         if client is None and need_backbone(loaded.parameters.evidence.names):
             prepare_backbone(loaded.extractor.backbone, job)

@@ -25,7 +25,7 @@ PATCH, TILE = 16, 24
 # Foliage has so many regions that, unless they are thinned, it takes most of the topics.
 PIXELS_PER_REGION = 128
 
-Regions = tuple[np.ndarray, np.ndarray]
+Ellipses = tuple[np.ndarray, np.ndarray]
 
 
 def describe_regions(view: View) -> Described:
@@ -54,7 +54,7 @@ def affine_regions(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (centres + 0.5) * enlargement - 0.5, describe(stack, centres, frames)
 
 
-def stable_regions(grey: np.ndarray) -> Regions:
+def stable_regions(grey: np.ndarray) -> Ellipses:
     """Ellipses with the second moments of the dark and bright MSERs (Matas et al., 2002)."""
     detector = cv2.MSER.create(delta=3, min_area=12, max_area=grey.size // 10, max_variation=0.5)
     pixel_lists = detector.detectRegions(_bytes(grey))[0]
@@ -74,7 +74,7 @@ def stable_regions(grey: np.ndarray) -> Regions:
     return _distinct(centres, 4 * covariances)
 
 
-def harris_regions(grey: np.ndarray, stack: np.ndarray) -> Regions:
+def harris_regions(grey: np.ndarray, stack: np.ndarray) -> Ellipses:
     """Harris-Laplace corners, with shapes adapted as by Mikolajczyk and Schmid (2004)."""
     if not hasattr(cv2, "xfeatures2d"):
         raise TopicsegError(
@@ -104,7 +104,7 @@ def describe(stack: np.ndarray, centres: np.ndarray, frames: np.ndarray) -> np.n
     return dense_sift(column, Grid(column.shape, TILE), PATCH)
 
 
-def _distinct(centres: np.ndarray, ellipses: np.ndarray) -> Regions:
+def _distinct(centres: np.ndarray, ellipses: np.ndarray) -> Ellipses:
     """Drop slivers and near copies, and turn each ellipse E into a frame F with F Fᵀ = E.
 
     Of all such frames, the one taken keeps vertical lines vertical. Photos are mostly upright, so

@@ -31,7 +31,7 @@ from napari_topicseg.runtime.seeds import image_rng
 
 __all__ = ["Sampling", "View"]
 
-Derived = TypeVar("Derived")
+Computed = TypeVar("Computed")
 
 BLOCK_SIDE = 1040
 BLOCK_VOXELS, _BLOCK_SITES = 6_000_000, 120_000
@@ -57,7 +57,7 @@ class View:
         self._block: Block | None = None
         self._derived: dict[Any, Any] = {}
 
-    def derived(self, compute: Callable[..., Derived], *arguments: Hashable) -> Derived:
+    def derived(self, compute: Callable[..., Computed], *arguments: Hashable) -> Computed:
         """`compute(view, *arguments)`, which is called once however many descriptors want it."""
         key = compute, arguments
         if key not in self._derived:

@@ -15,7 +15,7 @@ _BLUR, _LEAST_BLUR = 0.1, 0.6
 _IMAGE_WEIGHT = 0.5
 
 
-class Region(NamedTuple):
+class Crop(NamedTuple):
     """The box of a region, whose own pixels are `inside`. Those `around` are of other classes."""
 
     inside: np.ndarray
@@ -33,7 +33,7 @@ class Fragments(NamedTuple):
     seams: np.ndarray
 
 
-def fragment(region: Region, proportions: np.ndarray, speck: float, *, trim: bool) -> Fragments:
+def fragment(region: Crop, proportions: np.ndarray, speck: float, *, trim: bool) -> Fragments:
     """A watershed from every peak of the region's depth, contrast and certainty together."""
     inside, shape = region.inside, region.inside.shape
     steps = np.array([1.0, *proportions.tolist()][-3:])

@@ -16,7 +16,7 @@ from napari_topicseg.objects.numbered import Objects
 from napari_topicseg.objects.object_class import SMOOTH, CutWeights, ObjectClass
 from napari_topicseg.objects.pixels import depth_in
 from napari_topicseg.objects.regions import find_regions
-from napari_topicseg.objects.segmented import Example, Segmented
+from napari_topicseg.objects.segmented import KnownObjects, Segmented
 from napari_topicseg.objects.splitting import Check, cropped, fragmented, split, usual_of
 
 # The quantiles between which an image's usual size is held.
@@ -48,7 +48,7 @@ def learn_usual(
 
 
 def learn_from_masks(
-    kind: ObjectClass, examples: Sequence[Example], check: Check = lambda: None
+    kind: ObjectClass, examples: Sequence[KnownObjects], check: Check = lambda: None
 ) -> ObjectClass:
     """Learn the usual shape, and where to cut, from masks that number every object.
 
@@ -60,7 +60,7 @@ def learn_from_masks(
     return teach(kind.model_copy(update={"misfit": shown.misfit}), examples, check)
 
 
-def example_of(image: Segmented, kind: ObjectClass, edits: Sequence[Edit]) -> Example:
+def example_of(image: Segmented, kind: ObjectClass, edits: Sequence[Edit]) -> KnownObjects:
     """The image's objects after the user's edits.
 
     Those that were left alone count too. Edits lie only where the cut was wrong, and by themselves
@@ -68,11 +68,11 @@ def example_of(image: Segmented, kind: ObjectClass, edits: Sequence[Edit]) -> Ex
     """
     objects = split(image, as_edited([kind], edits))
     apply_edits(objects, edits, image.proportions)
-    return Example(image, objects.labels)
+    return KnownObjects(image, objects.labels)
 
 
 def teach(
-    kind: ObjectClass, examples: Iterable[Example], check: Check = lambda: None
+    kind: ObjectClass, examples: Iterable[KnownObjects], check: Check = lambda: None
 ) -> ObjectClass:
     """Move the weights from where they are towards those that cut as the examples do.
 
@@ -86,7 +86,7 @@ def teach(
 
 
 def decisions(
-    kind: ObjectClass, examples: Iterable[Example], check: Check = lambda: None
+    kind: ObjectClass, examples: Iterable[KnownObjects], check: Check = lambda: None
 ) -> list[Decision]:
     return [
         decision

@@ -62,7 +62,7 @@ class Segmented:
         return prod(self.proportions.tolist())
 
 
-class Example(NamedTuple):
+class KnownObjects(NamedTuple):
     """`labels` numbers the objects in `image` that are known to be right, and is 0 elsewhere."""
 
     image: Segmented

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.objects.edits import Edit, apply_edits, as_edited
-from napari_topicseg.objects.fragments import Fragments, Region, fragment
+from napari_topicseg.objects.fragments import Crop, Fragments, fragment
 from napari_topicseg.objects.merging import merge
 from napari_topicseg.objects.moments import ball_size
 from napari_topicseg.objects.numbered import Objects, write_parts
@@ -87,7 +87,7 @@ def fragmented(
     proportions = image.proportions
     for box, inside, around in cropped(image, kind.value, regions, _least(image, kind, usual)):
         check()
-        region = Region(inside, around, np.asarray(image.uncertainty[box]), image.values[box])
+        region = Crop(inside, around, np.asarray(image.uncertainty[box]), image.values[box])
         yield box, fragment(region, proportions, SPECK * usual, trim=kind.trim), usual
 
 

@@ -31,7 +31,7 @@ from napari_topicseg.pipeline.products import (
     Subject,
     checked_products,
 )
-from napari_topicseg.pipeline.streaming import Plan, Streamer
+from napari_topicseg.pipeline.streaming import BlockPlan, Streamer
 from napari_topicseg.runtime.cache import digest
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.areas import AREA_COLUMNS
@@ -151,7 +151,7 @@ class _Worker:
     streamer: Streamer
     writer: ProductWriter
 
-    def __call__(self, task: _Task) -> Staged | Plan:
+    def __call__(self, task: _Task) -> Staged | BlockPlan:
         streamer = self.streamer
         if task.subject is None or streamer.streams(task.image):
             return streamer.start(task.image)
@@ -187,7 +187,7 @@ def _staged(
 
 
 def _assembled(
-    worker: _Worker, subjects: Sequence[Subject], plans: dict[Image, Plan], job: Job
+    worker: _Worker, subjects: Sequence[Subject], plans: dict[Image, BlockPlan], job: Job
 ) -> Iterator[Staged]:
     sheets: dict[Image, Sheet] = {}
     for image, plan in plans.items():

@@ -17,7 +17,7 @@ from napari_topicseg.collection.masks.meanings import OBJECTS
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.objects.object_class import ObjectClass
-from napari_topicseg.objects.segmented import Example, Segmented, StoredValues
+from napari_topicseg.objects.segmented import KnownObjects, Segmented, StoredValues
 from napari_topicseg.pipeline.apply import Segmenter, segment, segment_region
 from napari_topicseg.runtime.job import Job
 
@@ -81,7 +81,7 @@ def inherit_objects(model: Model, start: Model | None) -> Model:
     return replace(model, objects=tuple(objects))
 
 
-def with_limits(model: Model, **limits: Any) -> Model:
+def with_object_limits(model: Model, **limits: Any) -> Model:
     """Set `min_size`, `max_size`, `border` or `trim` for all classes. None changes nothing."""
     given = {name: limit for name, limit in limits.items() if limit is not None}
     return replace(model, objects=tuple(limited(kind, **given) for kind in model.objects))
@@ -111,8 +111,8 @@ def teach_objects(
         return model
     from napari_topicseg.objects.learning import example_of, teach
 
-    def examples(kind: ObjectClass) -> Iterator[Example]:
-        def example(image: Image) -> Example:
+    def examples(kind: ObjectClass) -> Iterator[KnownObjects]:
+        def example(image: Image) -> KnownObjects:
             return example_of(segmented(model, labels, image), kind, edits[image.name])
 
         return (each for _, each in job.map("Learning where to cut", example, edited, local=True))
@@ -146,14 +146,16 @@ def numbers_class(labels: FileMasks, name: str) -> bool:
     return name_key(labels.meanings.get(OBJECTS) or "") == name_key(name)
 
 
-def _examples(model: Model, labels: FileMasks, images: Sequence[Image], job: Job) -> list[Example]:
+def _examples(
+    model: Model, labels: FileMasks, images: Sequence[Image], job: Job
+) -> list[KnownObjects]:
     most = _SAMPLE_PIXELS // max(1, len(images))
 
-    def example(image: Image) -> Example:
+    def example(image: Image) -> KnownObjects:
         found, (depth, *part) = _middle_of(model, most, image), _middle(image, most)
         stored = (labels.stored[plane.name] for plane in image.z_planes()[depth])
         numbers = np.stack([mask.numbers(tuple(part)) for mask in stored])
-        return Example(found, numbers.reshape(found.shape))
+        return KnownObjects(found, numbers.reshape(found.shape))
 
     return [found for _, found in job.map("Learning where to cut", example, images, local=True)]
 

@@ -20,7 +20,7 @@ from napari_topicseg.runtime.job import Job
 _BLOCKS_AT_ONCE = 3
 
 
-class Plan(NamedTuple):
+class BlockPlan(NamedTuple):
     """The files that hold an image's result, and the blocks whose files are still to be written."""
 
     files: list[Path]
@@ -46,7 +46,7 @@ class Streamer:
         """Whether the image is too large to be one task."""
         return View(self.segmenter.model.extractor, image).streamed
 
-    def start(self, image: Image) -> Plan:
+    def start(self, image: Image) -> BlockPlan:
         """Segment an image that is one task, and plan the blocks of any other."""
         model = self.segmenter.model
         view = View(model.extractor, image)
@@ -61,13 +61,13 @@ class Streamer:
             if not (path := self.folder / digest(*key)).exists():
                 found = self.segmenter(image, probabilities=self.probabilities)
                 write_parts(path, [((0, 0, 0), self._volumes(found))])
-            return Plan([path], [])
+            return BlockPlan([path], [])
         blocks = [(block, self.folder / digest(*key, block)) for block in view.blocks]
         left = [(block, path) for block, path in blocks if not path.exists()]
         overview = Overview.of(model, view, paint) if left else None
-        return Plan([path for _, path in blocks], left, overview)
+        return BlockPlan([path for _, path in blocks], left, overview)
 
-    def finish(self, image: Image, plan: Plan, job: Job) -> bool:
+    def finish(self, image: Image, plan: BlockPlan, job: Job) -> bool:
         """Segment the blocks that are left. False if one could not be read, which the job notes."""
         if plan.overview is None:
             return True
