@@ -33,6 +33,13 @@ def test_ticked_topics_are_merged_and_named_and_not_replaced_unasked(bench, qtbo
     colour = 255 * bench.layers["topics"].get_color(other + 1)[:3]
     assert tuple(colour.round()) == workspace.classes.named("<b>sky").colour
 
+    tick(1)
+    view.ticked.name.menu.aboutToShow.emit()
+    choose, _, remove = view.ticked.name.menu.actions()
+    assert not remove.isEnabled()
+    choose.trigger()
+    assert len(workspace.state.manifest.topic_names) == 3
+
     height = gallery.tile.height()
     view.tools.tile_size.setValue(300)
     bench.settle()

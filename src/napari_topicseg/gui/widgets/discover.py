@@ -192,7 +192,12 @@ class TickedTopics(QWidget):
     def __init__(self, workspace: Workspace, gallery: Gallery) -> None:
         super().__init__()
         self._workspace, self._gallery, grouping = workspace, gallery, workspace.grouping
-        self.name = NameBox(workspace, "Make the ticked topics examples of this class.", self._name)
+        self.name = NameBox(
+            workspace,
+            "Make the ticked topics examples of this class.",
+            self._name,
+            lambda: workspace.naming.unname(self._take()),
+        )
         self.merge = Button(
             "Merge", "Make one group of the ticked ones.", lambda: grouping.merge(gallery.ticked)
         )
@@ -213,8 +218,7 @@ class TickedTopics(QWidget):
 
     def _refresh(self) -> None:
         ticked, workspace = self._gallery.ticked, self._workspace
-        named = any(map(workspace.topics.class_of, chain(*ticked)))
-        self.name.forget = (lambda: workspace.naming.unname(self._take())) if named else None
+        self.name.named = any(map(workspace.topics.class_of, chain(*ticked)))
         self.name.field.setPlaceholderText("What is this?" if ticked else "Tick topics")
         self.name.needs("" if ticked else "Tick a topic's box first.")
         self.merge.needs("" if len(ticked) > 1 else "Tick two topics or more.")

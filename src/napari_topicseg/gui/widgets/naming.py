@@ -16,11 +16,17 @@ from napari_topicseg.workspace.workspace import Workspace
 
 
 class NameBox(QWidget):
-    """A name is typed, or chosen from the classes. The list also offers `forget`, if it is set."""
+    """A name is typed, or chosen from the classes. The list also offers `forget`, while `named`."""
 
-    def __init__(self, workspace: Workspace, tip: str, take: Callable[[str], object]) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        tip: str,
+        take: Callable[[str], object],
+        forget: Callable[[], object] | None = None,
+    ) -> None:
         super().__init__()
-        self.forget: Callable[[], object] | None = None
+        self.named, self._forget = False, forget
         self._paint, self._take, self._missing = workspace.paint, take, ""
         self.field = QLineEdit()
         self.field.setPlaceholderText("What is this?")
@@ -54,9 +60,12 @@ class NameBox(QWidget):
             swatch.fill(QColor(*each.colour))
             action = self.menu.addAction(QIcon(swatch), each.name.replace("&", "&&"))
             action.triggered.connect(lambda _=False, name=each.name: self._take(name))
-        if forget := self.forget:
+        if forget := self._forget:
+            # Always listed, so that the classes keep their places.
             self.menu.addSeparator()
-            self.menu.addAction("Remove the name").triggered.connect(lambda: forget())
+            action = self.menu.addAction("Remove the name")
+            action.setEnabled(self.named)
+            action.triggered.connect(lambda: forget())
 
     def _offer_names(self) -> None:
         if old := self.field.completer():

@@ -31,7 +31,12 @@ class TopicPage(QWidget):
         self.back = Button("◀ Back", "Leave this page.", self._leave)
         self.next = Button("Next ▶", "Open the next topic.", self._open_next)
         self.title, self.montage = Line("heading"), Montage(workspace)
-        self.name = NameBox(workspace, "Make this topic an example of the class.", self._name)
+        self.name = NameBox(
+            workspace,
+            "Make this topic an example of the class.",
+            self._name,
+            lambda: workspace.naming.unname(topics.group),
+        )
         self.split = Button(
             "Split", "Part this group in two.", lambda: workspace.grouping.split([topics.group])
         )
@@ -103,8 +108,7 @@ class TopicPage(QWidget):
         self.bar.advise(advice, urgent=advice != NAMING)
         self.next.needs("" if group in topics.groups[:-1] else "This is the last topic.")
         self.split.needs("" if len(group) > 1 else "This is one topic. Discover more to part it.")
-        named = any(map(topics.class_of, group))
-        self.name.forget = partial(workspace.naming.unname, group) if named else None
+        self.name.named = any(map(topics.class_of, group))
         self.paint.button.setText(f"Paint {len(proposals.ticked)}")
         busy = "The segments are being painted." if proposals.activity.busy else ""
         self.paint.needs(busy or ("" if proposals.ticked else "Tick at least one segment."))
