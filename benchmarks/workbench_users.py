@@ -24,6 +24,7 @@ from napari_topicseg.discovery.maps import topic_map
 from napari_topicseg.pipeline.apply import segment
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.scoring.confusion import compare
+from napari_topicseg.workspace.discovering.proposals import PROPOSED
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.manager import WorkspaceManager
 from napari_topicseg.workspace.storage import recent
@@ -35,6 +36,7 @@ IMAGES_PER_FIT = 3
 RANDOM_PAINTERS = 3
 TOPICS, GUIDED, RANDOM = "names topics", "follows Suggest next", "paints at random"
 CORRECTED = "names topics, then paints one stroke"
+TICKED = "names topics, then ticks segments"
 
 
 def split(images, seed, count=None):
@@ -106,6 +108,24 @@ def correct_once(manager, look, legend, seed):
     ours = np.zeros(256, np.uint8)
     ours[list(legend.values)] = [workspace.classes.named(name).value for name in legend.names]
     workspace.canvas.fill(LabelSnapshot.of(correction_for(ours[true], shown, rng)))
+
+
+def paint_segments(manager, look, legend, seed):
+    """No brush: the stroke is undone. Each topic's best segments are painted if they are `PURE`."""
+    workspace, topics = manager.workspace, manager.workspace.topics
+    workspace.canvas.undo()
+    workspace.grouping.reset()
+    workspace.grouping.set_count(topics.discovery.topics)
+    for ranking in topics.rankings:
+        shares = {}
+        for segment_id in ranking[:PROPOSED].tolist():
+            image = topics.image_of(segment_id)
+            inside = look(image)[topics.discovery.segment_mask(image, segment_id)]
+            shares[segment_id] = np.bincount(inside, minlength=256) / max(inside.size, 1)
+        value = max(legend.values, key=sum(shares.values()).__getitem__)
+        workspace.proposals.tick(each for each in shares if shares[each][value] >= PURE)
+        workspace.proposals.accept(legend[value].name)
+        finish(manager, workspace.proposals.activity)
 
 
 def correction_for(true, shown, rng):
@@ -206,7 +226,7 @@ def main():
     truth = open_masks(options.set / "masks", images, Job(), purpose="truth")
     users = {}
     if options.user != "painter":
-        users[TOPICS, CORRECTED] = [[name_topics, correct_once]]
+        users[TOPICS, CORRECTED, TICKED] = [[name_topics, correct_once, paint_segments]]
     if options.user != "topics":
         users[GUIDED,] = [[partial(follow_suggestions, count=options.painted)]]
         users[RANDOM,] = [

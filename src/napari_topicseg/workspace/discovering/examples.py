@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import chain, zip_longest
 
+import cv2
 import numpy as np
 
 from napari_topicseg.collection.images.image import Image
@@ -40,7 +41,9 @@ class TopicExamples:
         values = {n: value for n, value in self._values.items() if 0 <= n < discovery.topics}
         table = np.zeros(256, np.uint8)
         table[[topic + 1 for topic in values]] = list(values.values())
-        task, images = partial(_examples, discovery, table), self._chosen(discovery, list(values))
+        fitting = {value: _fitting(discovery, table, value) for value in set(values.values())}
+        task = partial(_examples, discovery, table, fitting)
+        images = self._chosen(discovery, list(values))
         found = job.map("Reading the named topics", task, images, local=True)
         if not (masks := {image.name: mask for image, mask in found if mask.chunks}):
             raise TopicsegError("The named topics are in none of these images. Discover again.")
@@ -55,15 +58,26 @@ class TopicExamples:
         return [self._images[discovery.names[n]] for n in order[:count]]
 
 
-def _examples(discovery: Discovery, table: np.ndarray, image: Image) -> LabelSnapshot:
-    """Of each named topic, the half that its map is surest of."""
+def _fitting(discovery: Discovery, table: np.ndarray, value: int) -> np.ndarray:
+    """Which segments fit a class's topics. All count if none does, as for a very thin class."""
+    topics = (np.flatnonzero(table == value) - 1).tolist()
+    fits = discovery.fits(topics, np.arange(len(discovery.area)))
+    return fits if fits.any() else ~fits
+
+
+def _examples(
+    discovery: Discovery, table: np.ndarray, fitting: Mapping[int, np.ndarray], image: Image
+) -> LabelSnapshot:
+    """Of each named topic, the surer half, where it lies in a segment that fits its class."""
     if not discovery.covers(image):
         raise UnusableFile(f"The topic map of {image.name}", "the image has changed")
     lattice = (slice(_SPACING // 2, None, _SPACING),) * 2
     whole = topic_map(discovery, image)
     topics, sureness = whole[lattice], topic_sureness(discovery, image)[lattice]
+    atoms, segments = discovery.regions(image, full_size=False)
+    atoms = cv2.resize(atoms, whole.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[lattice]
     mask = np.zeros_like(whole)
     for topic in np.intersect1d(topics, np.flatnonzero(table)):
-        inside = topics == topic
-        mask[lattice][inside & (sureness >= np.median(sureness[inside]))] = table[topic]
+        inside, fits = topics == topic, fitting[table[topic]][segments].any(axis=0)[atoms]
+        mask[lattice][inside & fits & (sureness >= np.median(sureness[inside]))] = table[topic]
     return LabelSnapshot.of(mask).summarised()
