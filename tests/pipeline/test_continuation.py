@@ -83,6 +83,15 @@ def test_erasing_a_wrong_example_takes_it_out_of_the_experts(first):
     assert mended.digest == topicseg.train(IMAGES, [*FIRST[:2], *[None] * 7]).digest
 
 
+@pytest.mark.parametrize(("columns", "same"), [(5, True), (96, False)])
+def test_only_painting_over_many_examples_gives_new_experts(first, columns, same):
+    over = FIRST[0].copy()
+    over[:, :columns] = np.where(over[:, :columns], 3 - over[:, :columns], 0)
+    assert (over != FIRST[0]).any()
+    model = topicseg.train(IMAGES, [over, *FIRST[1:]], classes=NAMES, start=first)
+    assert (model.with_residual(None).digest == first.digest) == same
+
+
 def test_a_saved_model_goes_on_as_the_one_in_memory_does(corrected, tmp_path):
     more = [*CORRECTED[:5], np.uint8(inner(SCENES[5][1] == 2)) * 2, *FIRST[6:]]
     topicseg.save_model(corrected, tmp_path / "model")

@@ -1,7 +1,7 @@
 """Setting the present paint beside what an earlier model remembers."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -26,6 +26,8 @@ SAME_VALUES = np.arange(256, dtype=np.uint8)
 _OF_ALL, _OF_ONE = 0.5, 0.9
 # The experts are fitted again once the examples of most classes have grown by this factor.
 _GROWTH = 1.25
+# So they are if this share of a class's examples is painted over.
+_COVERED = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,7 @@ class Continuation:
             known, lost, stale = known if persists else {}, [], False
         paints = {image: _renumbered(paint, table) for image, paint in paints.items()}
         kept = {image: history.kept_in(paints[image]) for image, history in known.items()}
-        stale |= _learned([*known.values(), *lost]) > _learned(list(kept.values()))
+        stale |= bool(_learned(lost).any()) or _has_lost_examples(known, kept, paints)
         return cls(_reviewed(start, kept, paints, views, job), merged, table, inheritance, stale)
 
     def examples(self) -> np.ndarray:
@@ -209,8 +211,25 @@ def _renumbered(paint: Runs, table: np.ndarray) -> Runs:
     return paint.with_values(table[paint.values])
 
 
-def _learned(histories: Sequence[History]) -> float:
-    return float(sum(history.pixels(LEARNED).sum() for history in histories))
+def _learned(histories: Iterable[History]) -> np.ndarray:
+    """For each value from 0 to 255, the pixels that the experts have learned from."""
+    return sum((history.pixels(LEARNED) for history in histories), np.zeros(256))
+
+
+def _has_lost_examples(
+    known: Mapping[Image, History], kept: Mapping[Image, History], paints: Mapping[Image, Runs]
+) -> bool:
+    """Whether any learned pixel is erased, or more than a few of a class are painted over.
+
+    The residual learns the paint that covers them, and new experts would differ by chance.
+    """
+    erased = (
+        History(history.codes.combined(paints[image], lambda code, now: code * (now == 0)))
+        for image, history in known.items()
+        if kept[image] is not history
+    )
+    before, after = _learned(known.values()), _learned(kept.values())
+    return bool(_learned(erased).any() or (after < (1 - _COVERED) * before).any())
 
 
 def _keys_among(images: Sequence[Image], job: Job) -> set[str]:
