@@ -15,7 +15,7 @@ import numpy as np
 
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.dirichlet import class_prior
-from napari_topicseg.ldmrf.em import Document
+from napari_topicseg.ldmrf.em import SWEEPS, Document
 from napari_topicseg.ldmrf.evidence import Residual
 from napari_topicseg.ldmrf.examples import Example, PaintedImage
 from napari_topicseg.ldmrf.experts import input_noise
@@ -88,12 +88,12 @@ class ResidualFit:
         for _ in range(1, _ROUNDS):
             model = self._round(model, points, steps, rng, job)
         if held:
-            test = self._points([(e.examples, self._shares(h)) for h, e in held], 1, 0)
-            best = _score(model, test)
+            test = [image.examples for _, image in held]
+            best = self._score(model, test)
             while 2 * steps <= _steps(self._painted_sites, _MOST_STEPS):
                 interim(model)
                 longer = self._round(model, points, 2 * steps, rng, job)
-                if (score := _score(longer, test)) <= best:
+                if (score := self._score(longer, test)) <= best:
                     break
                 model, best, steps = longer, score, 2 * steps
             model, points = replace(model, estimate=best), self._paint_points(painted)
@@ -115,8 +115,26 @@ class ResidualFit:
         task = partial(_infer, model, -(-_POOL_POINTS // len(pool)), int(rng.integers(2**31)))
         found = [each for _, each in job.map(None, task, pool, local=True)]
         samples, priors = Samples.join([s for s, _ in found]), np.vstack([p for _, p in found])
-        weight = 1 - _YIELDED * self._cover
+        weight = 1 - _YIELDED * self._known
         return [self._with_offsets(samples, np.ones(len(samples)), priors, weight, _BALANCE)]
+
+    def _score(self, model: Model, held: Sequence[Example]) -> float:
+        """The mean IoU on held-out masks, under class proportions that are inferred from each."""
+        parameters, samples, found = model.parameters, [], []
+        for points in held:
+            samples.append(points.samples(model.legend.values))
+            evidence, gamma = parameters.evidence(points.codes), parameters.alpha
+            sites = self._usual_sites * points.counts / points.counts.sum()
+            for _ in range(SWEEPS):
+                beliefs = softmax(evidence + np.log(class_prior(gamma)))
+                gamma = parameters.alpha + sites @ beliefs
+            found.append(beliefs.argmax(axis=1))
+        targets, counts = np.vstack([s.targets for s in samples]), [each.counts for each in held]
+        return mean_iou(targets, np.concatenate(found), np.concatenate(counts))
+
+    @property
+    def _usual_sites(self) -> float:
+        return float(np.mean([document.sites.size for document in self.pool]))
 
     def _is_known(self, history: History, image: PaintedImage) -> bool:
         """Whether its mask, or its review, stands for most of the image."""
@@ -150,10 +168,14 @@ class ResidualFit:
         return [pool._replace(targets=np.where(other[:, None], found, pool.targets))]
 
     @cached_property
-    def _cover(self) -> float:
-        """The share of an image that examples cover, in the images that have any."""
-        covers = [each for history, _ in self.painted.values() if (each := cover(history))]
-        return float(np.mean(covers or 0))
+    def _covers(self) -> np.ndarray:
+        """The share that examples cover of each image that has any."""
+        return np.array([c for history, _ in self.painted.values() if (c := cover(history))] or [0])
+
+    @property
+    def _known(self) -> float:
+        """The mean of those, where a mask counts in full."""
+        return float(np.where(self._covers < _MASK_COVER, self._covers, 1).mean())
 
     @property
     def _painted_sites(self) -> int:
@@ -179,7 +201,7 @@ class ResidualFit:
 
         points = Points.join(parts)
         residual = model.parameters.evidence.residual or self._blank(rng)
-        rate += (_FAST_RATE - rate) * self._cover
+        rate += (_FAST_RATE - rate) * self._known
         schedule = Schedule(steps, self._noise, rate, _DECAY, _fine_features(residual), _FINE_ONLY)
         network = residual.network.trained(points, schedule, rng, report)
         return model.with_residual(replace(residual, network=network))
@@ -219,7 +241,7 @@ class ResidualFit:
                 counts = image.seen.counts / image.seen.counts.sum()
                 seen.append((replace(image.seen, values=targets, counts=counts), shares))
         sources = [
-            (examples, _EXAMPLES + _MASKS * self._cover, _BALANCE),
+            (examples, _EXAMPLES + _MASKS * float(self._covers.mean()), _BALANCE),
             (corrections, _CORRECTIONS, 0),
             (seen, _SEEN, _BALANCE),
         ]
@@ -239,8 +261,7 @@ class ResidualFit:
         """From each image's points and class shares. Values with two axes are targets already."""
         parameters, values = self.model.parameters, self.model.legend.values
         every = -(-sum(len(points) for points, _ in source) // most)
-        sites = np.mean([document.sites.size for document in self.pool])
-        samples, counts, priors = [], [], []
+        samples, counts, priors, sites = [], [], [], self._usual_sites
         for points, shares in source:
             some = points[np.arange(0, len(points), every)]
             soft = some.values.ndim == 2
@@ -286,10 +307,3 @@ def _infer(model: Model, count: int, seed: int, document: Document) -> tuple[Sam
     prior = np.broadcast_to(np.log(class_prior(gamma)), (len(drawn), len(gamma)))
     rows, columns = np.divmod(drawn, beliefs.shape[2])
     return Samples(codes, beliefs[rows, :, columns]), prior
-
-
-def _score(model: Model, test: Points) -> float:
-    residual = model.parameters.evidence.residual
-    assert residual
-    found = test.logits(residual.network(test.codes)).argmax(axis=1)
-    return mean_iou(test.targets, found, test.weights)
