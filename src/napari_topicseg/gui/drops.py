@@ -28,7 +28,7 @@ class Drops(QObject):
                 widget.installEventFilter(self)
 
     def eventFilter(self, widget: Any, event: Any) -> bool:
-        if event.type() != QEvent.Type.Drop or QApplication.keyboardModifiers():
+        if event.type() != QEvent.Type.Drop or QApplication.queryKeyboardModifiers():
             return False
         paths = [url.toLocalFile() for url in event.mimeData().urls()]
         if not (self._wanted() and all(paths) and get_reader(paths) and _is_ours(Path(paths[0]))):
