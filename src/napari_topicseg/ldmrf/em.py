@@ -55,6 +55,11 @@ class Parameters:
     smoothing: float = 1
     prior_weight: float = 1.0
 
+    @property
+    def thin(self) -> bool:
+        """Whether some class is so thin or small that smoothing wears it away."""
+        return self.smoothing < 0.5
+
     def field(self, colours: np.ndarray, strength: float, spacing: Sequence[float] = ()) -> Field:
         settings = self.settings
         coupling, appearance = settings.coupling * strength, settings.edge_appearance

@@ -75,7 +75,7 @@ class Model:
         lines = [f"Looks at images {size}.", f"Decides by {shares}."]
         if self.extractor.depth:
             lines.insert(1, f"Works in 3D, on planes {self.extractor.depth:.3g} pixels apart.")
-        if self.settings.tune and self.parameters.smoothing < 0.5:
+        if self.settings.tune and self.parameters.thin:
             lines.append("Smooths lightly, because some classes are thin or small.")
         if not self.settings.rounds:
             lines.append("Learns from the paint alone.")

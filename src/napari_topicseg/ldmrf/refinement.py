@@ -29,7 +29,7 @@ _HOPELESS = 1e-3
 
 def fine_stride(parameters: Parameters) -> int:
     """Thin classes that are told by fine detail need every pixel. Otherwise every other does."""
-    return 1 if parameters.evidence.fine_share > 0.6 and parameters.smoothing < 0.5 else 2
+    return 1 if parameters.evidence.fine_share > 0.6 and parameters.thin else 2
 
 
 def refine(
