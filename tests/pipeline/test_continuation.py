@@ -1,5 +1,7 @@
 """Going on from a model, on cells among specks of debris that the first paint never shows."""
 
+from dataclasses import replace
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -131,6 +133,23 @@ def test_a_new_class_joins_those_that_are_carried_forward(preset):
         # No stroke has shown an edge.
         inside = inner((mask == 1) & ~debris) | inner(mask == 2)
         assert np.mean(found[inside] == mask[inside]) > 0.97
+
+
+def test_going_on_does_not_wear_small_objects_away():
+    rng, scenes = np.random.default_rng(0), []
+    for _ in range(6):
+        centres = np.ones((160, 160), bool)
+        centres[*rng.integers(0, 160, (2, 35))] = False
+        spots = ndimage.distance_transform_edt(centres) < 7
+        blurred = ndimage.gaussian_filter(150.0 * spots, 2) + rng.normal(40, 6, spots.shape)
+        scenes.append((np.uint8(blurred), np.uint8(spots + 1)))
+    images, masks = zip(*scenes, strict=True)
+    start = topicseg.train(images[:1], [strokes_in(masks[0])], modalities=["context", "detail"])
+    start = replace(start, parameters=replace(start.parameters, smoothing=0.8))
+    paint = [np.uint8(strokes_in(masks[1]) * (np.indices((160, 160))[0] < 30)), *[None] * 4]
+    models = start, topicseg.train(images[1:], paint, start=start)
+    before, after = (np.mean(np.array(topicseg.apply(m, images[2:])) == 2) for m in models)
+    assert after > 0.93 * before
 
 
 def test_other_settings_are_refused_only_if_the_old_paint_is_gone(corrected):

@@ -305,8 +305,8 @@ def _infer(model: Model, count: int, seed: int, document: Document) -> tuple[Sam
     drawn = np.random.default_rng(seed).choice(sites.size, min(count, sites.size), replace=False)
     codes = {name: sites.rows(name)[drawn] for name in model.extractor.coders}
     prior = np.broadcast_to(np.log(class_prior(gamma)), (len(drawn), len(gamma)))
-    if model.parameters.thin:
-        # Learning what the field leaves of such a class would shrink it again in every round.
+    if model.parameters.smoothing < 1:
+        # Some class is small. Learning what the field leaves of it would shrink it in every round.
         return Samples(codes, softmax(model.parameters.evidence(codes) + prior)), prior
     rows, columns = np.divmod(drawn, beliefs.shape[2])
     return Samples(codes, beliefs[rows, :, columns]), prior
