@@ -1,9 +1,13 @@
+import errno
+
 import numpy as np
 import pytest
 
 from napari_topicseg.discovery.settings import DiscoverSettings
+from napari_topicseg.errors import Cancelled
 from napari_topicseg.ldmrf.history import CORRECTION
 from napari_topicseg.ldmrf.model_file import load_model
+from napari_topicseg.workspace.discovering import topics as topics_module
 
 
 def discover(user, topics):
@@ -55,6 +59,24 @@ def test_the_model_outlives_the_names_when_topics_are_found_again(named):
     discover(named, 3)
     assert not named.naming.examples.key
     assert (named.learning.model.digest, named.learning.stale) == (digest, False)
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "The disk is full"), Cancelled()])
+def test_names_stay_with_their_topics_if_a_discovery_stops_as_it_is_saved(
+    named, folder, monkeypatch, error
+):
+    save = topics_module.save_discovery
+
+    def save_and_stop(discovery, path):
+        save(discovery, path)
+        raise error
+
+    monkeypatch.setattr(topics_module, "save_discovery", save_and_stop)
+    key = named.naming.examples.key
+    discover(named, 3).topics.activity.cancel()
+    named.open(folder, live=None)
+    assert (named.topics.discovery.topics, named.topics.name_of(named.sky)) == (2, "sky")
+    assert named.naming.examples.key == key
 
 
 def test_a_class_comes_and_goes_with_its_name_and_a_merge_passes_the_name_on(user):

@@ -16,6 +16,7 @@ from napari_topicseg.discovery.tree import Group
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.pipeline.discover import discover
 from napari_topicseg.pipeline.discover_export import contact_sheet
+from napari_topicseg.runtime.atomic import replace_file
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.derived import Derived
 from napari_topicseg.workspace.discovering.segment_tiles import segment_tile
@@ -178,19 +179,23 @@ class Topics:
         return self.discovery or load_discovery(path)
 
     def run(self) -> None:
+        """The old topics and their names stay until the new ones are on disk and delivered."""
         settings, project = self.settings, self._state.project
+        waiting = project.folder / ".discovery.partial"
 
         def work(job: Job) -> _Found:
             self._jobs.warm_up.wait("discover", job)
             discovery = discover(self._catalogue.images, settings, job)
             job.check()
-            self._state.update(topic=None, topic_names={}, own_groups=(), maps="")
-            save_discovery(discovery, project.writable(project.discovery))
+            save_discovery(discovery, project.writable(waiting))
             return self._ranked(discovery)
 
         def done(found: _Found) -> None:
             maps = uuid4().hex if found[0].has_maps else ""
-            self._state.update(topic_names={}, topic_classes=(), maps=maps)
+            replace_file(waiting, project.writable(project.discovery))
+            self._state.update(
+                topic=None, topic_names={}, topic_classes=(), own_groups=(), maps=maps
+            )
             self.replaced.emit()
             self._adopt(found)
 
