@@ -102,3 +102,19 @@ def test_an_object_keeps_its_hue_when_another_goes():
     before, after = (hues.colormap(each).map(np.arange(1, 4)) for each in (corners, corners[1:]))
     assert after[:2].tolist() == before[1:].tolist()
     assert len(np.unique(before, axis=0)) == 3
+
+
+@pytest.mark.parametrize("scale", [(0.8, 0.4, 0.4), (1.0, 1.0, 1.0)])
+def test_marks_that_are_placed_in_microns_show_in_their_own_plane(scale):
+    from napari.components import ViewerModel
+    from napari.layers import Vectors
+
+    from napari_topicseg.gui.layers.placement import Placement
+
+    viewer, marks, units = ViewerModel(), Vectors(ndim=3), ("um",) * 3
+    viewer.add_image(np.zeros((9, 4, 4)), scale=scale, units=units)
+    Placement(scale, units=units).apply(marks)
+    viewer.layers.append(marks)
+    marks.data = np.array([[(plane, 0, 0), (0, 0, 3)] for plane in range(9)], float)
+    viewer.dims.set_current_step(0, 7)
+    assert marks._view_indices.tolist() == [7]

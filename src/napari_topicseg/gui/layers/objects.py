@@ -78,11 +78,11 @@ class ObjectLayers:
         self._remove()
         self._viewer.layers.selection.events.active.disconnect(self._step_aside)
         self._stack["topics"].events.visible.disconnect(self._make_way_for_topics)
+        self._stack["segmentation"].events.units.disconnect(self._place)
 
     def _make_way_for_topics(self) -> None:
         if self.layer is not None:
             self.layer.visible = self.marks.visible = not self._stack["topics"].visible
-        self._stack["segmentation"].events.units.disconnect(self._place)
 
     def _put_down(self) -> None:
         if self.tool and self._stack["paint"] in self._viewer.layers:

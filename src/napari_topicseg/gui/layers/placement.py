@@ -65,6 +65,8 @@ class Placement(NamedTuple):
             layer.affine = affine
         if tuple(layer.units) != units:
             layer.units = units
+            # napari slices by a cached transform, which keeps the old units until this is set.
+            layer.scale = scale
 
 
 Placer = Callable[[Image], Placement | None]
