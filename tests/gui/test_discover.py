@@ -48,3 +48,15 @@ def test_ticked_topics_are_merged_and_named_and_not_replaced_unasked(bench, qtbo
     monkeypatch.setattr(dialogs, "confirm_loss", refusal := Mock(return_value=False))
     view.run.click()
     assert refusal.called and not workspace.topics.activity.busy
+
+
+def test_topics_that_arrive_behind_another_tab_leave_the_segmentation_on_show(bench):
+    display, layers = bench.controller.stage.display, bench.layers
+    display.discovering(False)
+    bench.workspace.topics.set_settings(DiscoverSettings(topics=3, vocabulary_size=40))
+    bench.discover.run.click()
+    bench.settle()
+    assert layers["segmentation"].visible and not layers["topics"].visible
+    display.discovering(True)
+    bench.settle()
+    assert layers["topics"].visible and not layers["segmentation"].visible

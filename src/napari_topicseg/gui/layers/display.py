@@ -46,6 +46,13 @@ class Display:
         self._workspace.candidates.suspend_shading(OUT_OF_VIEW, not seen)
         self._update_soon()
 
+    def bring_back(self, name: str) -> None:
+        """Show a layer now or, if it has stepped aside, once it need not any more."""
+        if name in self._was_visible:
+            self._was_visible[name] = True
+        else:
+            self._stack[name].visible = True
+
     def close(self) -> None:
         for layer in self._stack.layers.values():
             layer.events.visible.disconnect(self._visibility_changed)

@@ -40,7 +40,7 @@ class DiscoverTools(QWidget):
         (maps, topic), self._opened = self._opened, self._opened_now()
         new = self._opened[0] != maps or self._opened[1] not in (topic, None)
         if new and not self._workspace.candidates.shaded:
-            self._stage.stack["topics"].visible = True
+            self._stage.display.bring_back("topics")
 
     def _pick(self) -> None:
         tool = self._workspace.segment_fill
