@@ -148,6 +148,21 @@ def test_naparis_brush_fill_and_undo_treat_a_store_like_an_array(shape):
         assert ours.data.snapshot().digest != before.digest
 
 
+@pytest.mark.parametrize(("large_from", "planes"), [(10**6, 5), (1000, 1)])
+def test_the_bucket_keeps_to_one_plane_of_a_large_volume(
+    bench, tmp_path, monkeypatch, large_from, planes
+):
+    monkeypatch.setattr("napari_topicseg.workspace.images.current.LARGE_PIXELS", large_from)
+    tifffile.imwrite(tmp_path / "v.tif", np.ones((5, 30, 40), np.uint8))
+    bench.manager.open(tmp_path / "v.tif")
+    bench.settle()
+    layer = bench.layers["paint"]
+    layer.mode, layer.n_edit_dimensions = "fill", 3
+    bench.settle()
+    layer.fill((2, 0, 0), 1)
+    assert np.sum(layer.data[...]) == planes * 30 * 40
+
+
 def test_channels_keep_their_values_scale_and_contrast_through_time(bench, tmp_path):
     values = np.random.default_rng(0).integers(0, 900, (3, 5, 2, 30, 40), np.uint16)
     (tmp_path / "movie").mkdir()

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
+from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.labels.viewport import LabelWindow, Viewport, cells_of
+from napari_topicseg.workspace.storage.tiled_paint import read_tiled, write_tiled
 
 
-@pytest.mark.parametrize("step", [1, 4, 64, 512])
+@pytest.mark.parametrize("step", [1, 4, 64, 256])
 def test_a_window_shows_and_changes_whole_cells_and_no_others(step):
     rng = np.random.default_rng(step)
     pixels = (rng.integers(1, 4, (1100, 1300)) * (rng.random((1100, 1300)) < 1e-3)).astype(np.uint8)
@@ -33,3 +35,16 @@ def test_a_viewport_covers_the_screen_at_no_less_than_its_resolution():
     LabelWindow(store, viewport)[1, 2] = 7
     y, x = (4 * (start + n) for start, n in zip(viewport.start[1:], (1, 2), strict=True))
     assert store.snapshot().counts == {7: 16} and store[y : y + 4, x : x + 4].all()
+
+
+def test_a_fill_of_a_whole_slide_makes_each_kind_of_chunk_once(tmp_path):
+    shape = (20_000, 20_000)
+    store = LabelStore(LabelSnapshot(shape))
+    store[1024:1088, 1024:9024] = 2
+    window = LabelWindow(store, Viewport.around((1, *shape), np.array([(0, 0), shape]), 20))
+    window[...] = np.maximum(window, 1)
+    filled = store.snapshot()
+    assert filled.counts == {1: 20_000**2 - 64 * 8000, 2: 64 * 8000}
+    assert len(set(map(id, filled.chunks.values()))) == 6
+    write_tiled(tmp_path / "paint.tif", filled, Legend())
+    assert read_tiled(tmp_path / "paint.tif").digest == filled.digest

@@ -34,6 +34,7 @@ class Brush:
             (layer.events.data, self._replaced),
             (layer.events.selected_label, self._label_picked),
             (layer.events.mode, self._mode_picked),
+            (layer.events.n_edit_dimensions, self._bound_bucket_soon),
             (layer.events.help, self._keep_help),
         ]
         for event, handler in self._links:
@@ -149,6 +150,7 @@ class Brush:
             self._stack.show("paint", labels, viewport)
             layer.editable = labels is not None
             layer.mode = self._mode
+            self._bound_bucket()
         finally:
             self._swapping = False
         if labels is not None and not self._sized:
@@ -178,7 +180,17 @@ class Brush:
         if self._viewer.layers.selection.active is self._layer:
             self._viewer.help = HELP
 
+    def _bound_bucket_soon(self) -> None:
+        self._workspace.scheduler.call_once(self._bound_bucket)
+
+    def _bound_bucket(self) -> None:
+        """napari fills on the main thread, so in a large volume the bucket keeps to one plane."""
+        layer = self._layer
+        if layer.mode == "fill" and layer.n_edit_dimensions > 2 and self._workspace.jobs.large:
+            layer.n_edit_dimensions = 2
+
     def _mode_picked(self) -> None:
+        self._bound_bucket_soon()
         if not self._swapping:
             self._mode = str(self._layer.mode)
             if self._mode != "pan_zoom":

@@ -20,7 +20,10 @@ Piece = tuple[Position, Any, Any]
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Run-length encoded, so that counting and renumbering need no decoding. Never all zero."""
+    """Run-length encoded, so that counting and renumbering need no decoding. Never all zero.
+
+    Chunks with the same labels are equal, so work on the many that a fill makes is done once.
+    """
 
     shape: Shape
     values: np.ndarray
@@ -58,9 +61,11 @@ class Chunk:
     def digest(self) -> str:
         return digest(self.values, self.lengths)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Chunk) and (self.shape, self.digest) == (other.shape, other.digest)
 
-def same(a: Chunk | None, b: Chunk | None) -> bool:
-    return a is b or (a is not None and b is not None and a.digest == b.digest)
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
 
 def chunk_sides(ndim: int) -> Shape:

@@ -9,14 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from napari_topicseg.runtime.cache import digest
-from napari_topicseg.workspace.labels.chunks import (
-    Chunk,
-    Position,
-    Shape,
-    chunk_shape,
-    same,
-    select,
-)
+from napari_topicseg.workspace.labels.chunks import Chunk, Position, Shape, chunk_shape, select
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +95,8 @@ class LabelSnapshot:
     def counts(self) -> Counter[int]:
         """The number of pixels of each value but 0."""
         total: Counter[int] = Counter()
-        for chunk in self.chunks.values():
-            total.update(chunk.counts)
+        for chunk, copies in Counter(self.chunks.values()).items():
+            total.update({value: copies * count for value, count in chunk.counts.items()})
         return total
 
     @cached_property
@@ -121,7 +114,7 @@ class LabelChange(NamedTuple):
     def between(cls, before: LabelSnapshot, after: LabelSnapshot) -> Self:
         positions = before.chunks.keys() | after.chunks.keys()
         pairs = {at: (before.chunks.get(at), after.chunks.get(at)) for at in positions}
-        return cls(before.shape, {at: pair for at, pair in pairs.items() if not same(*pair)})
+        return cls(before.shape, {at: (a, b) for at, (a, b) in pairs.items() if a != b})
 
     @property
     def values(self) -> set[int]:
@@ -136,7 +129,7 @@ class LabelChange(NamedTuple):
         """Make this change to `present`, sparing the pixels that other edits have changed since."""
 
         def changed(at: Position, before: Chunk | None, after: Chunk | None) -> Chunk | None:
-            if same(present.chunks.get(at), before):
+            if present.chunks.get(at) == before:
                 return after
             now = present.decode(at)
             untouched = now == present.decoded(at, before)

@@ -1,12 +1,12 @@
 """Labels that are written by indexing, as napari's brush, fill and undo do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from napari_topicseg.workspace.labels.chunks import Chunk, Position, select
+from napari_topicseg.workspace.labels.chunks import Chunk, Position, Shape, select
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 
 MOST_DECODED = 1024
@@ -19,7 +19,7 @@ class LabelStore(np.lib.mixins.NDArrayOperatorsMixin):
     and `on_write` is called after each write.
     """
 
-    def __init__(self, labels: LabelSnapshot, on_write: Callable[[], object] | None = None) -> None:
+    def __init__(self, labels: LabelSnapshot, on_write: Callable[[], Any] = lambda: None) -> None:
         self.shape, self.dtype = labels.shape, labels.dtype
         self.ndim, self.size = len(labels.shape), prod(labels.shape)
         self._labels, self._on_write = labels, on_write
@@ -39,8 +39,11 @@ class LabelStore(np.lib.mixins.NDArrayOperatorsMixin):
             self._written[position][inner] = values[outer]
         if len(self._written) > MOST_DECODED:
             self.snapshot()
-        if self._on_write:
-            self._on_write()
+        self._on_write()
+
+    def write_chunks(self, chunks: Mapping[Position, Chunk | None]) -> None:
+        self.reset(self.snapshot().with_chunks(chunks))
+        self._on_write()
 
     def snapshot(self) -> LabelSnapshot:
         """The labels as they are now. It is the same object until something is written."""
@@ -68,3 +71,12 @@ class LabelStore(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __deepcopy__(self, memo: object) -> "LabelStore":
         return LabelStore(self.snapshot())
+
+
+def assembled(shape: Shape, parts: Iterable[tuple[Shape, np.ndarray]]) -> LabelSnapshot:
+    """Labels that are read in parts, each with its origin. What reaches past the edge is cut."""
+    store = LabelStore(LabelSnapshot(shape))
+    for origin, values in parts:
+        inside = tuple(slice(end - start) for start, end in zip(origin, shape, strict=True))
+        store[*map(slice, origin, np.add(origin, values.shape))] = values[inside]
+    return store.snapshot().summarised()

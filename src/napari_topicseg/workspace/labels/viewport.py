@@ -1,17 +1,21 @@
 """The part of an image that is on screen, and a slide's labels as they are seen through it."""
 
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from napari_topicseg.workspace.labels.chunks import CHUNK_SIDE, Shape
+from napari_topicseg.workspace.labels.chunks import CHUNK_SIDE, Chunk, Shape, chunk_shape
 from napari_topicseg.workspace.labels.store import LabelStore
 
 _OVERVIEW_SIDE = 1024
 
 
 class Viewport(NamedTuple):
-    """A box along Z, Y and X, counted in cells of `step` × `step` pixels, a power of two."""
+    """A box along Z, Y and X, counted in cells of `step` × `step` pixels.
+
+    `step` is a power of two, and no cell is larger than a chunk of labels.
+    """
 
     start: Shape
     stop: Shape
@@ -31,7 +35,7 @@ class Viewport(NamedTuple):
 
         Its edges are round numbers, so that a small move leaves it as it is.
         """
-        coarsest = max(1, max(shape) / _OVERVIEW_SIDE)
+        coarsest = np.clip(max(shape) / _OVERVIEW_SIDE, 1, CHUNK_SIDE)
         step = 1 << int(np.log2(np.clip(pixels_per_point, 1, coarsest)))
         cells = np.array(cells_of(shape, step)[1:])
         first, last = np.clip(np.divide([corners.min(0), corners.max(0)], step), 0, cells - 1)
@@ -63,47 +67,55 @@ class LabelWindow:
     ndim = 2
 
     def __init__(self, store: LabelStore, viewport: Viewport) -> None:
-        self._store, self._step = store, viewport.step
-        self._origin = np.array(viewport.start[1:])
+        self._store, self._step, self._side = store, viewport.step, CHUNK_SIDE // viewport.step
+        self._origin = viewport.start[1:]
         self._cells = cells = np.zeros(viewport.shape[1:], store.dtype)
         self.shape, self.dtype, self.size = cells.shape, cells.dtype, cells.size
-        side = min(self._step, CHUNK_SIDE)
+        pooled = cache(self._pooled)
         for position, chunk in store.snapshot().chunks.items():
-            y, x = np.multiply(position, CHUNK_SIDE) // self._step - self._origin
-            if 0 <= y < cells.shape[0] and 0 <= x < cells.shape[1]:
-                pooled = chunk.decode()
-                for axis, length in enumerate(chunk.shape):
-                    pooled = np.maximum.reduceat(pooled, range(0, length, side), axis)
-                place = cells[y : y + pooled.shape[0], x : x + pooled.shape[1]]
-                np.maximum(place, pooled, out=place)
+            y, x = self._place(position)
+            if 0 <= y.start < cells.shape[0] and 0 <= x.start < cells.shape[1]:
+                cells[y, x] = pooled(chunk)
 
     def __getitem__(self, key: Any) -> np.ndarray:
         return self._cells[key].copy()
 
     def __setitem__(self, key: Any, values: Any) -> None:
-        before = self[key]
+        before, changed = self[key], np.zeros(self.shape, bool)
         self._cells[key] = values
-        differs = self._cells[key] != before
-        axes = np.arange(self.shape[0])[:, None], np.arange(self.shape[1])
-        changed = np.array([np.broadcast_to(axis, self.shape)[key][differs] for axis in axes])
-        side = max(1, CHUNK_SIDE // self._step)
-        tiles = changed[0] // side * self.shape[1] + changed[1] // side
-        order = np.argsort(tiles, kind="stable")
-        for group in np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1):
-            if group.size:
-                self._write(changed[:, group])
+        changed[key] = differs = self._cells[key] != before
+        labels = self._store.snapshot()
+        touched = np.zeros([-(-length // CHUNK_SIDE) for length in labels.shape], bool)
+        axes = zip(np.indices(self.shape, sparse=True), self._origin, strict=True)
+        grid = (np.broadcast_to((axis + start) // self._side, self.shape) for axis, start in axes)
+        touched[*(axis[key][differs] for axis in grid)] = True
+        # From far out a fill meets tens of thousands of chunks, and changes most of them alike.
+        made: dict[object, Chunk | None] = {}
+        chunks = {}
+        for position in map(tuple, np.argwhere(touched).tolist()):
+            place, shape = self._place(position), chunk_shape(position, labels.shape)
+            new, where = self._cells[place], changed[place]
+            case = labels.chunks.get(position), shape, new.tobytes(), where.tobytes()
+            if case not in made:
+                new, where = (self._spread(each, shape) for each in (new, where))
+                made[case] = Chunk.of(np.where(where, new, labels.decode(position)))
+            chunks[position] = made[case]
+        self._store.write_chunks(chunks)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self._cells.astype(dtype or self.dtype)
 
-    def _write(self, cells: np.ndarray) -> None:
-        first, last, step = cells.min(axis=1), cells.max(axis=1) + 1, self._step
-        marked = np.zeros(last - first, bool)
-        marked[*(cells - first[:, None])] = True
-        region = tuple(map(slice, (first + self._origin) * step, (last + self._origin) * step))
-        pixels = self._store[region]
-        new, where = (
-            each.repeat(step, 0).repeat(step, 1)[: pixels.shape[0], : pixels.shape[1]]
-            for each in (self._cells[*map(slice, first, last)], marked)
-        )
-        self._store[region] = np.where(where, new, pixels)
+    def _place(self, position: Shape) -> tuple[slice, slice]:
+        """Where a chunk lies among the cells."""
+        (row, column), (top, left), side = position, self._origin, self._side
+        y, x = row * side - top, column * side - left
+        return slice(y, y + side), slice(x, x + side)
+
+    def _pooled(self, chunk: Chunk) -> np.ndarray:
+        values = chunk.decode()
+        for axis, length in enumerate(chunk.shape):
+            values = np.maximum.reduceat(values, range(0, length, self._step), axis)
+        return values
+
+    def _spread(self, cells: np.ndarray, shape: Shape) -> np.ndarray:
+        return cells.repeat(self._step, 1).repeat(self._step, 0)[: shape[0], : shape[1]]

@@ -12,7 +12,7 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
-from napari_topicseg.workspace.labels.store import LabelStore
+from napari_topicseg.workspace.labels.store import assembled
 from napari_topicseg.workspace.masks.folders import MaskFolders
 from napari_topicseg.workspace.masks.label_arrays import LabelArray, read_label_arrays
 from napari_topicseg.workspace.notices import counted
@@ -48,10 +48,7 @@ class Importer:
 
         def read(image: Image) -> LabelSnapshot:
             mask = LazyMask(files, image, volume=False)
-            store = LabelStore(LabelSnapshot(mask.shape))
-            for (y, x), values in mask.chunks((1, 1)):
-                store[y : y + values.shape[0], x : x + values.shape[1]] = values
-            return store.snapshot().summarised()
+            return assembled(mask.shape, mask.chunks((1, 1)))
 
         def work(job: Job) -> dict[str, LabelSnapshot]:
             found = job.map("Importing", read, images, local=True)

@@ -92,7 +92,7 @@ def read_paint(
         try:
             if path.suffix == SUFFIX:
                 if _fits((paint := read_tiled(path)).shape, by_name.get(name)):
-                    return paint.summarised()
+                    return paint
             elif _fits(file_image(path, PurePosixPath(path.name)).shape(), by_name.get(name)):
                 return LabelSnapshot.of(read_index_png(path)).summarised()
             reason = "the image has changed size"
