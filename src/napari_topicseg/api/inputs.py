@@ -13,7 +13,7 @@ from napari_topicseg.api.given import Given
 from napari_topicseg.collection.folders.left_out import left_out_lines
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
-from napari_topicseg.collection.images.files import overruled, planes_of
+from napari_topicseg.collection.images.files import planes_of
 from napari_topicseg.collection.masks.legend import Legend, name_key
 from napari_topicseg.collection.masks.masks import ArrayMasks, Masks, open_masks
 from napari_topicseg.collection.masks.meanings import Purpose
@@ -95,8 +95,9 @@ def images_from(
                 "file of the first channel."
             )
         names = [include] if isinstance(include, str) else map(str, include)
-        listed = list_images(path, job, exclude=folders_among(*others), include=names)
-        return Given.of_planes(overruled(listed, overrides, job))
+        exclude = folders_among(*others)
+        listed = list_images(path, job, exclude=exclude, include=names, overrides=overrides)
+        return Given.of_planes(listed)
     if not (images := Given.of_arrays(by_name(source, "images"), overrides)):
         raise TopicsegError("There are no images.")
     return images

@@ -12,7 +12,6 @@ from psygnal import Signal
 from napari_topicseg.collection.folders.listing import list_images
 from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.images.dataset import Overrides
-from napari_topicseg.collection.images.files import overruled
 from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.errors import TopicsegError
@@ -114,7 +113,7 @@ class Exporter:
         overrides = Overrides(self._state.manifest.axes)
 
         def write(to: Path, job: Job) -> None:
-            writer(overruled(list_images(folder, job), overrides, job), to, job)
+            writer(list_images(folder, job, overrides=overrides), to, job)
 
         place = partial(self._folder, out, f"{folder.name}-results")
         self._start(self.of_masks, "the results", place, write)

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from natsort import natsort_keygen, ns
 
 from napari_topicseg.collection.folders.left_out import UNREADABLE, ImageFilter
+from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.collection.images.files import planes_of
 from napari_topicseg.collection.images.formats import FORMATS, ZARR, split_name
 from napari_topicseg.collection.images.image import Image
@@ -22,21 +24,25 @@ _UNREAD_FOLDERS = {".n5": UNREADABLE, ".zarr": "it is damaged, and has no Zarr m
 _natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
-def list_images(
-    folder: Path, job: Job, *, exclude: Iterable[Path] = (), include: Iterable[str] = ()
-) -> list[Image]:
-    """Every plane in `folder` and below, in natural order, less the folders in `exclude`.
-
-    `folder` may also be one file or one Zarr store. What is left out for its name goes to
-    `job.left_out`, unless `include` has that name.
-    """
-    return list(iter_images(folder, job, exclude=exclude, include=include))
+def list_images(folder: Path, job: Job, **options: Any) -> list[Image]:
+    """All that `iter_images` gives."""
+    return list(iter_images(folder, job, **options))
 
 
 def iter_images(
-    folder: Path, job: Job, *, exclude: Iterable[Path] = (), include: Iterable[str] = ()
+    folder: Path,
+    job: Job,
+    *,
+    exclude: Iterable[Path] = (),
+    include: Iterable[str] = (),
+    overrides: Overrides = AS_STATED,
 ) -> Iterator[Image]:
-    """As `list_images`, but the first comes before the headers of the others are read."""
+    """Every plane in `folder` and below, in natural order, less the folders in `exclude`.
+
+    `folder` may also be one file or one Zarr store. What is left out for its name goes to
+    `job.left_out`, unless `include` has that name. The first plane comes before the headers of
+    the other files are read.
+    """
     if (folder / OUTPUT_MARKER).exists():
         raise TopicsegError(f"{folder} holds exported results. Choose the folder of images.")
     excluded = {path.resolve() for path in exclude}
@@ -67,7 +73,7 @@ def iter_images(
     for done, (path, relative) in enumerate(files):
         if done % 256 == 0:
             job.report("Listing images", done, len(files))
-        planes = planes_of(path, relative)
+        planes = planes_of(path, relative, overrides)
         count += len(planes)
         _check_count(count, folder)
         yield from planes

@@ -13,9 +13,8 @@ from napari_topicseg.collection.images.fingerprints import hash_file, hash_value
 from napari_topicseg.collection.images.formats import BITMAP, TIFF, format_of, named_format
 from napari_topicseg.collection.images.image import Image, images_in
 from napari_topicseg.collection.limits import MOST_IMAGES, is_slide
-from napari_topicseg.errors import TopicsegError, UnusableFile
+from napari_topicseg.errors import UnusableFile
 from napari_topicseg.runtime.cache import digest
-from napari_topicseg.runtime.job import Job
 
 # Projects and discoveries store keys, so changing how they are made would outdate those.
 _KEY_VERSION = 1
@@ -109,19 +108,6 @@ def holds_masks(path: Path) -> bool:
         if named_format(path) not in (BITMAP, TIFF):
             return Image(FileSource(path, Overrides(labels=True)), "").dataset.is_mask
     return False
-
-
-def overruled(planes: Sequence[Image], overrides: Overrides, job: Job) -> Sequence[Image]:
-    """The planes that the same files have under `overrides`."""
-    if overrides == AS_STATED:
-        return planes
-    files = list({plane.label: plane for plane in planes}.values())
-    found: list[Image] = []
-    for n in job.steps("Reading headers", len(files)):
-        found += planes_of(files[n].path, files[n].relative, overrides)
-        if len(found) > MOST_IMAGES:
-            raise TopicsegError(f"These axes give more than {MOST_IMAGES:,} planes, the limit.")
-    return found
 
 
 # Parsing a stack can mean visiting every page, and its planes are read in a shuffled order.

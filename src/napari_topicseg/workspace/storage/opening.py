@@ -13,7 +13,6 @@ from napari_topicseg.collection.folders.listing import iter_images
 from napari_topicseg.collection.images.brightness import with_limits
 from napari_topicseg.collection.images.dataset import AS_STATED, Overrides
 from napari_topicseg.collection.images.display import to_rgb
-from napari_topicseg.collection.images.files import overruled
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.images.stores import is_store, own_name
 from napari_topicseg.errors import TopicsegError, UnusableFile
@@ -101,10 +100,8 @@ def open_project(request: Request, glimpse: Callable[[np.ndarray], None], job: J
         raise TopicsegError("That is a project of layers. Open its data in napari, and use those.")
     else:
         exclude, include = filter(None, [project.folder, truth]), saved.include if saved else ()
-        listed = _listed(
-            iter_images(request.folder, job, exclude=exclude, include=include), glimpse
-        )
-        images = with_limits(overruled(listed, said, job), job)
+        found = iter_images(request.folder, job, exclude=exclude, include=include, overrides=said)
+        images = with_limits(_listed(found, glimpse), job)
     reasons = job.skipped | job.left_out
     left_out = {name: (reason, name in job.left_out) for name, reason in reasons.items()}
     fields = {"images": project.relative(request.folder), **stated(said)}
