@@ -58,7 +58,7 @@ def test_unnamed_channels_are_all_kept(save, planes, channels):
     data = noise(20, 30, channels).astype(np.uint16)
     (image,) = planes(save("a.tif", data))
     np.testing.assert_array_equal(image.raster().values, data)
-    assert not image.raster().colour
+    assert not image.rgb
 
 
 def test_pages_of_two_sizes_are_images_and_previews_are_not(tmp_path, planes):

@@ -221,10 +221,10 @@ class Image:
         if dataset.to_rgb:
             values = dataset.to_rgb(values)
         if dataset.display_only:
-            return Raster(values, dataset.rgb, alpha=alpha)
+            return Raster(values, alpha=alpha)
         if values.dtype == bool:
             values = values ^ dataset.inverted if dataset.palette is None else values.view(np.uint8)
-        return Raster(values, dataset.rgb, dataset.palette, alpha)
+        return Raster(values, dataset.palette, alpha)
 
     def gaps(self, values: np.ndarray, region: Region = WHOLE, level: int = 0) -> np.ndarray | None:
         """Which of the `values` that were read from `region` hold no data. None if none can."""

@@ -10,8 +10,6 @@ class Raster(NamedTuple):
 
     values: np.ndarray
     """H×W×C, without alpha."""
-    colour: bool = False
-    """Whether the channels are red, green and blue."""
     palette: np.ndarray | None = None
     """The uint8 RGB colour of each value, if the values are indices."""
     alpha: np.ndarray | None = None

@@ -1,6 +1,7 @@
 """Finding the masks in a folder, whatever they are stored as."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cache
 from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -68,11 +69,10 @@ class StoredMask(NamedTuple):
         down, across = part
         return decode_raster(self.name, self.source.raster((slice(None), down, across)))
 
-    def numbers(self, part: Part = WHOLE[1:]) -> np.ndarray:
+    def numbers(self) -> np.ndarray:
         """The stored numbers of a mask that numbers its objects. Raises `UnusableFile`."""
         assert isinstance(self.source, Image)
-        down, across = part
-        return self.source.raster((slice(None), down, across)).values[..., 0].astype(np.uint32)
+        return self.source.raster().values[..., 0].astype(np.uint32)
 
     def is_blank(self) -> bool:
         """Whether it holds nothing but 0."""
@@ -103,12 +103,13 @@ def find_masks(folder: Path, job: Job, *, images: Sequence[Image] = ()) -> list[
     drawn = [m for _, found in job.map(None, _drawings, documents, local=True) for m in found]
     if drawn:
         return drawn
-    taken, axes = _real_paths({i.path for i in images if i.is_file}), given_axes(images)
-    real = _real_paths(path for path, _ in pictures)
+    # Resolving is slow, so it is done once a folder.
+    real, axes = cache(Path.resolve), given_axes(images)
+    taken = {(real(each.path.parent), each.path.name) for each in images if each.is_file}
     return [
         StoredMask(path, mask_place(relative, plane.plane, plane.planes), plane)
-        for (path, relative), same in zip(pictures, real, strict=True)
-        if same not in taken or holds_masks(path)
+        for path, relative in pictures
+        if (real(path.parent), path.name) not in taken or holds_masks(path)
         for plane in mask_planes(path, label / relative, axes)
     ]
 
@@ -138,10 +139,3 @@ def _format_rank(name: str) -> int:
 
 def _drawings(document: tuple[Path, PurePosixPath, str]) -> list[StoredMask]:
     return [StoredMask(document[0], *found) for found in read_drawings(*document)]
-
-
-def _real_paths(paths: Iterable[Path]) -> dict[tuple[Path, str], None]:
-    """Resolving is slow, so it is done once a folder."""
-    paths = list(paths)
-    folders = {folder: folder.resolve() for folder in {path.parent for path in paths}}
-    return dict.fromkeys((folders[path.parent], path.name) for path in paths)

@@ -10,7 +10,7 @@ import numpy as np
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.collection.masks.finding import PART_SIDE, Part
-from napari_topicseg.collection.masks.masks import FileMasks, Masks, check_same_size
+from napari_topicseg.collection.masks.masks import Masks, check_same_size
 from napari_topicseg.runtime.cache import digest
 
 
@@ -81,8 +81,8 @@ class LazyMask:
         if plane not in self._masks or (self._sparse and self._sparse.is_blank(plane, region)):
             # Untouched zeros cost no memory, and are far quicker to scan than a broadcast one.
             return np.zeros(np.broadcast_to(0, self.shape[-2:])[region].shape, np.uint8)
-        if is_slide(self.shape) and isinstance(self._masks, FileMasks | SparseMasks):
-            values = self._masks.read_part(plane, region)
+        if is_slide(self.shape) and self._sparse:
+            values = self._sparse.read_part(plane, region)
         else:
             if self._last is None or self._last[0] != plane:
                 mask = self._masks.read(plane)

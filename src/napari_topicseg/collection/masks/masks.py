@@ -74,15 +74,16 @@ class FileMasks:
         check_same_size(stored.name, mask.shape, image.name, image.shape())
         return mask
 
+    def is_blank(self, image: Image, part: Part) -> bool:
+        """Whether it was found to be, so that a slide's many blank parts are decoded only once."""
+        return f"{image.name}{part}" in self._blank
+
     def read_part(self, image: Image, part: Part) -> np.ndarray:
-        """A region of the mask of a slide. One that is blank, as most are, is decoded only once."""
         stored, shape = self.stored[image.name], image.levels[0][1:]
         own = stored.slide_shape or stored.decode().shape
         check_same_size(stored.name, own, image.name, shape)
-        if (key := f"{image.name}{part}") in self._blank:
-            return np.broadcast_to(np.uint8(0), shape)[part]
         if not (mask := self.reader.read(stored, part)).any():
-            self._blank.add(key)
+            self._blank.add(f"{image.name}{part}")
         return mask
 
 

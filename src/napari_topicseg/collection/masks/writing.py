@@ -1,7 +1,7 @@
 """Writing masks, which show in colour and read as numbers, and the pictures that go with them."""
 
 import json
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -37,7 +37,7 @@ def classes_in_png(path: Path) -> dict[int, str] | None:
 
 def read_index_png(path: Path) -> np.ndarray:
     """The values of a mask that `write_mask` wrote, as a writable array."""
-    values = file_image(path, PurePosixPath(path.name)).raster().values
+    values = file_image(path).raster().values
     if values.shape[2] != 1 or values.dtype != np.uint8:
         raise UnusableFile(path.name, "it is not an 8-bit index or palette PNG")
     return np.array(values[..., 0])

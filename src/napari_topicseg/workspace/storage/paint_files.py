@@ -7,7 +7,6 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from napari_topicseg.collection.folders.naming import fold
 from napari_topicseg.collection.folders.output_names import mask_names
-from napari_topicseg.collection.images.files import file_image
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.collection.masks.writing import read_index_png
@@ -90,11 +89,10 @@ def read_paint(
     def read(name: str) -> LabelSnapshot | None:
         path = project.labels / files[name]
         try:
-            if path.suffix == SUFFIX:
-                if _fits((paint := read_tiled(path)).shape, by_name.get(name)):
-                    return paint
-            elif _fits(file_image(path, PurePosixPath(path.name)).shape(), by_name.get(name)):
-                return LabelSnapshot.of(read_index_png(path)).summarised()
+            tiled = path.suffix == SUFFIX
+            paint = read_tiled(path) if tiled else LabelSnapshot.of(read_index_png(path))
+            if _fits(paint.shape, by_name.get(name)):
+                return paint.summarised()
             reason = "the image has changed size"
         except UnusableFile as error:
             reason = error.reason
