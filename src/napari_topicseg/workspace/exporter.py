@@ -26,7 +26,7 @@ from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.activity import Activity
 from napari_topicseg.workspace.jobs.jobs import Jobs
 from napari_topicseg.workspace.masks.truth import Truth
-from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.notices import Notices, skipped_files
 from napari_topicseg.workspace.objects.counting import Counting
 from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
@@ -152,19 +152,12 @@ class Exporter:
         old = activity is self.of_masks and self._learning.stale
         caveat = " The model is older than the latest paint or settings." if old else ""
 
-        def work(job: Job) -> tuple[Path, dict[str, str]]:
+        def work(job: Job) -> str:
             write(to := place(), job)
-            return to, job.skipped | job.left_out
+            skipped = skipped_files(job.skipped | job.left_out, 3)
+            return f"Saved {what} in {to}.{caveat} {skipped}".rstrip()
 
-        def done(written: tuple[Path, dict[str, str]]) -> None:
-            to, skipped = written
-            left_out = "".join(
-                f" {name} was skipped: {why}." for name, why in [*skipped.items()][:3]
-            )
-            more = f" So were {len(skipped) - 3:,} more." if len(skipped) > 3 else ""
-            activity.conclude(f"Saved {what} in {to}.{caveat}{left_out}{more}")
-
-        activity.start(f"Writing {what}", work, done)
+        activity.start(f"Writing {what}", work, activity.conclude)
 
     def _writer(self, products: Sequence[str], background_as_zero: bool) -> Callable[..., None]:
         """`export` with the model and these choices, which the project remembers."""

@@ -1,6 +1,6 @@
 """Things that the user should know about the folder, kept until they are dismissed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from psygnal import Signal
 
@@ -29,3 +29,10 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def some_of(names: Sequence[str], most: int = 3) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def skipped_files(reasons: Mapping[str, str], most: int) -> str:
+    """A sentence for each of the first, and one for the rest."""
+    told = [f"{name} was skipped: {why.rstrip('.')}." for name, why in [*reasons.items()][:most]]
+    rest = len(reasons) - most
+    return " ".join([*told, f"So were {rest:,} more."] if rest > 0 else told)

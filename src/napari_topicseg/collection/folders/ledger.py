@@ -1,11 +1,11 @@
 """The list of what was written in an output folder, as docs/formats.md describes it."""
 
-import hashlib
 import json
 from contextlib import suppress
 from pathlib import Path
 
 from napari_topicseg.collection.folders.listing import OUTPUT_MARKER
+from napari_topicseg.collection.images.fingerprints import file_digest
 from napari_topicseg.runtime.atomic import atomic_write, stays_inside
 
 _UNLISTED_END = b"Masks that are newer than this file are the user's, and are never replaced.\n"
@@ -61,11 +61,6 @@ class Ledger:
                 self.digests.setdefault(stays_inside(name), set()).add(digest)
             case {"image": str(name), "mask": str(digest)}:
                 self.masks[name] = digest
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _line(entry: dict[str, str]) -> bytes:

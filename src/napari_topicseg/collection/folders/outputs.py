@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from napari_topicseg.collection.folders.ledger import Ledger, file_digest
+from napari_topicseg.collection.folders.ledger import Ledger
 from napari_topicseg.collection.folders.listing import OUTPUT_MARKER, walk
 from napari_topicseg.collection.folders.naming import CLASS_LIST_NAMES, fold
+from napari_topicseg.collection.images.fingerprints import file_digest
 from napari_topicseg.collection.images.formats import IMAGE_SUFFIXES
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.atomic import partial_in, replace_file

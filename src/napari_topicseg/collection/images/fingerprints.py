@@ -45,15 +45,18 @@ def version_of(path: Path) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def hash_file(path: Path) -> str:
+def file_digest(path: Path) -> str:
     """From all its bytes."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hash_file(path: Path) -> str:
+    """As `file_digest`, but a large file is read again only when it has changed."""
     version = version_of(path)
-    return (_hash_file if version[0] >= _REMEMBER_FROM_BYTES else _hash_file.__wrapped__)(
-        path, version
-    )
+    return _remembered(path, version) if version[0] >= _REMEMBER_FROM_BYTES else file_digest(path)
 
 
 @functools.lru_cache(maxsize=MOST_IMAGES)
-def _hash_file(path: Path, version: tuple[int, ...]) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _remembered(path: Path, version: tuple[int, ...]) -> str:
+    return file_digest(path)

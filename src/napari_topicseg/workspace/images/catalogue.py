@@ -6,7 +6,7 @@ from pathlib import Path
 from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image, whole_volumes
-from napari_topicseg.workspace.notices import Notices
+from napari_topicseg.workspace.notices import Notices, skipped_files
 
 
 class Catalogue:
@@ -41,10 +41,8 @@ class Catalogue:
 
     def note_skipped(self, reasons: Mapping[str, str]) -> None:
         """Mark the images that a job left out, and tell of any other files that it did."""
-        others = [name for name in reasons if name not in self.volumes]
-        if others:
-            more = f" So were {len(others) - 1:,} more." if len(others) > 1 else ""
-            self._notices.add(f"{others[0]} was skipped: {reasons[others[0]].rstrip('.')}.{more}")
+        if others := {name: why for name, why in reasons.items() if name not in self.volumes}:
+            self._notices.add(skipped_files(others, 1))
         ours = {name: reason for name, reason in reasons.items() if name in self.volumes}
         if not ours.items() <= self.problems.items():
             self.problems |= ours

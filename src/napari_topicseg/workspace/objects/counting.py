@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from psygnal import Signal
 
-from napari_topicseg.collection.images.image import Image
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.objects.edits import Edit, as_edited
 from napari_topicseg.objects.object_class import ObjectClass
@@ -17,7 +16,7 @@ from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.derived import Derived
 from napari_topicseg.workspace.images.catalogue import Catalogue
 from napari_topicseg.workspace.jobs.jobs import Jobs
-from napari_topicseg.workspace.painting.paint import Paint, PaintMasks
+from napari_topicseg.workspace.painting.paint import Paint
 from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.results import Results
 from napari_topicseg.workspace.storage.state import ProjectState
@@ -167,15 +166,22 @@ class Counting:
     def _inputs(self) -> object:
         return self._source(), self._lessons()
 
-    def _learner(self, model: Model) -> "_Learner":
-        return _Learner(
-            model,
-            [*self._catalogue.volumes.values()],
-            self._paint.snapshot,
-            self._source(),
-            self._lessons(),
-            self._learned.value,
-        )
+    def _learner(self, model: Model) -> Callable[[Job], _Learned]:
+        """Takes what it needs now, on the main thread, and is called in a job."""
+        images, labels = [*self._catalogue.volumes.values()], self._paint.snapshot
+        source, edits, last = self._source(), self._lessons(), self._learned.value
+
+        def learn(job: Job) -> _Learned:
+            if last and last.source == source:
+                usual = replace(model, objects=last.usual)
+            else:
+                kinds = tuple(kind for kind in source[1] if kind.value in model.legend)
+                new = [model.legend[k.value].name for k in kinds if not k.learned]
+                usual = learn_objects(replace(model, objects=kinds), images, new, job)
+            taught = teach_objects(usual, images, edits, job, labels)
+            return _Learned(source, usual.objects, taught.objects)
+
+        return learn
 
     def learn(self) -> None:
         """The folder is segmented first, as learning then finds its results in the cache."""
@@ -194,27 +200,6 @@ class Counting:
     def _take(self, inputs: object, learned: _Learned) -> None:
         self._learned.set(inputs, learned)
         self._follow()
-
-
-@dataclass(frozen=True)
-class _Learner:
-    model: Model
-    images: Sequence[Image]
-    labels: PaintMasks
-    source: tuple[object, Kinds]
-    edits: Mapping[str, Sequence[Edit]]
-    last: _Learned | None
-
-    def __call__(self, job: Job) -> _Learned:
-        images, legend = self.images, self.model.legend
-        if self.last and self.last.source == self.source:
-            model = replace(self.model, objects=self.last.usual)
-        else:
-            kinds = tuple(kind for kind in self.source[1] if kind.value in legend)
-            new = [legend[k.value].name for k in kinds if not k.learned]
-            model = learn_objects(replace(self.model, objects=kinds), images, new, job)
-        taught = teach_objects(model, images, self.edits, job, self.labels)
-        return _Learned(self.source, model.objects, taught.objects)
 
 
 def _with_shapes(chosen: Sequence[ObjectClass], learned: Sequence[ObjectClass]) -> Kinds:

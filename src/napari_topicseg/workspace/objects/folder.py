@@ -83,12 +83,8 @@ class FolderObjects:
     @property
     def true_class(self) -> int:
         """The value of the class whose objects the ground truth numbers, or 0."""
-        masks, legend = self._true_files, self._paint.legend
+        masks, legend = self._truth.masks, self._paint.legend
         return next((c.value for c in legend if masks and numbers_class(masks, c.name)), 0)
-
-    @property
-    def _true_files(self) -> FileMasks | None:
-        return masks if isinstance(masks := self._truth.masks, FileMasks) else None
 
     def want(self, wanted: bool) -> None:
         self.wanted = wanted
@@ -117,7 +113,7 @@ class FolderObjects:
         if not (model and training and counting.chosen and (self.wanted or scored)):
             self.activity.cancel()
         elif counting.settled and not (self._census.fresh or self.activity.busy or learning.behind):
-            truth, finish = self._true_files if scored else None, counting.finisher(model)
+            truth, finish = self._truth.masks if scored else None, counting.finisher(model)
             labels, edits, images = (
                 self._paint.snapshot,
                 counting.edits,
