@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from enum import Enum
 from functools import partial
-from os.path import commonprefix
 from typing import NamedTuple
 
 import numpy as np
@@ -120,7 +119,7 @@ class Browser:
         """How many of its first characters do not tell a name from those next to it."""
         at = bisect_left(self._sorted, name)
         near = (other for other in self._sorted[max(at - 1, 0) : at + 2] if other != name)
-        return max((len(commonprefix([name, other])) for other in near), default=0)
+        return max((_shared(name, other) for other in near), default=0)
 
     def thumbnail(self, name: str) -> np.ndarray | None:
         return self.pictures.get(name, partial(thumbnail, self._image(name), THUMBNAIL))
@@ -182,3 +181,8 @@ class Browser:
             return tests[self.show]
         keys = self._keys(Order[self.show.name])
         return set(sorted(keys, key=keys.__getitem__)[:FEW]).__contains__
+
+
+def _shared(name: str, other: str) -> int:
+    differing = (n for n, (a, b) in enumerate(zip(name, other, strict=False)) if a != b)
+    return next(differing, min(len(name), len(other)))
