@@ -11,8 +11,8 @@ from napari_topicseg.collection.masks.writing import write_mask
 from napari_topicseg.gui.contributions import get_reader
 
 
-@pytest.mark.parametrize("name", ["a.n5", "a.N5/s0"])
-def test_n5_is_left_to_other_readers(tmp_path, name):
+@pytest.mark.parametrize("name", ["a.n5", "a.N5/s0", "a.zarr/0", "a.zarr/labels/cells"])
+def test_n5_and_the_inside_of_a_zarr_are_left_to_other_readers(tmp_path, name):
     (tmp_path / name).mkdir(parents=True)
     assert get_reader(str(tmp_path / name)) is None
     assert get_reader(str(tmp_path))

@@ -33,9 +33,11 @@ def _read_sample(path: str) -> list[Any]:
 
 
 def _one(path: str | list[str]) -> Path | None:
-    """N5 folders, and all that is inside them, are left to the plugins that read them."""
+    """N5 folders, and all that is inside them or a Zarr store, are left to other plugins."""
     paths = [Path(each).absolute() for each in (path if isinstance(path, list) else [path])]
-    if len(paths) != 1 or any(p.suffix.lower() == ".n5" for p in (paths[0], *paths[0].parents)):
+    if len(paths) != 1 or paths[0].suffix.lower() == ".n5":
+        return None
+    if any(folder.suffix.lower() in (".n5", ".zarr") for folder in paths[0].parents):
         return None
     one = paths[0].parent if paths[0].name == "project.json" else paths[0]
     return one if os.path.exists(one) else None  # noqa: PTH110 (Path.exists can raise)

@@ -120,8 +120,8 @@ def test_what_tools_leave_beside_images(tmp_path, save, job, photo, image, mask,
 
 
 def test_formats_that_cannot_be_read_are_named(tmp_path, save, job):
-    for name in ("a.oib", "b.nrrd.gz", "c.n5/0/x.png", "d.zarr/0/0", "notes.txt", "plan.pdf"):
+    for name in ("a.oib", "b.nrrd.gz", "c.n5/0/x.png", "d.zarr/0/0", "e.sif", "a.txt", "plan.pdf"):
         save(name, "content")
     with pytest.raises(TopicsegError, match=r"a\.oib is not used: .* convert it"):
         list_images(tmp_path, job)
-    assert set(job.skipped) == {"a.oib", "b.nrrd.gz", "c.n5/", "d.zarr/"}
+    assert set(job.skipped) == {"a.oib", "b.nrrd.gz", "c.n5/", "d.zarr/", "e.sif"}

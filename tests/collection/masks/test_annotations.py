@@ -107,7 +107,7 @@ def test_each_split_pairs_with_the_file_beside_it(tmp_path, save, job, opened, i
     assert [masks.read(image).sum() for image in images] == ([2] if opened else [1, 2])
 
 
-@pytest.mark.parametrize("turn", range(1, 9))
+@pytest.mark.parametrize("turn", range(9))
 @pytest.mark.parametrize("follows", [False, True])
 def test_coco_fits_a_turned_photo_or_says_that_it_is_turned(tmp_path, save, job, turn, follows):
     stored, exif = np.zeros((8, 12), np.uint8), PIL.Image.Exif()

@@ -17,9 +17,10 @@ from napari_topicseg.runtime.job import Job
 UNREADABLE = "its format can't be read; convert it to OME-TIFF, as Fiji or bfconvert can"
 
 _OTHER_FORMATS = re.compile(
-    r".*\.(avi|avif|bif|cr2|dcm|dm[34]|dng|dv|emd|exr|fits|flex|hei[cf]|ics|ims|jp2|jxl|lof|map"
-    r"|mh[ad]|mkv|mov|mp4|mrc|mrxs|ndpi|nef|np[yz]|nrrd|oi[bfr]|p[bgnp]m|psd|raw|scn|ser|sld|tga"
-    r"|tiff?|vms|vsi|zvi)(\.gz)?",
+    r".*\.(ali|arw|avi|avif|bif|cr[23]|dcm|dm[34]|dng|dv|dzi|eer|emd|exr|fits?|flex|hdf|hei[cf]|ics"
+    r"|im[gs]|isyntax|j2k|jp2|jxl|klb|lei|lof|map|mgz|mh[ad]|mkv|mov|mp4|mpe?g|mrc|mrxs|msr|ndpi"
+    r"|nef|np[yz]|nrrd|obf|oi[bfr]|orf|p[bgnp]m|pic|psd|ptu|r3d|raw|scn|sdt|ser|sif|sld|spe|st|tga"
+    r"|tiff?|vms|vsi|webm|wmv|xlef|zvi)(\.gz)?",
     re.IGNORECASE,
 )
 _REASONS = {

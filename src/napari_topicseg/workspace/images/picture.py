@@ -11,6 +11,7 @@ from napari_topicseg.collection.images.dataset import WHOLE
 from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.errors import UnusableFile
+from napari_topicseg.workspace.labels.chunks import for_each_axis
 
 # A volume up to this size is read at once, so that all three orientations are quick.
 MOST_BYTES_HELD = 512 << 20
@@ -105,8 +106,7 @@ class _LazyChannel:
         self.dtype, self.ndim, self.size = level.dtype, len(self.shape), prod(self.shape)
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        parts = [part for part in (key if isinstance(key, tuple) else (key,)) if part is not ...]
-        parts += [slice(None)] * (self.ndim - len(parts))
+        parts = for_each_axis(key, self.ndim)
         region = [slice(None)] * len(self.flat)
         for axis, length in enumerate(self._space, len(self._lead)):
             span = range(length)[parts[axis]]
@@ -114,7 +114,8 @@ class _LazyChannel:
                 span, parts[axis] = range(span, span + 1), 0
             else:
                 parts[axis] = slice(None, None, span.step)
-            region.append(slice(span.start, span.stop))
+            rising = span if span.step > 0 else span[::-1]
+            region.append(slice(rising.start, rising[-1] + 1) if span else slice(0, 0))
         values = self._level.read(tuple(region))[..., self._channel].squeeze(self.flat)
         return np.broadcast_to(values, (*self._lead, *values.shape))[*parts]
 

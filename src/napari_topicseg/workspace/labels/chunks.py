@@ -80,19 +80,23 @@ def chunk_shape(position: Position, shape: Shape) -> Shape:
 
 def select(key: Any, shape: Shape) -> tuple[Shape, Iterator[Piece]]:
     """The shape that a NumPy index selects, and the piece of the selection in each chunk."""
-    parts = key if isinstance(key, tuple) else (key,)
-    if not all(map(_is_plain, parts)):
+    if not all(map(_is_plain, key if isinstance(key, tuple) else (key,))):
         return _select_points(key, shape)
     selected = np.broadcast_to(False, shape)[key].shape
-    at = parts.index(...) if ... in parts else len(parts)
-    before, after = parts[:at], parts[at + 1 :]
-    parts = (*before, *[slice(None)] * (len(shape) - len(before) - len(after)), *after)
-    axes = map(_select_along, parts, shape, chunk_sides(len(shape)))
+    axes = map(_select_along, for_each_axis(key, len(shape)), shape, chunk_sides(len(shape)))
     pieces = (zip(*each, strict=True) for each in product(*axes))
     return selected, (
         (position, inner, tuple(part for part in outer if part is not None))
         for position, inner, outer in pieces
     )
+
+
+def for_each_axis(key: Any, ndim: int) -> list[Any]:
+    """An index of integers and slices, with whole slices for its ellipsis and for what it omits."""
+    parts = key if isinstance(key, tuple) else (key,)
+    at = parts.index(...) if ... in parts else len(parts)
+    before, after = parts[:at], parts[at + 1 :]
+    return [*before, *[slice(None)] * (ndim - len(before) - len(after)), *after]
 
 
 def _is_plain(part: Any) -> bool:

@@ -127,7 +127,7 @@ def _orientation(file: PIL.Image.Image) -> int:
         stated = int(file.getexif().get(Base.Orientation, 1)) if "exif" in file.info else 1
     except (SyntaxError, TypeError, ValueError):
         return 1
-    return stated if stated <= 8 else 1
+    return stated if 1 <= stated <= 8 else 1
 
 
 def _png_depth(path: Path) -> int:

@@ -157,7 +157,7 @@ def _nodata(page: Any) -> float | None:
 
 def _orientation(page: Any) -> int:
     stated = int(page.tags.valueof("Orientation", 1))
-    return stated if stated <= 8 else 1
+    return stated if 1 <= stated <= 8 else 1
 
 
 def _part_of_set(tiff: Any, path: Path, part: ome.Part) -> Dataset:
