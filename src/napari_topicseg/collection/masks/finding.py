@@ -69,10 +69,11 @@ class StoredMask(NamedTuple):
         down, across = part
         return decode_raster(self.name, self.source.raster((slice(None), down, across)))
 
-    def numbers(self) -> np.ndarray:
+    def numbers(self, part: Part = WHOLE[1:]) -> np.ndarray:
         """The stored numbers of a mask that numbers its objects. Raises `UnusableFile`."""
         assert isinstance(self.source, Image)
-        return self.source.raster().values[..., 0].astype(np.uint32)
+        down, across = part
+        return self.source.raster((slice(None), down, across)).values[..., 0].astype(np.uint32)
 
     def is_blank(self) -> bool:
         """Whether it holds nothing but 0."""

@@ -86,7 +86,7 @@ class LabelWindow:
         changed[key] = differs = self._cells[key] != before
         labels = self._store.snapshot()
         touched = np.zeros([-(-length // CHUNK_SIDE) for length in labels.shape], bool)
-        axes = zip(np.indices(self.shape, sparse=True), self._origin, strict=True)
+        axes = zip(np.ix_(*map(range, self.shape)), self._origin, strict=True)
         grid = (np.broadcast_to((axis + start) // self._side, self.shape) for axis, start in axes)
         touched[*(axis[key][differs] for axis in grid)] = True
         # From far out a fill meets tens of thousands of chunks, and changes most of them alike.

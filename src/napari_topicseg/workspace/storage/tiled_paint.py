@@ -23,7 +23,8 @@ def write_tiled(path: Path, paint: LabelSnapshot, legend: Legend) -> None:
     def packed(chunk: Chunk | None) -> bytes:
         if chunk is None:
             return b""
-        return zlib.compress(np.pad(chunk.decode(), [(0, CHUNK_SIDE - n) for n in chunk.shape]), 1)
+        tile = np.pad(chunk.decode(), [(0, CHUNK_SIDE - side) for side in chunk.shape])
+        return zlib.compress(tile.tobytes(), 1)
 
     positions = np.ndindex(*(-(-side // CHUNK_SIDE) for side in paint.shape))
     with atomic_write(path, durable=True) as file:
@@ -48,7 +49,8 @@ def read_tiled(path: Path) -> LabelSnapshot:
             page = file.pages.first
             if page.dtype != np.uint8 or page.ndim != 2:
                 raise ValueError("it is not an 8-bit mask")
-            tiles = (each for each in page.segments(maxworkers=1) if each[0] is not None)
-            return assembled(page.shape, ((at[2:4], tile[0, ..., 0]) for tile, at, _ in tiles))
+            tiles = page.segments(maxworkers=1)
+            parts = ((at[2:4], tile[0, ..., 0]) for tile, at, _ in tiles if tile is not None)
+            return assembled(page.shape, parts)
     except Exception as error:  # Each codec has errors of its own for a damaged file.
         raise UnusableFile(path.name, f"it can't be read ({error})") from error
