@@ -96,3 +96,14 @@ runpy.run_module("napari_topicseg", run_name="__main__")
 """
     result = run(sys.executable, "-c", code, "apply", "model", "images", "--out", "out")
     assert (result.stderr, result.returncode) == ("Stopped.\n", 130)
+
+
+def test_kernels_load_from_disk_without_the_compiler_and_compile_after_that():
+    load = "from napari_topicseg.features.grid import interpolate; import numpy as np\n"
+    load += "assert interpolate(np.ones((2, 2, 1), 'f4'), *np.ones((2, 1), 'f4')) == 1\n"
+    assert run(sys.executable, "-c", load).returncode == 0
+    code = f"""{load}import sys, numba
+assert 'numba.np.random.generator_methods' not in sys.modules
+assert numba.njit(lambda n: np.arange(n).sum())(4) == 6"""
+    result = run(sys.executable, "-c", code)
+    assert result.returncode == 0, result.stderr

@@ -1,5 +1,6 @@
 """What a command may do to its own process, and a library may not."""
 
+import atexit
 import gc
 import io
 import os
@@ -9,6 +10,8 @@ from importlib import import_module
 
 INTERRUPTED = 130
 _SCIPY_BLAS = "scipy.linalg.cython_blas"
+# glibc's M_MMAP_THRESHOLD, at the most that it takes, and M_TRIM_THRESHOLD.
+_MALLOC_OPTIONS = {-3: 32 << 20, -1: 64 << 20}
 
 
 def exit_on_interrupt() -> None:
@@ -31,12 +34,30 @@ def print_any_name() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-def load_numba_quickly() -> None:
-    """Import numba with less of the work that it does for nothing, which short commands notice."""
+def prepare_for_kernels() -> None:
+    """Set up a new process for one job, unless a program that uses numba has called the command."""
     if "numba" in sys.modules:
         return
     # Tasks use one BLAS thread each, so a pool of them would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _reuse_freed_memory()
+    _import_numba()
+    # The system frees what is left at the end faster than the collector does.
+    atexit.register(gc.freeze)
+
+
+def _reuse_freed_memory() -> None:
+    """glibc would return each image's arrays to the system, and fault their pages in again."""
+    if sys.platform == "linux":
+        import ctypes
+
+        if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+            for option, size in _MALLOC_OPTIONS.items():
+                mallopt(option, size)
+
+
+def _import_numba() -> None:
+    """With less of the work that it does for nothing, which short commands notice."""
     gc.disable()
     # numba imports all of scipy.linalg just to choose how to compile np.convolve.
     hidden = sys.modules.setdefault(_SCIPY_BLAS, None) is None  # type: ignore[arg-type]

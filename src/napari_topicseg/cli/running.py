@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from napari_topicseg.cli import options
-from napari_topicseg.cli.process import INTERRUPTED, load_numba_quickly
+from napari_topicseg.cli.process import INTERRUPTED, prepare_for_kernels
 from napari_topicseg.errors import Cancelled, TopicsegError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def command(workers: int | None = None, *, kernels: bool = True) -> Iterator["Jo
     """
     with plain_errors(), ExitStack() as stack:
         if kernels:
-            load_numba_quickly()
+            prepare_for_kernels()
         from napari_topicseg.runtime.job import Job
 
         job = Job(workers=workers) if workers else Job()
