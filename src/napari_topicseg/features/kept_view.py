@@ -48,7 +48,9 @@ class KeptView(View):
         part = super().part(block)
         if part is not self:
             part._derived = self._kept.get(repr(block.outer), part._derived)
-            part.thin = self.previewing and any(block.outer == b.outer for b in self._around)
+            part.short_margin = self.previewing and any(
+                block.outer == b.outer for b in self._around
+            )
         return part
 
     def parts_at(self, pixels: np.ndarray) -> Iterator[tuple[View, np.ndarray, np.ndarray]]:

@@ -51,7 +51,7 @@ class View:
 
     def __init__(self, sampling: Sampling, image: Image) -> None:
         self.sampling, self.image = sampling, image
-        self.thin = False
+        self.short_margin = False
         """Whether it is a slab with less than the usual margin, which serves only for a preview."""
         self._whole: View | None = None
         self._block: Block | None = None

@@ -59,7 +59,7 @@ def refine(
     lattice = view.lattice(stride)
     field = parameters.field(view.colours(stride), _COUPLING, lattice.distances)
     core = view.block.cells(lattice.steps).inner
-    for band in _bands(lattice, core, len(log_prior), alone=view.thin):
+    for band in _bands(lattice, core, len(log_prior), alone=view.short_margin):
         potential = potential_of(_evidence(model, view, coarse, prior, hidden, band))
         if painted is not None:
             clamp(potential, painted[band.outer])

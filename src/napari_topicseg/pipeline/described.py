@@ -71,9 +71,8 @@ class DescribedCollection:
         for key in list(self._kept):
             if isinstance(key, FeatureExtractor) and key is not extractor:
                 self._kept.pop(key, None)
-        pool = self._once(extractor, describe, job)
-        self._survey(job).forget_samples()
-        return pool
+        self._survey(job).forget_samples(but=extractor)
+        return self._once(extractor, describe, job)
 
     def paints(self, labels: Masks, extractor: FeatureExtractor, job: Job) -> dict[Image, Runs]:
         """The paint of each image that has any, in an order that follows from the content.

@@ -128,7 +128,6 @@ class Survey:
         count = -(-int(np.clip(fitting, 1, _BLOCKS)) // len(images))
         describe = partial(_sites_of, extractor, self.settings.seed, count)
         kept = self._described.pop(extractor, {})
-        self.forget_samples()
         rest = [image for image in images if image not in kept]
         encode = partial(_kept_sites, extractor, kept)
         found = dict(job.map(None, encode, [each for each in images if each in kept], local=True))
@@ -139,9 +138,10 @@ class Survey:
             for n, block in enumerate(found.get(image, ()))
         }
 
-    def forget_samples(self) -> None:
-        """Free the descriptors that were kept in case a pool is wanted at their scale."""
-        self._described.clear()
+    def forget_samples(self, but: FeatureExtractor) -> None:
+        """Free the descriptors that were kept in case a pool is wanted at another scale."""
+        for other in self._described.keys() - {but}:
+            self._described.pop(other, None)
 
     def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
         """The first images with sound headers, up to `count` or, after three, `pixels` in all."""
