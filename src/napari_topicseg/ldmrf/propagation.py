@@ -7,7 +7,8 @@ and tells its neighbour j
 
 with max in place of Σ for max-product. µ = 1 is loopy belief propagation. For a Potts edge the sum
 is a constant plus one term, so a message costs O(K). Arrays are laid out with a row's sites
-innermost, so that the loops vectorise however few classes there are.
+innermost, so that the loops vectorise however few classes there are. They index whole arrays,
+since making a view of a short row costs more than the work on it.
 
 The lattice is rows × columns. Its `offsets` lead to the neighbours as (down, right), and direction
 d ^ 1 is the opposite of d. A volume's planes are laid one below the other.
@@ -49,65 +50,60 @@ def sweep(
     rows, classes, columns = potential.shape
     rim = (len(messages) - rows) // 2
     cavity = np.empty((classes, columns), np.float32)
-    scratch = np.empty((2, columns), np.float32)
+    total, second = np.empty(columns, np.float32), np.empty(columns, np.float32)
     for visit in range(rows):
         y = rows - 1 - visit if upwards else visit
-        _believe(potential[y], prior, messages[y + rim], appearance, beliefs[y], scratch[0])
+        _believe(potential, prior, messages, y, rim, appearance, beliefs, total)
         for d in range(bonus.shape[1]):
+            for x in range(columns):
+                total[x] = 0
             for k in range(classes):
                 for x in range(columns):
                     cavity[k, x] = beliefs[y, k, x] / messages[y + rim, d, k, x + 1]
-            target = messages[y + rim + offsets[d, 0], d ^ 1]
-            shift = np.uint64(1 + offsets[d, 1])
+                    total[x] += cavity[k, x]
+            row, shift = y + rim + offsets[d, 0], np.uint64(1 + offsets[d, 1])
             if maximise:
-                _send_max(cavity, bonus[y, d], target, shift, scratch[0], scratch[1])
-            else:
-                _send_sum(cavity, bonus[y, d], target, shift, scratch[0])
+                _send_max(cavity, bonus[y, d], messages[row, d ^ 1], shift, total, second)
+                continue
+            for x in range(columns):
+                total[x] = (bonus[y, d, x] - _ONE) / total[x]
+            for k in range(classes):
+                for x in range(columns):
+                    message = max(_ONE + total[x] * cavity[k, x], _WEAKEST_MESSAGE)
+                    messages[row, d ^ 1, k, np.uint64(x) + shift] = message
 
 
 @kernel
 def _believe(
     potential: np.ndarray,
     prior: np.ndarray,
-    incoming: np.ndarray,
+    messages: np.ndarray,
+    y: int,
+    rim: int,
     appearance: float,
-    belief: np.ndarray,
+    beliefs: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    classes, columns = potential.shape
-    total[:] = _TINY
+    _, classes, columns = potential.shape
+    for x in range(columns):
+        total[x] = _TINY
     for k in range(classes):
+        share = prior[k]
         for x in range(columns):
-            belief[k, x] = potential[k, x] * prior[k]
-        for d in range(len(incoming)):
+            beliefs[y, k, x] = potential[y, k, x] * share
+        for d in range(messages.shape[1]):
             if appearance == 1:
                 for x in range(columns):
-                    belief[k, x] *= incoming[d, k, x + 1]
+                    beliefs[y, k, x] *= messages[y + rim, d, k, x + 1]
             else:
                 for x in range(columns):
-                    belief[k, x] *= incoming[d, k, x + 1] ** np.float32(appearance)
+                    beliefs[y, k, x] *= messages[y + rim, d, k, x + 1] ** np.float32(appearance)
         for x in range(columns):
-            total[x] += belief[k, x]
+            total[x] += beliefs[y, k, x]
     for k in range(classes):
         for x in range(columns):
             # The floor keeps later products clear of denormal numbers, which are slow.
-            belief[k, x] = max(belief[k, x] / total[x], np.float32(1e-20))
-
-
-@kernel
-def _send_sum(
-    cavity: np.ndarray, bonus: np.ndarray, target: np.ndarray, shift: np.uint64, gain: np.ndarray
-) -> None:
-    classes, columns = cavity.shape
-    gain[:] = 0
-    for k in range(classes):
-        for x in range(columns):
-            gain[x] += cavity[k, x]
-    for x in range(columns):
-        gain[x] = (bonus[x] - _ONE) / gain[x]
-    for k in range(classes):
-        for x in range(columns):
-            target[k, np.uint64(x) + shift] = max(_ONE + gain[x] * cavity[k, x], _WEAKEST_MESSAGE)
+            beliefs[y, k, x] = max(beliefs[y, k, x] / total[x], np.float32(1e-20))
 
 
 @kernel
