@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 from scipy import ndimage
 
-from napari_topicseg.features.grid import Grid, interpolate
+from napari_topicseg.features.grid import Grid, interpolate, listed
 
 
 def test_sites_stay_inside_cells_that_are_cut_short():
@@ -23,3 +24,12 @@ def test_interpolation_matches_scipy():
         for plane in cells.transpose(2, 0, 1)
     ]
     np.testing.assert_allclose(interpolate(cells, y, x).T, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(4, 6), (1, 1), (3, 5, 4), (1, 2, 9)])
+def test_a_mesh_reads_as_its_points_do(shape):
+    rng = np.random.default_rng(0)
+    cells = rng.random((*shape, 3), np.float32)
+    mesh = np.ix_(*(np.float32(rng.uniform(-1, n + 1, 7 + n)) for n in shape))
+    expected = interpolate(cells, *listed(mesh).T)
+    np.testing.assert_allclose(interpolate(cells, *mesh), expected, atol=1e-6)

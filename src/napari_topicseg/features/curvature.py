@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_topicseg.features.channels import luminance
 from napari_topicseg.features.filters import blur, pool, slope
-from napari_topicseg.features.grid import Grid, Level
+from napari_topicseg.features.grid import Coordinates, Grid, Level
 from napari_topicseg.features.view import View
 
 # Each Gaussian, as the step of the lattice that it is computed on and its width in those steps.
@@ -18,7 +18,7 @@ _BACKGROUNDS = ((4, 2), (4, 4))
 _DARK = np.float32(0.01)
 
 
-def describe_curvature_at(view: View, points: np.ndarray) -> np.ndarray:
+def describe_curvature_at(view: View, points: Coordinates) -> np.ndarray:
     """For each scale, the Hessian's eigenvalues, the slope, and the lead over each background."""
     scales, backgrounds = view.derived(_levels)
     behind = np.hstack([level.at(points) for level in backgrounds])
@@ -28,7 +28,7 @@ def describe_curvature_at(view: View, points: np.ndarray) -> np.ndarray:
 
 def describe_curvature(view: View) -> np.ndarray:
     """The features of the pixel at each site."""
-    return describe_curvature_at(view, view.grid.points)
+    return describe_curvature_at(view, view.grid.mesh)
 
 
 def eigenvalues(upper: list[np.ndarray]) -> list[np.ndarray]:

@@ -6,21 +6,22 @@ pixel also give their first moments about it, from which a linear layer can reco
 
 import numpy as np
 
+from napari_topicseg.features.grid import Coordinates, listed
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
 
 def describe_deep_detail(view: View) -> np.ndarray:
     """The pixel at each site."""
-    return describe_deep_detail_at(view, view.grid.points)
+    return describe_deep_detail_at(view, view.grid.mesh)
 
 
-def describe_deep_detail_at(view: View, points: np.ndarray) -> np.ndarray:
-    """Points × features, for axes × points indices of the view's pixels.
+def describe_deep_detail_at(view: View, points: Coordinates) -> np.ndarray:
+    """Points × features, for some of the view's pixels.
 
     They are the interpolated tokens, then the moments of their first quarter along y and along x.
     """
-    tokens, step = view.derived(_layers), view.grid.steps[0]
+    tokens, step, points = view.derived(_layers), view.grid.steps[0], listed(points).T
     axes = zip(view.block.origin[-2:], view.whole.block.shape[-2:], tokens.shape[1:3], strict=True)
     y, x = (
         (along + start + 0.5) * count / length - 0.5

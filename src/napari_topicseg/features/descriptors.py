@@ -17,7 +17,7 @@ from napari_topicseg.features.curvature import describe_curvature, describe_curv
 from napari_topicseg.features.deep import describe_tokens, describe_unit_tokens
 from napari_topicseg.features.deep_detail import describe_deep_detail, describe_deep_detail_at
 from napari_topicseg.features.detail import describe_detail, describe_pixels, scale_weights
-from napari_topicseg.features.grid import Described
+from napari_topicseg.features.grid import Coordinates, Described
 from napari_topicseg.features.location import describe_location
 from napari_topicseg.features.pixel import describe_pixel, describe_pixel_at
 from napari_topicseg.features.position import describe_position, describe_position_at
@@ -31,7 +31,7 @@ class Descriptor:
     """One way to describe an image without labels.
 
     `describe` gives sites × features, or a list of such groups. `describe_pixels` is for features
-    that are finer than the sites, and takes axes × points indices of the view's pixels.
+    that are finer than the sites, and takes the indices of some of the view's pixels.
     `describe_points` is for features with places of their own. A descriptor that is not
     `volumetric` sees only planes: in a volume, those that the sites lie in. One that is `deep`
     needs the backbone.
@@ -49,7 +49,7 @@ class Descriptor:
 
     title: str
     describe: Callable[[View], np.ndarray | list[np.ndarray]] | None = None
-    describe_pixels: Callable[[View, np.ndarray], np.ndarray] | None = None
+    describe_pixels: Callable[[View, Coordinates], np.ndarray] | None = None
     describe_points: Callable[[View], Described] | None = None
     volumetric: bool = False
     deep: bool = False

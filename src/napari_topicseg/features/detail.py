@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_topicseg.features.channels import COLOUR, luminance, perceptual
 from napari_topicseg.features.filters import blur, enlarge, neighbours, pool
-from napari_topicseg.features.grid import Level
+from napari_topicseg.features.grid import Coordinates, Level
 from napari_topicseg.features.view import View
 from napari_topicseg.runtime.kernel import kernel
 
@@ -42,12 +42,12 @@ class Pyramid:
             enlarged = enlarge(coarsest, factors.pop(), finer.shape[:-1])
             self.levels.append(np.concatenate([finer, enlarged], axis=-1))
 
-    def at(self, points: np.ndarray) -> np.ndarray:
-        """The features of the pixels at these axes × points indices: points × features."""
+    def at(self, points: Coordinates) -> np.ndarray:
+        """The features of the pixels at these indices: points × features."""
         return np.hstack([level.at(points) for level in map(Level, self.steps, self.levels)])
 
 
-def describe_pixels(view: View, points: np.ndarray) -> np.ndarray:
+def describe_pixels(view: View, points: Coordinates) -> np.ndarray:
     """The features of some of a view's pixels."""
     return view.derived(Pyramid).at(points)
 
@@ -55,7 +55,7 @@ def describe_pixels(view: View, points: np.ndarray) -> np.ndarray:
 def describe_detail(view: View) -> list[np.ndarray]:
     """The features of the pixel at each site, scale by scale."""
     ends = np.cumsum(view.derived(Pyramid).widths)
-    return np.split(describe_pixels(view, view.grid.points), ends[:-1], axis=1)
+    return np.split(describe_pixels(view, view.grid.mesh), ends[:-1], axis=1)
 
 
 def scale_weights(side: float) -> np.ndarray:

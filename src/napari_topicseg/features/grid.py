@@ -10,6 +10,12 @@ import numpy as np
 
 from napari_topicseg.runtime.kernel import kernel
 
+Coordinates = np.ndarray | Sequence[np.ndarray]
+"""For each axis, that coordinate of some points: a list of them, or an open mesh as from `np.ix_`.
+
+A mesh's points are in row-major order, and are read several times as fast.
+"""
+
 
 def per_axis(length: int, spacing: Sequence[float]) -> tuple[int, ...]:
     """`length` pixels of the finest axis, as a number of pixels along each axis.
@@ -67,9 +73,19 @@ class Grid:
         )
 
     @property
+    def mesh(self) -> Coordinates:
+        """The pixel of every site."""
+        return np.ix_(*self.centres)
+
+    @property
     def points(self) -> np.ndarray:
-        """Axes × sites: the pixel of every site."""
-        return np.stack(np.meshgrid(*self.centres, indexing="ij")).reshape(len(self.shape), -1)
+        """The same as axes × sites."""
+        return listed(self.mesh).T
+
+
+def listed(points: Coordinates) -> np.ndarray:
+    """Points × axes."""
+    return np.stack(np.broadcast_arrays(*points), axis=-1).reshape(-1, len(points))
 
 
 class Described(NamedTuple):
@@ -91,32 +107,38 @@ class Level(NamedTuple):
     steps: tuple[int, ...]
     values: np.ndarray
 
-    def at(self, points: np.ndarray) -> np.ndarray:
-        """Points × channels, read linearly at the pixels with these axes × points indices."""
-        centres = (points + np.float32(0.5)).astype(np.float32)
-        return interpolate(self.values, *(centres / np.array(self.steps, np.float32)[:, None]))
+    def at(self, points: Coordinates) -> np.ndarray:
+        """Points × channels, read linearly at the pixels with these indices."""
+        axes = zip(points, self.steps, strict=True)
+        return interpolate(self.values, *((np.float32(at) + 0.5) / step for at, step in axes))
 
 
 def interpolate(cells: np.ndarray, *points: np.ndarray) -> np.ndarray:
-    """Read a plane or a volume of values linearly at points, given along each axis.
+    """Points × channels, read linearly from a plane or a volume at these `Coordinates`.
 
     Channels are last. The first cell is centred on 0.5.
     """
+    mesh, points = points[0].ndim > 1, tuple(along.ravel() for along in points)
     if len(points) == 2:
-        return _interpolate(cells[None], np.zeros_like(points[0]), *points)
-    return _interpolate(cells, *points)
+        cells, points = cells[None], (np.zeros_like(points[0][: 1 if mesh else None]), *points)
+    return _on_mesh(np.ascontiguousarray(cells), *points) if mesh else _at_points(cells, *points)
 
 
 @kernel
-def _interpolate(cells: np.ndarray, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+def _between(place: float, count: int) -> tuple[int, int, np.float32]:
+    """The cells on either side of a place, and the second one's share."""
+    held = min(max(place - 0.5, 0), count - 1)
+    return int(held), min(int(held) + 1, count - 1), np.float32(held - int(held))
+
+
+@kernel
+def _at_points(cells: np.ndarray, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
     planes, rows, columns, width = cells.shape
     values = np.empty((len(y), width), np.float32)
     for n in range(len(y)):
-        deep = min(max(z[n] - 0.5, 0), planes - 1)
-        down, across = min(max(y[n] - 0.5, 0), rows - 1), min(max(x[n] - 0.5, 0), columns - 1)
-        front, top, left = int(deep), int(down), int(across)
-        bottom, right = min(top + 1, rows - 1), min(left + 1, columns - 1)
-        w, v, u = np.float32(deep - front), np.float32(down - top), np.float32(across - left)
+        front, _, w = _between(z[n], planes)
+        top, bottom, v = _between(y[n], rows)
+        left, right, u = _between(x[n], columns)
         for p in range(front, front + 1 + (w > 0)):
             for c in range(width):
                 a, b = cells[p, top, left, c], cells[p, bottom, left, c]
@@ -125,3 +147,42 @@ def _interpolate(cells: np.ndarray, z: np.ndarray, y: np.ndarray, x: np.ndarray)
                 value = upper + v * (lower - upper)
                 values[n, c] = value if p == front else values[n, c] + w * (value - values[n, c])
     return values
+
+
+@kernel
+def _on_mesh(cells: np.ndarray, z: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """A row of cells is read along x once, for all the rows of points that lie beside it."""
+    planes, rows, columns, width = cells.shape
+    lines = cells.reshape(planes, rows, columns * width)
+    values = np.empty((len(z), len(y), len(x) * width), np.float32)
+    sides, shares = np.empty((len(x), 2), np.uint64), np.empty(len(x), np.float32)
+    for n in range(len(x)):
+        left, right, shares[n] = _between(x[n], columns)
+        sides[n, 0], sides[n, 1] = left * width, right * width
+    # One even and one odd row are held at a time.
+    read, held = np.empty((2, len(x) * width), cells.dtype), np.empty(2, np.int64)
+    for i in range(len(z)):
+        front, _, w = _between(z[i], planes)
+        for p in range(front, front + 1 + (w > 0)):
+            held[:] = -1
+            for j in range(len(y)):
+                top, bottom, v = _between(y[j], rows)
+                for row in (top, bottom):
+                    if held[row % 2] != row:
+                        held[row % 2] = row
+                        _along_row(lines[p, row], sides, shares, np.uint64(width), read[row % 2])
+                upper, lower, out = read[top % 2], read[bottom % 2], values[i, j]
+                for n in range(len(out)):
+                    value = upper[n] + v * (lower[n] - upper[n])
+                    out[n] = value if p == front else out[n] + w * (value - out[n])
+    return values.reshape(len(z) * len(y) * len(x), width)
+
+
+@kernel
+def _along_row(
+    line: np.ndarray, sides: np.ndarray, shares: np.ndarray, width: np.uint64, out: np.ndarray
+) -> None:
+    for n in range(len(shares)):
+        left, right, share, first = sides[n, 0], sides[n, 1], shares[n], np.uint64(n) * width
+        for c in range(width):
+            out[first + c] = line[left + c] + share * (line[right + c] - line[left + c])

@@ -7,22 +7,22 @@ import numpy as np
 
 from napari_topicseg.features.channels import luminance
 from napari_topicseg.features.filters import blur, pool, slope
-from napari_topicseg.features.grid import Level
+from napari_topicseg.features.grid import Coordinates, Level, listed
 from napari_topicseg.features.view import View
 
 SCALES = (2, 4, 8)
 
 
-def describe_position_at(view: View, points: np.ndarray) -> np.ndarray:
+def describe_position_at(view: View, points: Coordinates) -> np.ndarray:
     """The place of some of a view's pixels, and then each scale's slopes."""
-    shares = (points.T + view.block.origin + 0.5) / view.whole.block.shape
-    slopes = (level.at(points) for level in view.derived(_slopes))
-    return np.hstack([shares.astype(np.float32), *slopes])
+    axes = zip(points, view.block.origin, view.whole.block.shape, strict=True)
+    shares = [((np.float64(at) + start + 0.5) / end).astype(np.float32) for at, start, end in axes]
+    return np.hstack([listed(shares), *(level.at(points) for level in view.derived(_slopes))])
 
 
 def describe_position(view: View) -> np.ndarray:
     """The features of the pixel at each site."""
-    return describe_position_at(view, view.grid.points)
+    return describe_position_at(view, view.grid.mesh)
 
 
 def _slopes(view: View) -> list[Level]:

@@ -1,8 +1,9 @@
 """From the sites' posterior to beliefs on a lattice as fine as the pixels."""
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
+from math import prod
 
 import numpy as np
 
@@ -95,28 +96,34 @@ def _evidence(
     band: Block,
 ) -> np.ndarray:
     evidence, extractor = model.parameters.evidence, model.extractor
-    steps = np.array(view.lattice(fine_stride(model.parameters)).steps, np.float32)[:, None]
+    steps = view.lattice(fine_stride(model.parameters)).steps
     coders = {name: extractor.coder(view, name) for name in evidence.names}
-    centres = (np.indices(band.shape, np.float32).reshape(len(steps), -1) + np.float32(0.5)) * steps
-    centres += np.array(band.origin, np.float32)[:, None] * steps
-    places = centres / np.array(view.grid.steps, np.float32)[:, None]
-    total = interpolate(coarse, *places)
-    for start in range(0, len(total), _POINTS_AT_ONCE):
-        part, described, codes = slice(start, start + _POINTS_AT_ONCE), {}, {}
+
+    def at(centres: Sequence[np.ndarray]) -> np.ndarray:
+        places = [along / step for along, step in zip(centres, view.grid.steps, strict=True)]
+        pixels = [along - 0.5 for along in centres]
+        total, described, codes = interpolate(coarse, *places), {}, {}
         for name, coder in coders.items():
             if describe := DESCRIPTORS[name].describe_pixels:
                 if describe not in described:
-                    described[describe] = describe(view, centres[:, part] - 0.5)
+                    described[describe] = describe(view, pixels)
                 codes[name] = coder.encode(described[describe])
                 if name in evidence.weights:
-                    total[part] += evidence.of(name, codes[name])
+                    total += evidence.of(name, codes[name])
         if residual := evidence.residual:
             shares = [residual.begin(codes)] if codes else []
-            shares += [] if hidden is None else [interpolate(hidden, *places[:, part])]
-            total[part] = gated(residual.network.finish(reduce(operator.iadd, shares)), total[part])
-    if prior is not None:
-        total += interpolate(prior, *places)
-    return total.reshape(*band.shape, -1)
+            shares += [] if hidden is None else [interpolate(hidden, *places)]
+            total = gated(residual.network.finish(reduce(operator.iadd, shares)), total)
+        return total if prior is None else total + interpolate(prior, *places)
+
+    axes = zip(band.outer, steps, strict=True)
+    centres = [(np.arange(s.start, s.stop, dtype=np.float32) + 0.5) * step for s, step in axes]
+    found = np.empty((*band.shape, coarse.shape[-1]), np.float32)
+    sides = [max(1, _POINTS_AT_ONCE // prod(band.shape[n + 1 :])) for n in range(len(steps))]
+    for tile in tiles(band.shape, sides):
+        mesh = np.ix_(*(along[span] for along, span in zip(centres, tile.core, strict=True)))
+        found[tile.core] = at(mesh).reshape(*tile.shape, -1)
+    return found
 
 
 def _propagate(field: Field, potential: np.ndarray) -> np.ndarray:
