@@ -28,7 +28,7 @@ def describe_context(view: View) -> list[np.ndarray]:
     grid, colours = view.grid, view.of_pixels(perceptual)
     layers = zip(*map(_texture, view.layers() if view.spacing else [view]), strict=True)
     shapes, *larger_shapes, energies = (np.stack(g).reshape(*grid.counts, -1) for g in layers)
-    mean = pool(colours, grid.steps)
+    mean = view.colours(grid.step)
     spread = np.sqrt(np.maximum(pool(colours * colours, grid.steps) - mean * mean, 0))
     colour = np.concatenate([mean, np.log(spread + 0.004)], axis=-1)
     y, x = view.places()[-2:]

@@ -20,16 +20,19 @@ def blur(values: np.ndarray, sigma: float | tuple[float, ...], *, wide: bool = F
 
     It is cut off at 2.6 `sigma`. A `wide` one reaches 4 `sigma`, and mirrors about the edge pixel.
     """
+    border = cv2.BORDER_REFLECT_101 if wide else cv2.BORDER_REFLECT
 
-    def in_plane(plane: np.ndarray, down: float, across: float) -> np.ndarray:
-        if plane.ndim == 3 and plane.shape[2] > _MOST_CHANNELS:
-            return np.dstack([in_plane(p, down, across) for p in np.array_split(plane, 2, axis=2)])
+    def in_planes(planes: np.ndarray, down: float, across: float) -> np.ndarray:
+        if planes.shape[3] > _MOST_CHANNELS:
+            halves = np.array_split(planes, 2, axis=3)
+            return np.concatenate([in_planes(half, down, across) for half in halves], axis=3)
         size = [round(8 * s + 1) | 1 if wide else 2 * round(2.6 * s) + 1 for s in (across, down)]
-        border = cv2.BORDER_REFLECT_101 if wide else cv2.BORDER_REFLECT
-        blurred = cv2.GaussianBlur(plane, size, across, sigmaY=down, borderType=border)
-        return blurred.reshape(plane.shape)
+        blurred = np.empty(planes.shape, planes.dtype)
+        for plane, out in zip(planes, blurred, strict=True):
+            cv2.GaussianBlur(plane, size, across, out, down, border)
+        return blurred
 
-    return _separably(in_plane, values, sigma, 0)
+    return _separably(in_planes, values, sigma, 0).reshape(values.shape)
 
 
 def pool(values: np.ndarray, step: int | tuple[int, ...], *, mirror: bool = False) -> np.ndarray:
@@ -38,42 +41,52 @@ def pool(values: np.ndarray, step: int | tuple[int, ...], *, mirror: bool = Fals
     Cells that are cut short are filled with the edge pixels, or with the `mirror` image.
     """
 
-    def in_plane(plane: np.ndarray, down: int, across: int) -> np.ndarray:
-        height, width = plane.shape[:2]
+    def in_planes(planes: np.ndarray, down: int, across: int) -> np.ndarray:
+        count, height, width, channels = planes.shape
+        rows, columns = -(-height // down), -(-width // across)
         if height % down or width % across:
             border = cv2.BORDER_REFLECT if mirror else cv2.BORDER_REPLICATE
-            plane = cv2.copyMakeBorder(plane, 0, -height % down, 0, -width % across, border)
-        return resize(np.atleast_3d(plane), (-(-height // down), -(-width // across)))
+            filled = np.empty((count, rows * down, columns * across, channels), planes.dtype)
+            for plane, out in zip(planes, filled, strict=True):
+                cv2.copyMakeBorder(plane, 0, -height % down, 0, -width % across, border, out)
+            planes = filled
+        # No cell crosses from one plane to the next, so they can lie one below the other.
+        means = resize(planes.reshape(-1, *planes.shape[2:]), (count * rows, columns))
+        return means.reshape(count, rows, columns, channels)
 
-    return _separably(in_plane, values, step, 1)
+    return _separably(in_planes, values, step, 1)
 
 
 def enlarge(values: np.ndarray, factor: int | tuple[int, ...], shape: Sequence[int]) -> np.ndarray:
     """Undo `pool` by linear interpolation: `factor` times as large, and cut to `shape`."""
 
-    def in_plane(plane: np.ndarray, down: int, across: int) -> np.ndarray:
-        return resize(np.atleast_3d(plane), (plane.shape[0] * down, plane.shape[1] * across))
+    def in_planes(planes: np.ndarray, down: int, across: int) -> np.ndarray:
+        larger = planes.shape[1] * down, planes.shape[2] * across
+        return np.stack([resize(plane, larger) for plane in planes])
 
-    return _separably(in_plane, values, factor, 1)[tuple(map(slice, shape))]
+    return _separably(in_planes, values, factor, 1)[tuple(map(slice, shape))]
 
 
 def _separably(
-    in_plane: Callable[..., np.ndarray],
+    in_planes: Callable[..., np.ndarray],
     values: np.ndarray,
     size: float | tuple[float, ...],
     neutral: int,
 ) -> np.ndarray:
-    """Run a filter of planes along every spatial axis. The `neutral` size leaves an axis alone."""
-    sizes = size if isinstance(size, tuple) else (size, size)
-    if len(sizes) == 2:
-        return in_plane(values, *sizes)
-    if set(sizes) == {neutral} and values.ndim > len(sizes):
-        return values
-    values = np.stack([_separably(in_plane, each, sizes[1:], neutral) for each in values])
-    if sizes[0] == neutral:
-        return values
-    rows = values.reshape(len(values), prod(values.shape[1:]))
-    return in_plane(rows, sizes[0], neutral).reshape(-1, *values.shape[1:])
+    """Run a filter of planes × rows × columns × channels along every spatial axis.
+
+    The result has a channel axis. The `neutral` size leaves an axis alone.
+    """
+    *deep, down, across = size if isinstance(size, tuple) else (size, size)
+    depth, (height, width) = values.shape[: len(deep)], values.shape[len(deep) :][:2]
+    planes = in_planes(values.reshape(prod(depth), height, width, -1), down, across)
+    values = planes.reshape(*depth, *planes.shape[1:])
+    for axis in reversed(range(len(deep))):
+        if deep[axis] != neutral:
+            before, after = values.shape[:axis], values.shape[axis + 1 :]
+            rows = in_planes(values.reshape(prod(before), -1, prod(after), 1), deep[axis], neutral)
+            values = rows.reshape(*before, -1, *after)
+    return values
 
 
 def slope(values: np.ndarray, axis: int) -> np.ndarray:
