@@ -226,6 +226,12 @@ class View:
         kept = (_colours, *computes)
         self._derived = {key: each for key, each in self._derived.items() if key[0] in kept}
 
+    def copy(self, sampling: Sampling) -> "View":
+        """A view that starts with what this whole one has, for a `sampling` that reads alike."""
+        view = View(sampling, self.image)
+        view._derived = self._derived.copy()
+        return view
+
     def lattice(self, step: int) -> Grid:
         """The view's cells of `step` pixels."""
         return self.derived(_lattice, step)

@@ -21,7 +21,7 @@ _SWEEPS = 4
 _COUPLING = 0.7
 # The fine field smooths too, so the sites' messages count for only this much.
 _NEIGHBOUR_WEIGHT = 0.3
-_POINTS_AT_ONCE = 4096
+_POINTS_AT_ONCE = 8192
 # A band of rows has about this many points × classes, and sees `_OVERLAP` rows beyond itself.
 _BAND_SIZE, _OVERLAP, _VOLUME_OVERLAP = 1_500_000, 8, 4
 # A class whose posterior is under this all over a band can't win anywhere, and is left out of it.

@@ -110,10 +110,11 @@ class DescribedCollection:
         found = {image: kept[1] for image, kept in known.items() if kept and kept[0] == keys[image]}
         earlier = {i: kept[1] for i, kept in known.items() if kept and kept[0][:2] == keys[i][:2]}
         stale = [(i, h, earlier.get(i)) for i, h in now.histories.items() if i not in found]
-        describe = partial(
-            _points_of, extractor, labels, now.table, most, self.settings.seed, views
-        )
-        for (image, *_), points in job.map("Reading the paint", describe, stale, local=bool(views)):
+        survey = self._kept.get("survey")
+        samples, seed = survey.samples(extractor) if survey else {}, self.settings.seed
+        describe = partial(_points_of, extractor, labels, now.table, most, seed, views, samples)
+        local = bool(views or samples)
+        for (image, *_), points in job.map("Reading the paint", describe, stale, local=local):
             self._painted[places[image]] = keys[image], points
             found[image] = points
         return {image: found[image] for image in keys if image in found}
@@ -155,9 +156,11 @@ def _points_of(
     most: int,
     seed: int,
     views: Mapping[str, View],
+    samples: Mapping[Image, View],
     task: tuple[Image, History, PaintedImage | None],
 ) -> PaintedImage:
     image, history, earlier = task
-    view = views.get(image.name) or View(extractor, image)
+    fresh = samples[image].copy(extractor) if image in samples else View(extractor, image)
+    view = views.get(image.name, fresh)
     mask = LazyMask(labels, image, volume=bool(extractor.depth), table=table)
     return PaintedImage.of(extractor, view, mask, history, most, seed, earlier)

@@ -138,6 +138,10 @@ class Survey:
             for n, block in enumerate(found.get(image, ()))
         }
 
+    def samples(self, extractor: FeatureExtractor) -> dict[Image, View]:
+        """The views that still have their sites' descriptors at this scale. Work on a `copy`."""
+        return self._described.get(extractor, {}).copy()
+
     def forget_samples(self, but: FeatureExtractor) -> None:
         """Free the descriptors that were kept in case a pool is wanted at another scale."""
         for other in self._described.keys() - {but}:
@@ -240,7 +244,7 @@ def _learn_coder(
 
 
 def _kept_sites(extractor: FeatureExtractor, kept: dict[Image, View], image: Image) -> list[Sites]:
-    return [Sites.of(extractor, kept.pop(image), list(extractor.coders))]
+    return [Sites.of(extractor, kept.pop(image).copy(extractor), list(extractor.coders))]
 
 
 def _sites_of(extractor: FeatureExtractor, seed: int, count: int, image: Image) -> list[Sites]:
