@@ -110,7 +110,8 @@ class Level(NamedTuple):
     def at(self, points: Coordinates) -> np.ndarray:
         """Points × channels, read linearly at the pixels with these indices."""
         axes = zip(points, self.steps, strict=True)
-        return interpolate(self.values, *((np.float32(at) + 0.5) / step for at, step in axes))
+        places = ((at.astype(np.float32) + 0.5) / step for at, step in axes)
+        return interpolate(self.values, *places)
 
 
 def interpolate(cells: np.ndarray, *points: np.ndarray) -> np.ndarray:

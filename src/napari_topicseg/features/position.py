@@ -16,7 +16,9 @@ SCALES = (2, 4, 8)
 def describe_position_at(view: View, points: Coordinates) -> np.ndarray:
     """The place of some of a view's pixels, and then each scale's slopes."""
     axes = zip(points, view.block.origin, view.whole.block.shape, strict=True)
-    shares = [((np.float64(at) + start + 0.5) / end).astype(np.float32) for at, start, end in axes]
+    shares = [
+        ((at.astype(float) + start + 0.5) / end).astype(np.float32) for at, start, end in axes
+    ]
     return np.hstack([listed(shares), *(level.at(points) for level in view.derived(_slopes))])
 
 

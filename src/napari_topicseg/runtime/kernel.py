@@ -16,7 +16,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     Serial kernels that release the GIL run side by side in a thread pool, and leave the GUI alive.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
     compiled._cache = _LeanCache(function)
     return compiled
 
