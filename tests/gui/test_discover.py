@@ -4,6 +4,7 @@ from qtpy.QtCore import QPoint, Qt
 
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.gui import dialogs
+from napari_topicseg.gui.widgets.naming import NameBox
 
 
 def test_ticked_topics_are_merged_and_named_and_not_replaced_unasked(bench, qtbot, monkeypatch):
@@ -48,6 +49,23 @@ def test_ticked_topics_are_merged_and_named_and_not_replaced_unasked(bench, qtbo
     monkeypatch.setattr(dialogs, "confirm_loss", refusal := Mock(return_value=False))
     view.run.click()
     assert refusal.called and not workspace.topics.activity.busy
+
+
+def test_a_typed_name_is_completed_only_when_the_user_chooses(bench, qtbot):
+    bench.workspace.classes.add("cell wall")
+    qtbot.addWidget(box := NameBox(bench.workspace, "", take := Mock()))
+    box.show()
+    box.activateWindow()
+    qtbot.waitUntil(box.field.hasFocus)
+    popup = box.field.completer().popup()
+    for keys in ([Qt.Key.Key_Return], [Qt.Key.Key_Down, Qt.Key.Key_Return]):
+        box.field.setFocus()
+        qtbot.keyClicks(box.field, "cell")
+        for key in keys:
+            qtbot.keyClick(popup, key)
+        bench.settle()
+        assert box.field.text() == ""
+    assert [each.args for each in take.call_args_list] == [("cell",), ("cell wall",)]
 
 
 def test_topics_that_arrive_behind_another_tab_leave_the_segmentation_on_show(bench):

@@ -29,7 +29,11 @@ def merge_levels(labels: np.ndarray, features: np.ndarray, counts: Sequence[int]
 def _join(
     first: np.ndarray, second: np.ndarray, means: np.ndarray, areas: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """A border's cost is brought up to date only when it is the cheapest, and then waits anew."""
+    """A border's cost is brought up to date only when it is the cheapest, and then waits anew.
+
+    So a cost that has fallen is noticed late, and the result differs a little from the exact rule
+    of `atoms`, whose time grows with the square of the number of regions.
+    """
     parent, left = np.arange(len(areas)), len(areas)
     roots = np.empty((len(counts), len(areas)), np.int64)
     heap = [(ward_cost(means, areas, first[e], second[e]), e) for e in range(len(first))]

@@ -132,13 +132,14 @@ class Discovery:
         order = np.argsort(self.divergence_from(topic), kind="stable")
         return order[np.sort(np.unique(self.image[order], return_index=True)[1])]
 
-    def fits(self, topic: int | Sequence[int], segments: np.ndarray) -> np.ndarray:
-        """Which of these segments are of a topic or a group.
+    def fits(
+        self, topic: int | Sequence[int], segments: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """Which of these segments, or of all, are of a topic or a group.
 
         No other topic explains them better, and the maps, if any, give it `PURITY` of their area.
         """
-        topics, segments = np.atleast_1d(topic), np.asarray(segments, np.intp)
-        divergence = self.divergence[segments]
+        topics, divergence = np.atleast_1d(topic), self.divergence[segments]
         own = divergence[:, topics].min(axis=1)
         nearest = np.isfinite(own) & (own <= divergence.min(axis=1))
         if self.makeup is None:

@@ -6,8 +6,12 @@ import pytest
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.errors import Cancelled
 from napari_topicseg.ldmrf.history import CORRECTION
-from napari_topicseg.ldmrf.model_file import load_model
+from napari_topicseg.ldmrf.model_file import load_model, save_model
+from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.discovering import topics as topics_module
+from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.painting.named import NamedExamples, TopicPoints
+from napari_topicseg.workspace.segmenting.named_review import NamedReview
 
 
 def discover(user, topics):
@@ -52,6 +56,36 @@ def test_a_stroke_corrects_the_named_result_and_stays_a_correction(named):
     named.naming.name([named.sky], "air")
     assert named.wait().learning.model.legend.names == ("grass", "air")
     assert corrections(named) == 18
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+def test_a_name_that_the_result_bears_out_leaves_the_model_as_it_is(user, tmp_path, loaded):
+    digest = user.train().learning.model.digest
+    if loaded:
+        save_model(user.learning.model, tmp_path / "kept.model")
+        user.canvas.undo()
+        user.canvas.undo()
+        user.wait().learning.load(tmp_path / "kept.model")
+    discover(user.wait(), 2).learning.set_live(True)
+    user.naming.name([user.topic_map.topic_at(3, 30)], "sky")
+    assert (user.wait().learning.model.digest, user.learning.stale) == (digest, False)
+    user.naming.name([user.topic_map.topic_at(45, 30)], "lawn")
+    assert user.wait().prediction.labels[45, 1] == user.classes.named("lawn").value
+
+
+def test_a_review_keeps_missed_topics_whole_and_gives_unnamed_classes_examples(user):
+    model, image = user.train().learning.model, user.current.image
+    examples, unnamed = np.zeros((2, *image.shape()), np.uint8)
+    # The horizon is at row 16. Both topics are named sky, and the second lies mostly on grass.
+    examples[[2, 6, 30], :8], examples[[6, 30, 34], 8:16], unnamed[2::4, 32:] = 1, 2, 1
+    points = {image.name: TopicPoints(*map(LabelSnapshot.of, (examples, unnamed)))}
+    named = NamedExamples("key", {1: 1, 2: 1}, lambda job: points)
+    review = NamedReview.of(model, named, [image], Job())
+    mask = review.masks({1, 2}, Job())[image.name][...]
+    examples[30, :8] = 0
+    assert review.missed == [2]
+    assert np.array_equal(mask == 1, examples > 0)
+    assert (mask == 2).any() and unnamed[mask == 2].all() and not (mask[:16] == 2).any()
 
 
 def test_the_model_outlives_the_names_when_topics_are_found_again(named):

@@ -1,10 +1,12 @@
 from functools import partial
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
 from napari_topicseg.collection.images.display import to_rgb
+from napari_topicseg.discovery.maps import topic_map
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.objects.numbered import Found
@@ -15,6 +17,7 @@ from napari_topicseg.workspace.discovering.segment_tiles import (
     segment_tile,
     stretched,
 )
+from napari_topicseg.workspace.discovering.segments import Segments
 
 
 @pytest.fixture
@@ -36,6 +39,7 @@ def test_candidates_hold_each_segments_rank_within_the_image(found):
     assert np.array_equal(found.wait().candidates.picture, ranks[3])
     hint = found.candidates.describe(5, 5)
     assert hint.startswith(f"Rank {ranks[3, 5, 5]} of {len(ours)} here")
+    assert f"{discovery.folder_rank(0)[maps[3, 5, 5]]} of {len(discovery.area)} in the" in hint
     assert f"K = {discovery.cuts[3].k}" in hint
 
 
@@ -63,6 +67,20 @@ def test_filling_steps_to_larger_segments_and_spares_strokes(found):
     assert found.paint.counts == {2: 56}
 
 
+def core_of(user, segment):
+    topics = topic_map(user.topics.discovery, user.current.image)
+    return user.wait().candidates.segments.core(segment, topics)
+
+
+def test_a_segments_core_lacks_its_rim_and_what_is_of_another_topic():
+    atoms, topics = np.zeros((2, 60, 60), np.uint8)
+    atoms[10:50, 10:58], topics[:, 50:] = 1, 1
+    segments = Segments(Mock(cut=[0, 0]), atoms, np.array([[0, 1]]))
+    # Two pixels off each side are 19% of the square, and three are 28%.
+    assert ndimage.find_objects(segments.core(1, topics) * 1) == [(slice(12, 48), slice(12, 48))]
+    assert segments.core(1, None)[30, 53]
+
+
 def test_proposals_spare_strokes_and_undo_in_one_step(found):
     first, second = map(int, found.topics.rankings[0][:2])
     found.go(found.topics.image_of(first).name)
@@ -73,7 +91,7 @@ def test_proposals_spare_strokes_and_undo_in_one_step(found):
     found.proposals.accept("thing")
     assert found.topics.image_of(second).name not in found.wait().paint.masks
     assert len(found.paint.masks) == 4
-    inside = found.topics.discovery.segment_mask(found.current.image, first)
+    inside = core_of(found, first)
     assert (found.canvas.labels[:, ::2] == 1).all()
     assert np.array_equal(found.canvas.labels[:, 1::2], 2 * inside[:, 1::2])
     found.classes.undo()
@@ -137,7 +155,7 @@ def test_a_picked_segment_brings_its_like_and_two_of_one_image_are_both_painted(
     here = [n for n in alike if found.topics.image_of(n) == found.current.image][:2]
     found.proposals.tick(here)
     found.proposals.accept("sky")
-    one, other = (discovery.segment_mask(found.current.image, n) for n in here)
+    one, other = (core_of(found, n) for n in here)
     assert np.array_equal(found.wait().canvas.labels[...], one | other)
     assert (found.proposals.open, found.proposals.ticked) == (True, set())
 

@@ -72,7 +72,6 @@ class NameBox(QWidget):
             old.deleteLater()
         completer = QCompleter(list(self._paint.legend.names), self)
         completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-        completer.setCompletionMode(QCompleter.CompletionMode.InlineCompletion)
         self.field.setCompleter(completer)
         self.needs(self._missing)
 

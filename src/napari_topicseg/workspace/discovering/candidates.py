@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from psygnal import Signal
 
+from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.tree import Group
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.discovering.segments import Segments
@@ -30,12 +31,13 @@ class Candidates:
         self.count = 0
         self.activity = jobs.activity(quiet=True)
         self._current, self._topics, self._jobs = current, topics, jobs
-        self._drawing = jobs.activity(quiet=True)
+        self._drawing, self._ranking = jobs.activity(quiet=True), jobs.activity(quiet=True)
         self._outlined: int | None = None
         self._objections: set[str] = set()
         self._group: Group = ()
         self._ranks: np.ndarray | None = None
-        self._folder_ranks: tuple[object, np.ndarray] | None = None
+        self._folder_ranks: np.ndarray | None = None
+        self._ranked: tuple[Discovery | None, Group] = (None, ())
         current.changed.connect(self._load)
         current.looked.connect(self._load)
         topics.found.connect(self._start_again)
@@ -90,13 +92,13 @@ class Candidates:
             return ""
         cut = int(ranks[:, atom].argmin()) if self.cut is None else self.cut
         discovery, segment = segments.discovery, segments.table[cut, atom]
-        if not self._folder_ranks or self._folder_ranks[0] != (discovery, group):
-            self._folder_ranks = (discovery, group), discovery.folder_rank(group)
-        folder, divergence = self._folder_ranks[1], discovery.divergence[segment, group].min()
+        folder, divergence = self._folder_ranks, discovery.divergence[segment, group].min()
+        in_folder = (
+            "" if folder is None else f", {folder[segment]:,} of {len(folder):,} in the folder"
+        )
         k, scale = discovery.cuts[cut]
         return (
-            f"Rank {ranks[cut, atom]} of {len(segments.ids)} here, "
-            f"{folder[segment]:,} of {len(folder):,} in the folder. "
+            f"Rank {ranks[cut, atom]} of {len(segments.ids)} here{in_folder}. "
             f"Divergence {f'{divergence:.2f}' if np.isfinite(divergence) else 'unknown'}, "
             f"K = {k} at {scale} px."
         )
@@ -130,7 +132,18 @@ class Candidates:
         self._ranks = self.segments.ranks(group) if self.segments and group else None
         self._draw()
 
+    def _rank_folder(self) -> None:
+        discovery, group = self._topics.discovery, self._group
+        if (discovery, group) != self._ranked:
+            self._ranking.cancel()
+            self._ranked, self._folder_ranks = (discovery, group), None
+            if discovery and group:
+                keep = partial(setattr, self, "_folder_ranks")
+                self._ranking.start("Ranking", lambda job: discovery.folder_rank(group), keep)
+
     def _draw(self) -> None:
+        if self.shaded:
+            self._rank_folder()
         segments, ranks = self.segments, self._ranks if self.shaded else None
         outlined = self.outlined
         if segments and (ranks is not None or outlined is not None):

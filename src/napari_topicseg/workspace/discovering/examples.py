@@ -14,6 +14,7 @@ from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
+from napari_topicseg.workspace.painting.named import TopicPoints
 
 MOST_IMAGES = 160
 _MOST_PIXELS = 30_000_000
@@ -22,21 +23,21 @@ _SPACING = 4
 
 
 class TopicExamples:
-    """Called in a job, it gives sparse masks by image name. `values` has each topic's class."""
+    """Called in a job, it gives the points by image name. `values` has each topic's class."""
 
     def __init__(
         self, read: Callable[[], Discovery], images: Mapping[str, Image], values: Mapping[int, int]
     ) -> None:
         self._read, self._images, self._values = read, images, values
-        self._masks: dict[str, LabelSnapshot] = {}
+        self._points: dict[str, TopicPoints] = {}
         self._lock = threading.Lock()
 
-    def __call__(self, job: Job) -> dict[str, LabelSnapshot]:
+    def __call__(self, job: Job) -> dict[str, TopicPoints]:
         with job.holding(self._lock):
-            self._masks = self._masks or self._find(job)
-            return self._masks
+            self._points = self._points or self._find(job)
+            return self._points
 
-    def _find(self, job: Job) -> dict[str, LabelSnapshot]:
+    def _find(self, job: Job) -> dict[str, TopicPoints]:
         discovery = self._read()
         values = {n: value for n, value in self._values.items() if 0 <= n < discovery.topics}
         table = np.zeros(256, np.uint8)
@@ -45,9 +46,10 @@ class TopicExamples:
         task = partial(_examples, discovery, table, fitting)
         images = self._chosen(discovery, list(values))
         found = job.map("Reading the named topics", task, images, local=True)
-        if not (masks := {image.name: mask for image, mask in found if mask.chunks}):
+        points = {image.name: each for image, each in found}
+        if not any(each.examples.chunks for each in points.values()):
             raise TopicsegError("The named topics are in none of these images. Discover again.")
-        return masks
+        return points
 
     def _chosen(self, discovery: Discovery, topics: list[int]) -> list[Image]:
         """The topics take turns to choose their next best image."""
@@ -61,13 +63,13 @@ class TopicExamples:
 def _fitting(discovery: Discovery, table: np.ndarray, value: int) -> np.ndarray:
     """Which segments fit a class's topics. All count if none does, as for a very thin class."""
     topics = (np.flatnonzero(table == value) - 1).tolist()
-    fits = discovery.fits(topics, np.arange(len(discovery.area)))
+    fits = discovery.fits(topics)
     return fits if fits.any() else ~fits
 
 
 def _examples(
     discovery: Discovery, table: np.ndarray, fitting: Mapping[int, np.ndarray], image: Image
-) -> LabelSnapshot:
+) -> TopicPoints:
     """Of each named topic, the surer half, where it lies in a segment that fits its class."""
     if not discovery.covers(image):
         raise UnusableFile(f"The topic map of {image.name}", "the image has changed")
@@ -76,8 +78,9 @@ def _examples(
     topics, sureness = whole[lattice], topic_sureness(discovery, image)[lattice]
     atoms, segments = discovery.regions(image, full_size=False)
     atoms = cv2.resize(atoms, whole.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[lattice]
-    mask = np.zeros_like(whole)
+    mask, unnamed = np.zeros_like(whole), np.zeros_like(whole)
+    unnamed[lattice] = (topics > 0) & (table[topics] == 0)
     for topic in np.intersect1d(topics, np.flatnonzero(table)):
         inside, fits = topics == topic, fitting[table[topic]][segments].any(axis=0)[atoms]
-        mask[lattice][inside & fits & (sureness >= np.median(sureness[inside]))] = table[topic]
-    return LabelSnapshot.of(mask).summarised()
+        mask[lattice][inside & fits & (sureness >= np.median(sureness[inside]))] = topic
+    return TopicPoints(LabelSnapshot.of(mask).summarised(), LabelSnapshot.of(unnamed))

@@ -86,6 +86,6 @@ class Naming:
         values = {n: each.value for n, each in classes.items() if each and manifest.maps}
         key = digest(manifest.maps, list(values.items())) if values else ""
         if key != self.examples.key:
-            masks = TopicExamples(self._topics.read, self._catalogue.by_name, values)
-            self.examples = NamedExamples(key, frozenset(values.values()), masks)
+            points = TopicExamples(self._topics.read, self._catalogue.by_name, values)
+            self.examples = NamedExamples(key, {n + 1: v for n, v in values.items()}, points)
             self.changed.emit(self.examples)

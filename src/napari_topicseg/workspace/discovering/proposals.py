@@ -7,6 +7,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.discovery.maps import topic_map
 from napari_topicseg.errors import TopicsegError, UnusableFile
 from napari_topicseg.runtime.job import Job
 from napari_topicseg.workspace.discovering.alike import Alike
@@ -61,7 +62,7 @@ class Proposals:
         self.changed.emit()
 
     def accept(self, name: str) -> None:
-        """Paint the ticked segments as a class, wherever there is no paint yet, as one step."""
+        """Paint the ticked segments' cores as a class, where there is no paint yet, as one step."""
         discovery, ticked = self._topics.discovery, self.ticked
         if discovery is None or not (ticked and name.strip()):
             return
@@ -73,7 +74,9 @@ class Proposals:
             if not discovery.covers(image):
                 raise UnusableFile(f"A segment of {image.name}", "the image has changed")
             segments = Segments(discovery, *discovery.regions(image))
-            return LabelSnapshot.of(np.maximum.reduce(list(map(segments.mask, wanted[image]))))
+            topics = topic_map(discovery, image) if discovery.has_maps else None
+            cores = [segments.core(segment, topics) for segment in wanted[image]]
+            return LabelSnapshot.of(np.logical_or.reduce(cores).view(np.uint8))
 
         def work(job: Job) -> dict[Image, LabelSnapshot]:
             return dict(job.map("Painting the segments", extent, list(wanted), local=True))

@@ -111,12 +111,13 @@ class Learning:
     def refit(self, *, afresh: bool = False) -> Refit:
         """What a job needs in order to learn the present paint."""
         training, model = self.training, self.model
-        shown = self.preview.value or (Trained(training, model) if training and model else None)
-        key = self.preview.key if self.preview.value else self._model.key
-        shown, model = (None, None) if afresh else (shown, model)
-        renamed = shown is not None and _names_in(key) != self.named.key
+        last = Trained(training, model) if training and model else None
+        shown = self.preview.value or last
+        keys = [each.key for each in (self.preview, self._model) if each.value]
+        shown, last = (None, None) if afresh else (shown, last)
+        renamed = shown is not None and any(_names_in(key) != self.named.key for key in keys)
         labels = self._paint.snapshot
-        return Refit(self.trainer, labels, shown, self.trainings, self.named, renamed, model)
+        return Refit(self.trainer, labels, shown, self.trainings, self.named, renamed, last)
 
     def set_named(self, named: NamedExamples) -> None:
         if named.key != self._named.key:
