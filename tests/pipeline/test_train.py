@@ -1,9 +1,11 @@
 """Whole runs of training and segmenting, on planted textures."""
 
 import gc
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.ImageFile
 import pytest
 import tifffile
 from scipy import ndimage
@@ -247,3 +249,15 @@ def test_training_can_be_cancelled_at_each_stage(planted):
         job.on_progress = lambda now, job=job, stage=stage: now.stage == stage and job.cancel()
         with pytest.raises(topicseg.Cancelled):
             topicseg.train(images, strokes, job=job)
+
+
+def test_a_small_collection_is_decoded_once(planted_folder, monkeypatch):
+    decoded, load = [], PIL.ImageFile.ImageFile.load
+    monkeypatch.setattr(
+        PIL.ImageFile.ImageFile,
+        "load",
+        lambda file: (file.tile and decoded.append(Path(file.filename)), load(file))[1],
+    )
+    topicseg.train("images", "strokes")
+    images = [path.name for path in decoded if path.parent.name == "images"]
+    assert sorted(images) == [f"{n}.png" for n in range(6)]

@@ -37,6 +37,8 @@ __all__ = [
 
 # Raised whenever a model's masks change. It names cached results, and an export's finished blocks.
 _STAGE = "segmentation-4"
+# An image of no more than this is decoded once, for its pixels and for where it has no data.
+_DECODED_BYTES = 4_000_000
 # Overviews are small, and go when their model does.
 _overviews: WeakKeyDictionary[Model, dict[tuple[object, ...], Overview]] = WeakKeyDictionary()
 
@@ -83,7 +85,7 @@ def segment(
         return _stacked([segment(model, *pair, probabilities=probabilities) for pair in pairs])
 
     def compute() -> Arrays:
-        view = View(model.extractor, image)
+        view = View(model.extractor, image.in_memory(_DECODED_BYTES))
         shaped = None if paint is None else paint.reshape(view.image_shape)
         with single_threaded():
             found = predict(model, view, shaped, probabilities=probabilities)

@@ -1,6 +1,6 @@
 """The part of training that needs no labels: channels, vocabularies, and a pool of sites."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -43,6 +43,8 @@ _POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
 # The descriptors of a sample with no more sites than this are kept for the pool, unless they would
 # have to travel back from a cluster.
 _KEPT_SITES = 150_000
+# Images that take no more than this in all are decoded only once for the pool.
+_DECODED_BYTES = 64 << 20
 # A slide or a large volume is known by a few windows of this size, and a few of its blocks.
 _WINDOW, _WINDOWS, _BLOCKS = (16, 512, 512), 16, 6
 
@@ -61,6 +63,7 @@ class Survey:
     def __init__(self, images: Sequence[Image], settings: TrainSettings, job: Job) -> None:
         self.settings = settings
         self._described: dict[FeatureExtractor, dict[Image, View]] = {}
+        self._decoded: dict[Image, Image] = {}
         self._images = shuffled_by_content(images, settings.seed, job)
         self.depth = usual_depth(self._images, job)
         if not self.depth and any(len(image.z_planes()) > 1 for image in images):
@@ -103,7 +106,7 @@ class Survey:
         pixels = sum(prod(image.levels[0]) for image in sample)
         keep = job.executor is None and pixels <= _KEPT_SITES * cell
         draw = partial(_draw_descriptors, blank, self.modalities, settings.seed, count, keep)
-        found = dict(job.map("Sampling the images", draw, sample))
+        found = dict(job.map("Sampling the images", draw, self._at_hand(sample)))
         drawn = [each for each, _ in found.values()]
         side = min(self.usual_shape) / reduction
         coders: dict[str, Coder] = {
@@ -128,7 +131,8 @@ class Survey:
         count = -(-int(np.clip(fitting, 1, _BLOCKS)) // len(images))
         describe = partial(_sites_of, extractor, self.settings.seed, count)
         kept = self._described.pop(extractor, {})
-        rest = [image for image in images if image not in kept]
+        rest = self._at_hand([image for image in images if image not in kept])
+        self._decoded = {}
         encode = partial(_kept_sites, extractor, kept)
         found = dict(job.map(None, encode, [each for each in images if each in kept], local=True))
         found |= job.map("Describing images", describe, rest)
@@ -146,6 +150,9 @@ class Survey:
         """Free the descriptors that were kept in case a pool is wanted at another scale."""
         for other in self._described.keys() - {but}:
             self._described.pop(other, None)
+
+    def _at_hand(self, images: Sequence[Image]) -> list[Image]:
+        return [self._decoded.get(image, image) for image in images]
 
     def _first(self, count: int, pixels: float, job: Job) -> list[Image]:
         """The first images with sound headers, up to `count` or, after three, `pixels` in all."""
@@ -165,13 +172,19 @@ class Survey:
     def _look(self, job: Job) -> dict[Image, _Look]:
         """Decode as many images as a pool can hold. Those that fail leave the survey."""
         while sample := self._first(len(self._images), _POOL_PIXELS, job):
-            look = partial(_look_at, self.settings.seed, self._choice)
+            look: Callable[[Image], _Look] = partial(_look_at, self.settings.seed, self._choice)
+            if job.executor is None:
+                look = partial(self._keep_decoded, look, _DECODED_BYTES / len(sample))
             looks = dict(job.map("Reading images", look, sample))
             damaged = set(sample) - looks.keys()
             self._images = [image for image in self._images if image not in damaged]
             if looks:
                 return looks
         raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
+
+    def _keep_decoded(self, look: Callable[[Image], _Look], room: float, image: Image) -> _Look:
+        self._decoded[image] = image.in_memory(room)
+        return look(self._decoded[image])
 
     def _any_colour(self, images: Sequence[Image], job: Job) -> bool:
         is_colour = partial(_is_colour, self._choice)

@@ -193,3 +193,13 @@ def test_the_axes_that_are_shown_can_be_typed_back(axes, shape, rgb):
     assert (same.axes, same.rgb, same.alpha, same.planes) == (axes, rgb, False, stated.planes)
     with pytest.raises(TopicsegError, match="don't fit"):
         stated.overruled(Overrides.parse(f"Q{axes[1:]}", None))
+
+
+def test_an_image_in_memory_reads_as_its_file_does(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", DATA, photometric="rgb", metadata={"axes": "ZYXS"})
+    (image,) = topicseg.open_images(tmp_path / "a.tif")
+    held, plane = image.in_memory(DATA.nbytes), image.z_planes()[3]
+    assert held == image and np.shares_memory(held.read(), held.read())
+    assert image.in_memory(DATA.nbytes - 1) is image and plane.in_memory(DATA.nbytes) is plane
+    assert np.array_equal(held.z_planes()[3].read(), DATA[3:4])
+    assert all(np.array_equal(held.read(region), DATA[region]) for region in regions(DATA.shape))

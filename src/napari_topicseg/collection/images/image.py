@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
+from math import prod
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -73,6 +74,8 @@ class Image:
     """The places of its channels among the source's, if it has only some of them."""
     limits: Brightness | None = field(default=None, compare=False)
     """Those of its collection, if they have been measured."""
+    decoded: np.ndarray | None = field(default=None, compare=False, repr=False)
+    """The whole volume's stored values, if it is `in_memory`."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         image = self.source.portable(self)
@@ -208,9 +211,18 @@ class Image:
         """As `read`, but with opacity, and with no palette or colour space applied."""
         dataset, depth = self.dataset, range(self.z or 0, len(self.numbers))[: len(self._own)]
         depth = depth[region[0]]
+        region = slice(depth.start, depth.stop, depth.step), *region[1:]
+        if self.decoded is not None and not level:
+            return self.decoded[region]
         with self.source.reading(self.name):
-            part = slice(depth.start, depth.stop, depth.step)
-            return dataset.read(self.position, (part, *region[1:]), level)
+            return dataset.read(self.position, region, level)
+
+    def in_memory(self, most_bytes: float) -> "Image":
+        """An equal image that is decoded only once, if it is a whole volume and no larger."""
+        dataset = self.dataset
+        size = prod(dataset.shape()) * dataset.extent("CS") * dataset.levels[0].dtype.itemsize
+        fits = self.is_file and len(self._own) == len(self.numbers) and size <= most_bytes
+        return replace(self, decoded=self.stored()) if fits else self
 
     def raster(self, region: Region = WHOLE) -> Raster:
         """A plane's stored numbers, palette and opacity, as a mask needs them."""
