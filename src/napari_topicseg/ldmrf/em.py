@@ -94,7 +94,8 @@ def expect(
         None if have_words(parameters.evidence.weights) else -(-_INFERRED_SITES // len(documents))
     )
     task = partial(_expect_one, parameters, most, seed)
-    batches = [documents[start : start + 8] for start in range(0, len(documents), 8)]
+    size = min(8, -(-len(documents) // (4 * job.workers)))
+    batches = [documents[start : start + size] for start in range(0, len(documents), size)]
     done = job.map(None, lambda batch: [task(each) for each in batch], batches, local=True)
     samples, gammas = zip(*(each for _, batch in done for each in batch), strict=True)
     return Samples.join(samples), np.array(gammas)
