@@ -1,9 +1,9 @@
 """The pixels that named topics give to training."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from itertools import chain, zip_longest
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -17,6 +17,8 @@ from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.painting.named import TopicPoints
 
 MOST_IMAGES = 160
+# A name is given to a topic's best pictures. Further down its ranking, a topic holds other things.
+_IMAGES_PER_TOPIC = 12
 _MOST_PIXELS = 30_000_000
 # Examples are this far apart. A mask that covers its image would be taken for the exact truth.
 _SPACING = 4
@@ -43,19 +45,23 @@ class TopicExamples:
         table = np.zeros(256, np.uint8)
         table[[topic + 1 for topic in values]] = list(values.values())
         fitting = {value: _fitting(discovery, table, value) for value in set(values.values())}
-        task = partial(_examples, discovery, table, fitting)
-        images = self._chosen(discovery, list(values))
+        ranked = {topic + 1: self._ranked_images(discovery, topic) for topic in values}
+        best = {number: images[:_IMAGES_PER_TOPIC] for number, images in ranked.items()}
+        task = partial(_examples, discovery, table, fitting, best)
+        images = self._chosen(discovery, ranked.values())
         found = job.map("Reading the named topics", task, images, local=True)
         points = {image.name: each for image, each in found}
         if not any(each.examples.chunks for each in points.values()):
             raise TopicsegError("The named topics are in none of these images. Discover again.")
         return points
 
-    def _chosen(self, discovery: Discovery, topics: list[int]) -> list[Image]:
-        """The topics take turns to choose their next best image."""
-        turns = zip_longest(*(discovery.image[discovery.ranking(topic)] for topic in topics))
-        order = [n for n in dict.fromkeys(chain(*turns)) if n is not None]
-        order = [n for n in order if discovery.names[n] in self._images][:MOST_IMAGES]
+    def _ranked_images(self, discovery: Discovery, topic: int) -> list[int]:
+        ranked = discovery.image[discovery.ranking(topic)].tolist()
+        return [n for n in ranked if discovery.names[n] in self._images]
+
+    def _chosen(self, discovery: Discovery, ranked: Iterable[list[int]]) -> list[Image]:
+        """The topics take turns to choose. Images with no examples still give `unnamed` points."""
+        order = list(dict.fromkeys(chain(*zip(*ranked, strict=True))))[:MOST_IMAGES]
         count = np.searchsorted(discovery.shapes[order].prod(axis=1).cumsum(), _MOST_PIXELS) + 1
         return [self._images[discovery.names[n]] for n in order[:count]]
 
@@ -68,9 +74,16 @@ def _fitting(discovery: Discovery, table: np.ndarray, value: int) -> np.ndarray:
 
 
 def _examples(
-    discovery: Discovery, table: np.ndarray, fitting: Mapping[int, np.ndarray], image: Image
+    discovery: Discovery,
+    table: np.ndarray,
+    fitting: Mapping[int, np.ndarray],
+    best: Mapping[int, list[int]],
+    image: Image,
 ) -> TopicPoints:
-    """Of each named topic, the surer half, where it lies in a segment that fits its class."""
+    """Of each named topic, the surer half, where it lies in a segment that fits its class.
+
+    `best` has the images that each topic gives examples in, by its number on the map.
+    """
     if not discovery.covers(image):
         raise UnusableFile(f"The topic map of {image.name}", "the image has changed")
     lattice = (slice(_SPACING // 2, None, _SPACING),) * 2
@@ -80,7 +93,8 @@ def _examples(
     atoms = cv2.resize(atoms, whole.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[lattice]
     mask, unnamed = np.zeros_like(whole), np.zeros_like(whole)
     unnamed[lattice] = (topics > 0) & (table[topics] == 0)
-    for topic in np.intersect1d(topics, np.flatnonzero(table)):
+    here = [topic for topic, images in best.items() if discovery.index_of(image) in images]
+    for topic in np.intersect1d(topics, here).astype(int):
         inside, fits = topics == topic, fitting[table[topic]][segments].any(axis=0)[atoms]
         mask[lattice][inside & fits & (sureness >= np.median(sureness[inside]))] = topic
     return TopicPoints(LabelSnapshot.of(mask).summarised(), LabelSnapshot.of(unnamed))
