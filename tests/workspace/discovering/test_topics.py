@@ -76,9 +76,9 @@ def test_a_segments_core_lacks_its_rim_and_what_is_of_another_topic():
     atoms, topics = np.zeros((2, 60, 60), np.uint8)
     atoms[10:50, 10:58], topics[:, 50:] = 1, 1
     segments = Segments(Mock(cut=[0, 0]), atoms, np.array([[0, 1]]))
-    # Two pixels off each side are 19% of the square, and three are 28%.
-    assert ndimage.find_objects(segments.core(1, topics) * 1) == [(slice(12, 48), slice(12, 48))]
-    assert segments.core(1, None)[30, 53]
+    # Five pixels off each side are 44% of the square, and six are 51%.
+    assert ndimage.find_objects(segments.core(1, topics) * 1) == [(slice(15, 45), slice(15, 45))]
+    assert segments.core(1, None)[30, 50]
 
 
 def test_proposals_spare_strokes_and_undo_in_one_step(found):

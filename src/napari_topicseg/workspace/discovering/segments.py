@@ -9,8 +9,6 @@ import numpy as np
 from napari_topicseg.discovery.result import Discovery
 from napari_topicseg.discovery.tree import Group
 
-_RIM = 0.25
-
 
 @dataclass(frozen=True, eq=False)
 class Segments:
@@ -46,7 +44,7 @@ class Segments:
         return self.spread(self._atoms_of(segment) * np.uint8(value))
 
     def core(self, segment: int, topics: np.ndarray | None) -> np.ndarray:
-        """The part of a segment that has its commonest topic on a map, less the outer quarter.
+        """The inner half of the part of a segment that has its commonest topic on a map.
 
         A segment that looks right in a small picture may hold bits of other things, and its
         border is only roughly theirs.
@@ -55,7 +53,7 @@ class Segments:
         if topics is not None:
             inside &= topics == np.bincount(topics[inside > 0], minlength=1).argmax()
         depth = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_3)
-        return depth >= np.quantile(depth[inside > 0], _RIM) if inside.any() else inside > 0
+        return depth >= np.median(depth[inside > 0]) if inside.any() else inside > 0
 
     def spread(self, per_atom: np.ndarray) -> np.ndarray:
         """A value for each atom, as a value for each pixel."""
