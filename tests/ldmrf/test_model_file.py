@@ -6,9 +6,7 @@ import pytest
 
 import napari_topicseg as topicseg
 from napari_topicseg.errors import TopicsegError
-from napari_topicseg.ldmrf.evidence import Residual
 from napari_topicseg.ldmrf.model_file import FORMAT, load_model, save_model
-from napari_topicseg.ldmrf.network import Perceptron
 
 
 @pytest.fixture
@@ -42,18 +40,6 @@ def test_a_model_comes_back_as_it_was(planted, preset, tmp_path, monkeypatch):
     assert (loaded.explain(), loaded.estimate) == (model.explain(), model.estimate)
     assert loaded.digest == model.digest
     np.testing.assert_array_equal(topicseg.apply(loaded, images), masks)
-
-
-def test_a_residual_with_no_gate_adds_to_two_fifths_of_the_experts(planted_model, path):
-    rng, coders = np.random.default_rng(0), planted_model.extractor.coders
-    widths = {name: len(coder.mean) for name, coder in coders.items()}
-    shapes = (sum(widths.values()) + 1, 8), (9, 4), (5, len(planted_model.legend))
-    network = Perceptron(tuple(rng.standard_normal(shape, np.float32) for shape in shapes))
-    save_model(planted_model.with_residual(Residual(network, widths)), path)
-    codes = {name: rng.integers(-99, 99, (20, n), np.int16) for name, n in widths.items()}
-    experts = planted_model.parameters.evidence.of_experts(codes)
-    expected = 0.4 * experts + network(np.hstack(list(codes.values())))
-    np.testing.assert_allclose(load_model(path).parameters.evidence(codes), expected, atol=1e-4)
 
 
 def test_a_newer_format_is_refused_by_name(path):

@@ -30,13 +30,6 @@ def test_weights_are_in_the_likeliest_ratio_and_noise_is_dropped():
     assert weights["strong"] / weights["weak"] == pytest.approx(best[0] / best[1], rel=0.05)
 
 
-def test_misleading_paint_does_not_take_the_weight_from_the_better_modality():
-    tried = trial(sharp=4, blunt=1)
-    clean = tried.best_weights()
-    tried.evidence["sharp"][:240] = np.roll(tried.evidence["sharp"][:240], 1, axis=1) * 2
-    assert tried.best_weights()["sharp"] > 0.8 * clean["sharp"]
-
-
 def test_the_held_out_score_runs_from_chance_to_one():
     tried = trial(sure=20, noise=0)
     assert tried.mean_iou({"sure": 1}) == 1

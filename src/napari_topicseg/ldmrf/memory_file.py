@@ -18,8 +18,6 @@ from napari_topicseg.runtime.archive import Arrays, Members
 # How many features or hidden units a layer may have.
 WIDTHS = range(1, 1 << 15)
 _ANY = range(1 << 31)
-# A residual that was saved with no output for scaling the experts' evidence scales it by this.
-_UNGATED_SCALE = 0.4
 
 
 def memory_parts(memory: Memory) -> tuple[dict[str, Any], Arrays]:
@@ -73,9 +71,7 @@ def read_memory(
     return Memory(histories, examples, rehearsal, inheritance, stored.stale)
 
 
-def read_network(
-    members: Members, folder: str, width: int, outputs: int | range, depth: int
-) -> Perceptron:
+def read_network(members: Members, folder: str, width: int, outputs: int, depth: int) -> Perceptron:
     layers: list[np.ndarray] = []
     for n, name in enumerate(LAYER_NAMES[:depth], 1):
         inputs = layers[-1].shape[1] if layers else width
@@ -89,12 +85,7 @@ def read_residual(
 ) -> Residual | None:
     if f"{folder}/first" not in members:
         return None
-    outputs = range(classes, classes + 2)
-    *hidden, last = read_network(members, folder, sum(widths.values()), outputs, 3).layers
-    if last.shape[1] == classes:
-        last = np.pad(last, [(0, 0), (0, 1)])
-        last[-1, -1] = np.arctanh(_UNGATED_SCALE - 1)
-    return Residual(Perceptron((*hidden, last)), widths)
+    return Residual(read_network(members, folder, sum(widths.values()), classes + 1, 3), widths)
 
 
 def _read_history(

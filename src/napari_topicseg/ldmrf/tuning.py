@@ -15,14 +15,12 @@ from napari_topicseg.runtime.job import Job
 FOLDS = 3
 # Held-out paint from other images asks for timid evidence, under which θ swallows rare classes.
 # So the weights that it finds are made bolder, to a sum between these bounds.
-_BOLDNESS, TOTAL_WEIGHT, MOST_WEIGHT = 1.8, 1.3, 2.2
+_BOLDNESS, TOTAL_WEIGHT, MOST_WEIGHT = 2.2, 1.3, 2.2
 
 _STEPS = 120
 _MOST_POINTS = 6000
 _LEAST_SHARE = 0.12
 _PULL_TO_EQUAL = 0.02
-# This share of the paint may be wrong or untypical, and is taken to have any class.
-_MISLEADING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,11 +123,9 @@ def _likeliest(evidence: np.ndarray, classes: np.ndarray, balance: np.ndarray) -
     evidence = evidence - evidence[:, np.arange(len(classes)), classes, None]
     evidence = np.ascontiguousarray(evidence.transpose(0, 2, 1))
     equal = np.full(len(evidence), 0.5 / len(evidence))
-    weights, given = equal / 4, balance
+    weights = equal / 4
     for _ in range(12):
         posterior = softmax(np.tensordot(weights.astype(np.float32), evidence, 1), axis=0)
-        own = posterior[classes, np.arange(len(classes))]
-        balance = given * own / (own + _MISLEADING / len(posterior))
         expected = (evidence * posterior).sum(axis=1)
         spread = np.sqrt(posterior * balance, dtype=np.float32)
         centred = ((evidence - expected[:, None]) * spread).reshape(len(weights), -1)
