@@ -26,7 +26,7 @@ from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.train import Trainer
 
 SETS = ("msrc9", "street", "blood", "neurons", "superalloy", "nuclei")
-HABITS = ("thickest", "long", "one-class", "one-image", "sloppy")
+HABITS = ("thickest", "long", "one-class", "one-image", "sloppy", "broad")
 METHODS = ("ours", "afresh", "forest")
 
 
@@ -51,6 +51,11 @@ def long_strokes(truth, mask, rng):
     return strokes
 
 
+def broad_paint(truth, mask, rng):
+    """Every class is filled in with a large brush, which keeps 8 px from its edges."""
+    return truth * (ndimage.minimum_filter(truth, 17) == ndimage.maximum_filter(truth, 17))
+
+
 def habit_of(name, user, classes):
     def one_class(truth, mask, rng):
         return user.correct(truth * (truth == 2), mask, rng)
@@ -64,7 +69,8 @@ def habit_of(name, user, classes):
             strokes[own] = (strokes[own].max() + rng.integers(classes - 1)) % classes + 1
         return strokes
 
-    return {"long": long_strokes, "one-class": one_class, "sloppy": sloppy}.get(name, user.correct)
+    habits = {"long": long_strokes, "one-class": one_class, "sloppy": sloppy, "broad": broad_paint}
+    return habits.get(name, user.correct)
 
 
 def on_a_plane(correct):
@@ -88,10 +94,11 @@ def by_plane(images, paint):
     }
 
 
-def ours(data, preset, go_on):
+def ours(data, preset, go_on, only=None):
     """A function from the paint to the masks of some images, which remembers its last model."""
     images = {Path(image.name).stem: image for image in open_images(data / "images")}
-    trainer, models = Trainer(list(images.values()), TrainSettings.preset(preset)), [None]
+    opened = [images[only]] if only else list(images.values())
+    trainer, models = Trainer(opened, TrainSettings.preset(preset)), [None]
 
     def segment(paint, stems):
         arrays = by_plane(images, paint)
@@ -144,6 +151,29 @@ def curve(user, data, segment, habit, most_scored):
     return np.array(scores)
 
 
+def alone(user, data, preset, go_on, habit, most_scored):
+    """Each of three images is all that is open. The curves on it, and on the scored images."""
+    first, _, scored = user.split(data)
+    curves, scored = [], scored[:most_scored]
+    for stem in sorted(first)[:3]:
+        segment, paint, scores = ours(data, preset, go_on, stem), first[stem], []
+        rng, truth = np.random.default_rng(0), user.truth_of(data, stem)
+        correct = habit_of(habit, user, int(paint.max()))
+        for _ in range(user.ROUNDS + 1):
+            masks = segment({stem: paint}, [stem, *scored])
+            scores.append([user.mean_iou(data, masks, stems) for stems in ([stem], scored)])
+            strokes = correct(truth, masks[stem], rng)
+            paint = np.where(strokes > 0, strokes, paint)
+        curves.append(scores)
+    return np.transpose(curves, (2, 0, 1))
+
+
+def print_curves(cells, curves):
+    """The mean of some curves, and the worst fall of any below its best so far."""
+    fall = (np.maximum.accumulate(curves, axis=1) - curves).max()
+    print_row(*cells, " ".join(f"{s:.3f}" for s in np.mean(curves, axis=0)), f"{fall:.3f}")
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -154,7 +184,10 @@ def main():
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS[:1])
     parser.add_argument("--preset", default="standard")
     parser.add_argument("--scored", type=int, help="score no more than this many images")
+    parser.add_argument("--alone", action="store_true", help="open only the image that is painted")
     options = parser.parse_args()
+    if options.alone and "forest" in options.methods:
+        parser.error("--alone is for our own methods")
     sys.path.append(str(options.data.parent / "tools"))
     import user
 
@@ -163,14 +196,15 @@ def main():
         data = options.data / name
         for method in options.methods:
             for habit in options.habits:
-                segment = (
-                    forest(data)
-                    if method == "forest"
-                    else ours(data, options.preset, method == "ours")
-                )
-                scores = curve(user, data, segment, habit, options.scored)
-                fall = (np.maximum.accumulate(scores) - scores).max()
-                print_row(name, method, habit, " ".join(f"{s:.3f}" for s in scores), f"{fall:.3f}")
+                ways = data, options.preset, method == "ours"
+                if options.alone:
+                    own, others = alone(user, *ways, habit, options.scored)
+                    print_curves((name, method, f"{habit}, on itself"), own)
+                    print_curves((name, method, f"{habit}, on others"), others)
+                else:
+                    segment = forest(data) if method == "forest" else ours(*ways)
+                    scores = curve(user, data, segment, habit, options.scored)
+                    print_curves((name, method, habit), [scores])
 
 
 if __name__ == "__main__":

@@ -51,3 +51,12 @@ def test_a_sample_has_distinct_pixels_that_stand_for_all_of_each_value():
     assert len(np.unique(indices)) == 103
     np.testing.assert_allclose(np.bincount(values, counts)[[0, 1, 9]], [0, 600, 3])
     assert indices[values == 1].mean() / 50 == pytest.approx(20, abs=2.5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_contact_is_the_share_of_ends_that_touch_another_value(shape, seed):
+    array = sparse(np.random.default_rng(seed), shape)
+    left, right = array[..., :-1], array[..., 1:]
+    ends = np.sum((left != right) & (left > 0)) + np.sum((left != right) & (right > 0))
+    touching = 2 * np.sum((left != right) & (left > 0) & (right > 0))
+    assert runs_of(array).contact == pytest.approx(touching / ends if ends else 1)

@@ -229,3 +229,33 @@ def test_36_flat_colours_are_told_apart():
     paint = [mask * ((abs(y - 16) < 3) & (abs(x - 16) < 11)) for mask in masks[:2]]
     found = topicseg.apply(topicseg.train(images, [*paint, None, None, None]), images[2:])
     assert topicseg.score(found, masks[2:]).total.mean_iou > 0.9
+
+
+def test_corrections_to_a_lone_image_do_not_harm_a_dimmer_one():
+    def grey(seed, exposure, debris):
+        """The debris has the brightness that cells have at two thirds of the exposure."""
+        _, mask, specks = scene(seed, debris)
+        light = exposure * (12 + 150 * (mask == 2) + 96 * specks)
+        return np.uint8(light + np.random.default_rng(seed).normal(0, 2, mask.shape))
+
+    (_, mask, specks), (_, truth, _) = scene(0), scene(1)
+    image, dim, paint = grey(0, 1, True), grey(1, 0.6, False), strokes_in(mask) * ~specks
+    first = topicseg.train([image], [paint])
+    later = topicseg.train([image], [paint + inner(specks)], start=first)
+    (before, dim_before), (after, dim_after) = (
+        np.array(topicseg.apply(model, [image, dim])) == 2 for model in (first, later)
+    )
+    assert before[specks].mean() > 0.6 > 0.3 > after[specks].mean()
+    assert dim_after[truth == 2].mean() > dim_before[truth == 2].mean() - 0.05 > 0.6
+
+
+def test_broad_paint_that_avoids_edges_is_no_mask_and_keeps_the_experts():
+    masks = [scene(n, debris=False)[1] for n in range(30, 38)]
+    images = [scene(n, debris=False)[0] for n in range(30, 38)]
+    broad = [np.uint8(inner(mask == 1, 1) + 2 * inner(mask == 2, 1)) for mask in masks]
+    start = topicseg.train(images, [*broad[:4], *[None] * 4])
+    assert start.estimate is None
+    assert topicseg.train(images, broad, start=start).with_residual(None).digest == start.digest
+    masked = topicseg.train(images, [*broad[:4], *masks[4:]], start=start)
+    assert masked.with_residual(None).digest != start.digest
+    assert masked.estimate > 0.9

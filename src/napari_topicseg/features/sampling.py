@@ -27,7 +27,7 @@ class Sampling:
     pixels, for those that don't state it. At 0, a volume is taken plane by plane.
 
     With `full_size_tokens`, DINOv2 sees images at no less than their own size. With
-    `detailed_tokens`, it also gives those of a middle layer.
+    `detailed_tokens`, it also gives those of a middle layer. `exposure` multiplies the pixels.
     """
 
     channels: int
@@ -40,6 +40,7 @@ class Sampling:
     depth: float = 0
     full_size_tokens: bool = False
     detailed_tokens: bool = False
+    exposure: float = 1
 
     @property
     def site_step(self) -> int:
@@ -59,9 +60,10 @@ class Sampling:
         if not self.channels:
             return image.pixels(self.limits)[region]
         if len(region) == 2:
-            return conform(image, self.channels, self.limits, (slice(None), *region), level)[0]
+            return self.read(image, (slice(None), *region), level)[0]
         depth, down, across = region
-        return conform(image, self.channels, self.limits, (depth, down, across), level)
+        pixels = conform(image, self.channels, self.limits, (depth, down, across), level)
+        return pixels if self.exposure == 1 else pixels * np.float32(self.exposure)
 
     def read_reduced(self, image: Image, region: Region, cell: Sequence[int]) -> np.ndarray:
         """The means of a region of the cells that are `cell` pixels long on each axis.

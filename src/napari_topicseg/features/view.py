@@ -322,4 +322,5 @@ def _tokens(view: View) -> np.ndarray:
         return view.original if prod(shape) <= _LARGE_PIXELS else _original(view)
 
     recipe = sampling.backbone, sampling.full_size_tokens, sampling.detailed_tokens
-    return tokens(digest(image.key, sampling.limits), coarse.counts, read, *recipe)
+    key = digest(image.key, sampling.limits, sampling.exposure)
+    return tokens(key, coarse.counts, read, *recipe)

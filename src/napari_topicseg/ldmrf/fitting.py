@@ -12,7 +12,7 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.descriptors import DESCRIPTORS, have_words
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.ldmrf.em import FIRST_STEPS, Document, Parameters, run_em
-from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS, Example, Sites
+from napari_topicseg.ldmrf.examples import POINTS_IN_ALL, POINTS_PER_CLASS, Example, Sites
 from napari_topicseg.ldmrf.experts import MStep
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import class_indices
@@ -25,8 +25,6 @@ from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 160
 _PROBE_SITES = 60_000
-# Networks see no more points of a class. Words are counted at every point.
-_POINTS_IN_ALL = 4000
 _UNTRIED_SMOOTHING = 0.5
 
 
@@ -65,7 +63,7 @@ class TrainingSet:
         self.patches, self.extractor, self.settings = patches, extractor, settings
         self.legend = Legend((legend[v] for v in values), legend.renumbered.intersection(values))
         if not have_words(settings.modalities):
-            share = np.minimum(1, _POINTS_IN_ALL / np.maximum(totals, 1))
+            share = np.minimum(1, POINTS_IN_ALL / np.maximum(totals, 1))
             examples = {
                 name: each.thinned(share * sizes[name] / np.maximum(each.sizes, 1))
                 for name, each in examples.items()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -18,6 +19,8 @@ LEARNED = 0x400
 """The experts have learned from it."""
 TURN = 0x800
 MOST_REVIEWS = 4
+# A mask covers this share of its image, and this share of its outline is where two classes meet.
+_MASK_COVER, _MASK_CONTACT = 0.25, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,16 @@ class History:
         """For each value from 0 to 255, the number of its pixels that have all these flags."""
         values = self.codes.values
         return np.bincount(values & VALUE, self.codes.lengths * (values & flags == flags), 256)
+
+    @cached_property
+    def cover(self) -> float:
+        """The share of the image that its examples cover."""
+        return float(self.pixels(EXAMPLE).sum() / prod(self.codes.shape))
+
+    @cached_property
+    def is_mask(self) -> bool:
+        """Whether it shows the image's edges, as strokes do not, however broad they are."""
+        return self.cover >= _MASK_COVER and self.paint.contact >= _MASK_CONTACT
 
     def kept_in(self, paint: Runs) -> "History":
         """Less the pixels that `paint` has erased or covered, and the reviews after them."""

@@ -16,13 +16,14 @@ import numpy as np
 from napari_topicseg.features.descriptors import DESCRIPTORS
 from napari_topicseg.ldmrf.dirichlet import class_prior
 from napari_topicseg.ldmrf.em import SWEEPS, Document
-from napari_topicseg.ldmrf.evidence import Residual
+from napari_topicseg.ldmrf.evidence import Evidence, Residual
 from napari_topicseg.ldmrf.examples import Example, PaintedImage
-from napari_topicseg.ldmrf.experts import input_noise
-from napari_topicseg.ldmrf.history import EXAMPLE, History
+from napari_topicseg.ldmrf.experts import MStep, input_noise
+from napari_topicseg.ldmrf.history import History
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.network import BATCH, Perceptron, Points, Schedule
 from napari_topicseg.ldmrf.samples import Samples, balanced, mean_iou, softmax, targets_of
+from napari_topicseg.ldmrf.tuning import TOTAL_WEIGHT
 from napari_topicseg.runtime.job import Job
 
 # The weight of each source of points, against 1 for the pool. That of examples grows by `_MASKS`
@@ -43,30 +44,23 @@ _ROUNDS, _QUICK_STEPS = 3, 150
 # A round has a step for every so many sites, of the pool at first and then of the masks.
 _SITES_PER_STEP, _FEWEST_STEPS, _FIRST_STEPS, _MOST_STEPS = 8, 400, 500, 16_000
 _POOL_IMAGES, _POOL_POINTS = 96, 24_000
-# Examples that cover this share of an image are a mask: unlike strokes, they show its edges.
-_MASK_COVER = 0.25
 # One mask in this many is held out, once there are at least three.
 _HELD_OUT = 4
 
 Painted = tuple[History, PaintedImage]
 
 
-def cover(history: History) -> float:
-    """The share of its image that a history's examples cover."""
-    return float(history.pixels(EXAMPLE).sum() / prod(history.codes.shape))
-
-
-def is_mask(history: History) -> bool:
-    return cover(history) >= _MASK_COVER
-
-
 @dataclass(frozen=True, eq=False)
 class ResidualFit:
-    """All that the residual of `model` learns from. `painted` is by image name."""
+    """All that the residual of `model` learns from. `painted` is by image name.
+
+    Only a small pool has `stand_ins`, for the images that the model may meet later.
+    """
 
     model: Model
     painted: Mapping[str, Painted]
     pool: Sequence[Document]
+    stand_ins: Sequence[Document]
     inherited: Samples | None
 
     def grow(self, job: Job, interim: Callable[[Model], object]) -> Model:
@@ -76,14 +70,17 @@ class ResidualFit:
         stop gaining. Their mean IoU is the model's estimate.
         """
         painted = list(self.painted.values())
-        masks = [each for each in painted if is_mask(each[0])]
+        masks = [each for each in painted if each[0].is_mask]
         held = masks[::_HELD_OUT] if len(masks) >= 3 else []
         model, rng = self.model, np.random.default_rng(self.model.settings.seed)
         if masks:
             interim(model)
-        points = self._paint_points([each for each in painted if each not in held])
+        second = self._second_opinion(job)
+        points = self._paint_points([each for each in painted if each not in held], second)
         steps = _steps(sum(document.sites.size for document in self.pool), _FIRST_STEPS)
-        beliefs = self._revised(self.beliefs(model, rng, job), points, steps, rng, job)
+        beliefs = self._beliefs_in(self._unseen, model, rng, job)
+        beliefs = self._revised(beliefs, points, steps, rng, job)
+        beliefs += self._beliefs_in(self.stand_ins, model, rng, job)
         model = self._trained(model, [*points, *beliefs], steps, rng, job)
         for _ in range(1, _ROUNDS):
             model = self._round(model, points, steps, rng, job)
@@ -96,26 +93,35 @@ class ResidualFit:
                 if (score := self._score(longer, test)) <= best:
                     break
                 model, best, steps = longer, score, 2 * steps
-            model, points = replace(model, estimate=best), self._paint_points(painted)
+            model, points = replace(model, estimate=best), self._paint_points(painted, second)
         return self._round(model, points, 2 * steps, rng, job) if masks else model
 
     def quick(self, beliefs: list[Points], job: Job) -> Model:
         """One short round, with `beliefs` about the pool that were inferred earlier."""
         steps = _QUICK_STEPS * (1 if self.model.parameters.evidence.residual else 2)
-        points = self._paint_points(list(self.painted.values()), _QUICK_STEPS * BATCH // 2)
+        points = self._paint_points(list(self.painted.values()), None, _QUICK_STEPS * BATCH // 2)
         rng = np.random.default_rng(self.model.settings.seed)
         return self._trained(self.model, [*points, *beliefs], steps, rng, job, _FAST_RATE)
 
     def beliefs(self, model: Model, rng: np.random.Generator, job: Job) -> list[Points]:
-        """The E-step on some sites of the pool's images that the user has not gone over."""
+        """The E-step on some sites of the images that the user has not gone over."""
+        return self._beliefs_in([*self._unseen, *self.stand_ins], model, rng, job)
+
+    @cached_property
+    def _unseen(self) -> list[Document]:
         known = {name for name, each in self.painted.items() if self._is_known(*each)}
-        pool = [each for each in self.pool if each.sites.image not in known][:_POOL_IMAGES]
-        if not pool:
+        return [each for each in self.pool if each.sites.image not in known][:_POOL_IMAGES]
+
+    def _beliefs_in(
+        self, documents: Sequence[Document], model: Model, rng: np.random.Generator, job: Job
+    ) -> list[Points]:
+        if not documents:
             return []
-        task = partial(_infer, model, -(-_POOL_POINTS // len(pool)), int(rng.integers(2**31)))
-        found = [each for _, each in job.map(None, task, pool, local=True)]
+        count = len(self._unseen) + len(self.stand_ins)
+        task = partial(_infer, model, -(-_POOL_POINTS // count), int(rng.integers(2**31)))
+        found = [each for _, each in job.map(None, task, documents, local=True)]
         samples, priors = Samples.join([s for s, _ in found]), np.vstack([p for _, p in found])
-        weight = 1 - _YIELDED * self._known
+        weight = (1 - _YIELDED * self._known) * len(documents) / count
         return [self._with_offsets(samples, np.ones(len(samples)), priors, weight, _BALANCE)]
 
     def _score(self, model: Model, held: Sequence[Example]) -> float:
@@ -139,11 +145,30 @@ class ResidualFit:
     def _is_known(self, history: History, image: PaintedImage) -> bool:
         """Whether its mask, or its review, stands for most of the image."""
         seen = image.seen.counts.sum() if self._has_review(history) else 0
-        return max(cover(history), seen / prod(history.codes.shape)) > 0.5
+        return max(history.cover, seen / prod(history.codes.shape)) > 0.5
 
     def _has_review(self, history: History) -> bool:
         """One that was made under other classes tells nothing about these."""
         return bool(history.reviews) and history.reviews[-1].classes == self.model.legend.values
+
+    def _second_opinion(self, job: Job) -> Evidence | None:
+        """Experts that take corrections for examples, where there are few images.
+
+        What was seen is then most of what holds the result, and its errors would stay.
+        Corrections of one class alone give no opinion, since they would only widen that class.
+        """
+        if not (self.stand_ins and len(self._corrected) > 1):
+            return None
+        names = self.model.extractor.coders
+        weights = dict.fromkeys(names, TOTAL_WEIGHT / len(names))
+        return MStep(self._some_paint, _QUICK_STEPS, self.model.settings.seed).learn(weights, job)
+
+    @property
+    def _corrected(self) -> set[int]:
+        """The classes that corrections are painted in."""
+        return {
+            v for _, image in self.painted.values() for v in np.unique(image.corrections.values)
+        }
 
     def _revised(
         self,
@@ -157,7 +182,7 @@ class ResidualFit:
 
         Otherwise the pool would hold on to an error in every image but those that were corrected.
         """
-        if not (beliefs and any(len(image.corrections) for _, image in self.painted.values())):
+        if not (beliefs and self._corrected):
             return beliefs
         (pool,), blank = beliefs, self._blank(rng)
         fine = _fine_features(blank)
@@ -170,12 +195,12 @@ class ResidualFit:
     @cached_property
     def _covers(self) -> np.ndarray:
         """The share that examples cover of each image that has any."""
-        return np.array([c for history, _ in self.painted.values() if (c := cover(history))] or [0])
+        return np.array([h.cover for h, _ in self.painted.values() if h.cover] or [0])
 
     @property
     def _known(self) -> float:
-        """The mean of those, where a mask counts in full."""
-        return float(np.where(self._covers < _MASK_COVER, self._covers, 1).mean())
+        """The share of those images that have masks."""
+        return sum(history.is_mask for history, _ in self.painted.values()) / len(self._covers)
 
     @property
     def _painted_sites(self) -> int:
@@ -214,23 +239,33 @@ class ResidualFit:
         return Residual(Perceptron.blank(sizes, rng), widths)
 
     @cached_property
-    def _noise(self) -> np.ndarray:
-        """As the experts', but less on single pixels, whose details are its job."""
+    def _some_paint(self) -> Samples:
+        """A few points of each class from each image's examples and corrections."""
         values = self.model.legend.values
         painted = [each for _, e in self.painted.values() for each in (e.examples, e.corrections)]
-        some = [each.samples(values).thinned(200 / len(each)) for each in painted if len(each)]
-        samples = Samples.join([*some, self.inherited] if self.inherited else some)
+        some = [e.thinned(200 / np.maximum(e.sizes, 1)).samples(values) for e in painted if len(e)]
+        return Samples.join([*some, self.inherited] if self.inherited else some)
+
+    @cached_property
+    def _noise(self) -> np.ndarray:
+        """As the experts', but less on single pixels, whose details are its job."""
         return np.concatenate(
             [
-                input_noise(samples, name)
+                input_noise(self._some_paint, name)
                 * DESCRIPTORS[name].noise
                 * (_FINE_NOISE if DESCRIPTORS[name].describe_pixels else 1)
                 for name in self.model.extractor.coders
             ]
         )
 
-    def _paint_points(self, painted: Sequence[Painted], most: int = 400_000) -> list[Points]:
-        """The points of every source but the pool, with no more than `most` of each."""
+    def _paint_points(
+        self, painted: Sequence[Painted], second: Evidence | None, most: int = 400_000
+    ) -> list[Points]:
+        """The points of every source but the pool, with no more than `most` of each.
+
+        People correct only some errors. So a point that was seen counts as far as a `second`
+        opinion agrees with it.
+        """
         examples, corrections, seen = [], [], []
         for history, image in painted:
             shares = self._shares(history)
@@ -239,6 +274,8 @@ class ResidualFit:
             if len(image.seen) and self._has_review(history):
                 targets = targets_of(history.reviews[-1].beliefs[image.seen.values])
                 counts = image.seen.counts / image.seen.counts.sum()
+                if second:
+                    counts = counts * np.sum(softmax(second(image.seen.codes)) * targets, axis=1)
                 seen.append((replace(image.seen, values=targets, counts=counts), shares))
         sources = [
             (examples, _EXAMPLES + _MASKS * float(self._covers.mean()), _BALANCE),
@@ -283,7 +320,7 @@ class ResidualFit:
     def _shares(self, history: History) -> np.ndarray:
         """An image's class proportions, from its last review or else from its paint."""
         values = self.model.legend.values
-        if self._has_review(history) and not is_mask(history):
+        if self._has_review(history) and not history.is_mask:
             return history.reviews[-1].shares
         pixels = history.pixels(0)[list(values)]
         return pixels / pixels.sum()

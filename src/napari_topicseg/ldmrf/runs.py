@@ -65,6 +65,12 @@ class Runs:
         _fill(dense.reshape(-1, dense.shape[-1]), rows, first, last, self.values[inside])
         return dense
 
+    @property
+    def contact(self) -> float:
+        """The share of the runs' ends within rows that touch another run. With none it is 1."""
+        ends = self.table[:2][self.table[:2] % self.shape[-1] > 0]
+        return 2 * (1 - len(np.unique(ends)) / len(ends)) if len(ends) else 1
+
     def at(self, indices: np.ndarray) -> np.ndarray:
         """The values at some flat indices."""
         table = np.hstack([np.zeros((3, 1), np.int64), self.table])

@@ -11,11 +11,10 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.features.descriptors import have_words
 from napari_topicseg.features.view import View
-from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS
-from napari_topicseg.ldmrf.history import EXAMPLE, LEARNED, History
+from napari_topicseg.ldmrf.examples import POINTS_IN_ALL, POINTS_PER_CLASS
+from napari_topicseg.ldmrf.history import CORRECTION, EXAMPLE, LEARNED, History
 from napari_topicseg.ldmrf.memory import Inheritance, Memory
 from napari_topicseg.ldmrf.model import Model
-from napari_topicseg.ldmrf.residual import is_mask
 from napari_topicseg.ldmrf.reviewing import review
 from napari_topicseg.ldmrf.runs import Runs
 from napari_topicseg.runtime.job import Job
@@ -124,7 +123,7 @@ class Continuation:
     def needs_residual(self) -> bool:
         """Whether there is more to learn than the experts have, or can."""
         return bool(self.inheritance) or any(
-            is_mask(each) or each.pixels(0).sum() > each.pixels(LEARNED).sum()
+            each.is_mask or each.pixels(0).sum() > each.pixels(LEARNED).sum()
             for each in self.histories.values()
         )
 
@@ -133,10 +132,16 @@ class Continuation:
         return tuple(np.flatnonzero(painted).tolist())
 
     def has_outgrown(self, start: Model) -> bool:
-        """Whether there are enough new examples for new experts to gain more than chance loses."""
-        before = self._fitted(start)
+        """Whether there are enough new examples for new experts to gain more than chance loses.
+
+        Strokes that agree with the result count only until a class has all the points that experts
+        take. More of them would crowd out the others with what the model knows already.
+        """
+        before, values = self._fitted(start), list(start.legend.values)
         assert before is not None
-        growth = np.sort(self.examples()[list(start.legend.values)] / np.maximum(before, 1))
+        news = sum(map(_news, self.histories.values()), np.zeros(256))[values]
+        now = np.maximum(np.minimum(self.examples()[values], POINTS_IN_ALL), before + news)
+        growth = np.sort(now / np.maximum(before, 1))
         return bool(growth[(len(growth) - 1) // 2] > _GROWTH)
 
     def for_new_experts(self) -> "Continuation":
@@ -144,6 +149,14 @@ class Continuation:
         lacking = self.examples() == 0
         histories = {image: history.learned(lacking) for image, history in self.histories.items()}
         return Continuation(histories, self.legend, self.table, self.inheritance)
+
+
+def _news(history: History) -> np.ndarray:
+    """By value, the points that the experts lack of a mask, or of what the result had missed."""
+    flags = EXAMPLE if history.is_mask else EXAMPLE | CORRECTION
+    learned = np.minimum(history.pixels(LEARNED), POINTS_PER_CLASS)
+    lacking = history.pixels(flags) - history.pixels(flags | LEARNED)
+    return np.minimum(lacking, POINTS_PER_CLASS - learned)
 
 
 def _keys_of(images: Mapping[Image, object]) -> dict[Image, str]:
@@ -171,10 +184,11 @@ def _matched(
 
     Classes are matched by name, unless the paint shows that they were only renamed.
     """
-    merged, table = merge_legends(old, new)
-    if own or _kept(known, paints, SAME_VALUES) > _kept(known, paints, table):
-        return Legend({each.value: each for each in (*old, *new)}.values()), SAME_VALUES
-    return merged, table
+    if not own:
+        merged, table = merge_legends(old, new)
+        if _kept(known, paints, table) >= _kept(known, paints, SAME_VALUES):
+            return merged, table
+    return Legend({each.value: each for each in (*old, *new)}.values()), SAME_VALUES
 
 
 def _reviewed(

@@ -29,6 +29,7 @@ Kept = TypeVar("Kept")
 # About this many painted points are described in all, and this many of one class in one image.
 _POINTS, _FEWEST, _MOST = 600_000, 128, 16_384
 _SPARE_POINTS = 50_000
+_SMALL_POOL = 3
 
 
 class DescribedCollection:
@@ -61,18 +62,28 @@ class DescribedCollection:
         """The sites that EM runs on. Only one extractor's are kept."""
 
         def describe() -> dict[str, Sites]:
-            survey = self._survey(job)
-            if not self.suits(extractor, job):
-                survey = Survey(extractor.taken(self.images), self.settings, job)
-            if not (pool := survey.pool(extractor, job)):
+            if not (pool := self._survey_for(extractor, job).pool(extractor, job)):
                 raise TopicsegError(f"There is no usable image to train on. {job.why_nothing()}")
             return pool
 
         for key in list(self._kept):
-            if isinstance(key, FeatureExtractor) and key is not extractor:
+            if isinstance(key, tuple) and key[0] is not extractor:
                 self._kept.pop(key, None)
         self._survey(job).forget_samples(but=extractor)
-        return self._once(extractor, describe, job)
+        return self._once((extractor, "pool"), describe, job)
+
+    def stand_ins(self, extractor: FeatureExtractor, job: Job) -> list[Sites]:
+        """A dimmer and a brighter copy of an image, if the pool is small.
+
+        They stand in for the images that are not here, which corrections should not harm.
+        """
+        if len(self.pool(extractor, job)) > _SMALL_POOL:
+            return []
+
+        def describe() -> list[Sites]:
+            return self._survey_for(extractor, job).exposed(extractor, job)
+
+        return self._once((extractor, "exposed"), describe, job)
 
     def paints(self, labels: Masks, extractor: FeatureExtractor, job: Job) -> dict[Image, Runs]:
         """The paint of each image that has any, in an order that follows from the content.
@@ -135,6 +146,11 @@ class DescribedCollection:
             return Survey(self.images, self.settings, job)
 
         return self._once("survey", survey, job)
+
+    def _survey_for(self, extractor: FeatureExtractor, job: Job) -> Survey:
+        if self.suits(extractor, job):
+            return self._survey(job)
+        return Survey(extractor.taken(self.images), self.settings, job)
 
     def _once(self, key: object, compute: Callable[[], Kept], job: Job) -> Kept:
         """Compute a thing on first use. A thread that waits for another can still be cancelled."""

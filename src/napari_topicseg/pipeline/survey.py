@@ -45,6 +45,8 @@ _POOL_BYTES, _POOL_SITES, _POOL_PIXELS = 200e6, 1_000_000, 200e6
 _KEPT_SITES = 150_000
 # Images that take no more than this in all are decoded only once for the pool.
 _DECODED_BYTES = 64 << 20
+# The stand-ins for images that are not here have these multiples of the exposure.
+_EXPOSURES = 0.5, 2
 # A slide or a large volume is known by a few windows of this size, and a few of its blocks.
 _WINDOW, _WINDOWS, _BLOCKS = (16, 512, 512), 16, 6
 
@@ -141,6 +143,13 @@ class Survey:
             for image in images
             for n, block in enumerate(found.get(image, ()))
         }
+
+    def exposed(self, extractor: FeatureExtractor, job: Job) -> list[Sites]:
+        """A block of the first image as it would look with less exposure, and with more."""
+        (image,), seed = self._first(1, 0, job), self.settings.seed
+        extractors = [replace(extractor, exposure=each) for each in _EXPOSURES]
+        found = job.map(None, lambda e: _sites_of(e, seed, 1, image), extractors, local=True)
+        return [sites for _, (sites,) in found]
 
     def samples(self, extractor: FeatureExtractor) -> dict[Image, View]:
         """The views that still have their sites' descriptors at this scale. Work on a `copy`."""

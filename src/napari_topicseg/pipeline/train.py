@@ -12,6 +12,7 @@ from napari_topicseg.collection.masks.masks import Masks
 from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.features.view import View
+from napari_topicseg.ldmrf.em import Document
 from napari_topicseg.ldmrf.fitting import TrainingSet, document_of
 from napari_topicseg.ldmrf.memory import Inheritance
 from napari_topicseg.ldmrf.model import Model
@@ -62,7 +63,9 @@ class Trainer:
     def prepare(self, job: Job, start: Model | None = None) -> None:
         """Get ready for the first preview and fit, before there is any new paint."""
         with single_threaded():
-            self.described.pool(self._extractor(start, job), job)
+            self.described.pool(extractor := self._extractor(start, job), job)
+            if start:
+                self.described.stand_ins(extractor, job)
 
     def fit(
         self,
@@ -244,5 +247,6 @@ class Trainer:
             model,
             {image.name: (now.histories[image], each) for image, each in painted.items()},
             [document_of(sites, patches, np.array(values)) for sites in pool],
+            [Document(sites) for sites in self.described.stand_ins(model.extractor, job)],
             now.inheritance.samples(values) if now.inheritance else None,
         )
