@@ -21,6 +21,7 @@ from napari_topicseg.ldmrf.prediction import Segmentation, predict
 from napari_topicseg.ldmrf.rehearsal import inherit, inherited_examples, rehearsal_of
 from napari_topicseg.ldmrf.residual import ResidualFit
 from napari_topicseg.ldmrf.settings import TrainSettings
+from napari_topicseg.ldmrf.sources import Sources
 from napari_topicseg.pipeline.continuation import Continuation, counts_words
 from napari_topicseg.pipeline.described import DescribedCollection
 from napari_topicseg.runtime.job import Job
@@ -156,7 +157,7 @@ class Trainer:
         # A run of quick fits shares the beliefs of the full fit that it began from.
         last, beliefs = self._last_quick or (None, None)
         if beliefs is None or last is not start.parameters.evidence:
-            beliefs = fit.beliefs(start, np.random.default_rng(self.settings.seed), job)
+            beliefs = fit.sources.beliefs(start, np.random.default_rng(self.settings.seed), job)
         model = fit.quick(beliefs, job)
         self._last_quick = model.parameters.evidence, beliefs
         return model
@@ -243,10 +244,11 @@ class Trainer:
         )
         patches = {image.name: each.patches for image, each in painted.items()}
         pool = self.described.pool(model.extractor, job).values()
-        return ResidualFit(
+        sources = Sources(
             model,
             {image.name: (now.histories[image], each) for image, each in painted.items()},
             [document_of(sites, patches, np.array(values)) for sites in pool],
             [Document(sites) for sites in self.described.stand_ins(model.extractor, job)],
             now.inheritance.samples(values) if now.inheritance else None,
         )
+        return ResidualFit(sources)
