@@ -255,7 +255,9 @@ def test_broad_paint_that_avoids_edges_is_no_mask_and_keeps_the_experts():
     broad = [np.uint8(inner(mask == 1, 1) + 2 * inner(mask == 2, 1)) for mask in masks]
     start = topicseg.train(images, [*broad[:4], *[None] * 4])
     assert start.estimate is None
-    assert topicseg.train(images, broad, start=start).with_residual(None).digest == start.digest
+    assert start.parameters.evidence.residual
+    experts = start.with_residual(None).digest
+    assert topicseg.train(images, broad, start=start).with_residual(None).digest == experts
     masked = topicseg.train(images, [*broad[:4], *masks[4:]], start=start)
-    assert masked.with_residual(None).digest != start.digest
+    assert masked.with_residual(None).digest != experts
     assert masked.estimate > 0.9

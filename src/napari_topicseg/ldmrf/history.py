@@ -19,8 +19,8 @@ LEARNED = 0x400
 """The experts have learned from it."""
 TURN = 0x800
 MOST_REVIEWS = 4
-# A mask covers this share of its image, and this share of its outline is where two classes meet.
-_MASK_COVER, _MASK_CONTACT = 0.25, 0.25
+# Broad paint covers this share of its image. In a mask, classes meet on this share of its outline.
+_BROAD_COVER, _MASK_CONTACT = 0.25, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +75,15 @@ class History:
         """The share of the image that its examples cover."""
         return float(self.pixels(EXAMPLE).sum() / prod(self.codes.shape))
 
+    @property
+    def is_broad(self) -> bool:
+        """Whether its examples hold more than the experts can learn."""
+        return self.cover >= _BROAD_COVER
+
     @cached_property
     def is_mask(self) -> bool:
         """Whether it shows the image's edges, as strokes do not, however broad they are."""
-        return self.cover >= _MASK_COVER and self.paint.contact >= _MASK_CONTACT
+        return self.is_broad and self.paint.contact >= _MASK_CONTACT
 
     def kept_in(self, paint: Runs) -> "History":
         """Less the pixels that `paint` has erased or covered, and the reviews after them."""

@@ -123,7 +123,7 @@ class Continuation:
     def needs_residual(self) -> bool:
         """Whether there is more to learn than the experts have, or can."""
         return bool(self.inheritance) or any(
-            each.is_mask or each.pixels(0).sum() > each.pixels(LEARNED).sum()
+            each.is_broad or each.pixels(0).sum() > each.pixels(LEARNED).sum()
             for each in self.histories.values()
         )
 
