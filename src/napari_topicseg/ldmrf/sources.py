@@ -101,12 +101,12 @@ class Sources:
         return parts
 
     def second_opinion(self, job: Job) -> Evidence | None:
-        """Experts that take corrections for examples, where there are few images.
+        """Experts that take corrections for examples, where there is one image.
 
-        What was seen is then most of what holds the result, and its errors would stay.
+        What was seen is then all that shows what is right, and its errors would stay.
         Corrections of one class alone give no opinion, since they would only widen that class.
         """
-        if not (self.stand_ins and len(self.corrected) > 1):
+        if len(self.pool) > 1 or len(self.corrected) < 2:
             return None
         names = self.model.extractor.coders
         weights = dict.fromkeys(names, TOTAL_WEIGHT / len(names))

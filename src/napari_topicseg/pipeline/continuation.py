@@ -24,7 +24,7 @@ SAME_VALUES = np.arange(256, dtype=np.uint8)
 # Paint goes on from a model's own if this share of all that, or of one image's, is still there.
 _OF_ALL, _OF_ONE = 0.5, 0.9
 # The experts are fitted again once the examples of most classes have grown by this factor.
-_GROWTH = 1.25
+_GROWTH = 2
 # So they are if this share of a class's examples is painted over.
 _COVERED = 0.05
 
