@@ -81,6 +81,11 @@ def test_a_segments_core_lacks_its_rim_and_what_is_of_another_topic():
     assert segments.core(1, None)[30, 50]
 
 
+def test_a_segment_that_fills_its_image_is_all_core():
+    segments = Segments(Mock(cut=[0]), np.zeros((8, 8), np.uint8), np.array([[0]]))
+    assert segments.core(0, None).all()
+
+
 def test_proposals_spare_strokes_and_undo_in_one_step(found):
     first, second = map(int, found.topics.rankings[0][:2])
     found.go(found.topics.image_of(first).name)

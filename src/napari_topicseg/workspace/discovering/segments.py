@@ -52,7 +52,8 @@ class Segments:
         inside = self.mask(segment)
         if topics is not None:
             inside &= topics == np.bincount(topics[inside > 0], minlength=1).argmax()
-        depth = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_3)
+        # With no border, every depth is the largest float32, and the mean of two would overflow.
+        depth = cv2.distanceTransform(inside, cv2.DIST_L2, cv2.DIST_MASK_3).astype(float)
         return depth >= np.median(depth[inside > 0]) if inside.any() else inside > 0
 
     def spread(self, per_atom: np.ndarray) -> np.ndarray:
