@@ -37,10 +37,9 @@ class ChannelTicks(Fold):
         for place, tick in enumerate(self.ticks):
             tick.setChecked(place in chosen)
             tick.setEnabled(chosen != {place})
-        measured = image is not None and not image.rgb
         # Hidden ticks could never take back a choice that was made on another image.
         show_if(self, len(names) > 1 or learning.settings.channels)
-        if measured and len(names) > 1 and self.content is None:
+        if len(self._workspace.current.channels) > 1 and self.content is None:
             self.toggle()
 
     def _lay_out(self, names: tuple[str, ...]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from napari_topicseg.collection.images.brightness import Limits, limits_of_source
 from napari_topicseg.collection.images.dataset import WHOLE
 from napari_topicseg.collection.images.image import Image
+from napari_topicseg.collection.images.raster import is_grey
 from napari_topicseg.collection.limits import is_slide
 from napari_topicseg.errors import UnusableFile
 from napari_topicseg.workspace.labels.chunks import for_each_axis
@@ -62,13 +63,15 @@ def channels_of(image: Image, times: int = 1) -> list[ShownChannel]:
 
     if image.rgb:
         return [ShownChannel("image", arrays(slice(None)))]
-    names = image.channels
-    if len(names) == 1 and not image.stated_channels[0].name:
-        names = ("image",)
+    names, colours = image.channels, image.colours.tolist()
     spans = np.broadcast_to(np.transpose([limits.black, limits.white]), (len(names), 2)).tolist()
+    if not any(each.name for each in image.stated_channels):
+        if held is not None and is_grey(held):
+            names, colours = names[:1], [[1.0, 1.0, 1.0]]
+        names = ("image",) if len(names) == 1 else names
     return [
         ShownChannel(name, arrays(n), tuple(colour), (spans[n][0], spans[n][1]))
-        for n, (name, colour) in enumerate(zip(names, image.colours.tolist(), strict=True))
+        for n, (name, colour) in enumerate(zip(names, colours, strict=True))
     ]
 
 
