@@ -96,7 +96,7 @@ def test_no_dark_box_follows_the_brush(bench):
     assert not bench.viewer.canvas.overlays._brush_circle.box
 
 
-def test_other_colours_step_aside_for_the_map_and_the_shading_and_come_back(bench):
+def test_other_colours_step_aside_for_the_map_and_the_shading_and_come_back(bench, scenes):
     workspace, names = bench.workspace, ("segmentation", "truth", "errors", "topics")
     discover, display = bench.discover, bench.controller.stage.display
 
@@ -105,6 +105,9 @@ def test_other_colours_step_aside_for_the_map_and_the_shading_and_come_back(benc
         return [name for name in names if bench.layers[name].visible]
 
     bench.layers["errors"].visible = True
+    assert visible() == ["segmentation", "errors", "topics"]
+    workspace.truth.choose(scenes / "masks")
+    assert visible() == ["errors", "topics"]
     workspace.topics.set_settings(DiscoverSettings(topics=2, vocabulary_size=40))
     workspace.topics.run()
     assert visible() == ["topics"]

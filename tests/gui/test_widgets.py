@@ -2,7 +2,9 @@ import subprocess
 import sys
 import threading
 
+import numpy as np
 import pytest
+import tifffile
 
 from napari_topicseg.discovery.settings import DiscoverSettings
 from napari_topicseg.ldmrf.settings import TrainSettings
@@ -242,3 +244,22 @@ def test_a_progress_bar_never_widens_the_dock_in_the_windows_style(bench):
     bar = ActivityBar(activity)
     bar.findChild(QProgressBar).setStyle(style)
     assert bar.minimumSizeHint().width() <= bar.cancel.sizeHint().width() + 60
+
+
+def test_the_score_of_a_volume_counts_planes(bench, tmp_path):
+    truth = np.ones((3, 32, 32), np.uint8)
+    truth[..., 16:] = 2
+    for folder, stack in {"stack": truth * 100, "true": truth}.items():
+        (tmp_path / folder).mkdir()
+        tifffile.imwrite(tmp_path / folder / "a.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+    widget = bench.score.window()
+    bench.manager.open(tmp_path / "stack")
+    bench.settle()
+    workspace = bench.manager.workspace
+    workspace.truth.choose(tmp_path / "true")
+    bench.settle()
+    workspace.canvas.labels[1] = truth[1]
+    bench.settle()
+    workspace.learning.train()
+    bench.settle()
+    assert widget.body.caption.text().startswith("Mean IoU of 2 unpainted planes.")

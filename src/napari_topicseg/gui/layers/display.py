@@ -108,8 +108,9 @@ class Display:
         mapped = bool(stack["topics"].visible and discovery and discovery.has_maps)
         for name in UNDER_SHADING:
             self._make_way(name, shading or mapped)
-        covered = shading or mapped or stack["errors"].visible or stack["truth"].visible
-        self._make_way("segmentation", covered)
+        has_truth = workspace.truth.here.mask is not None
+        compared = has_truth and (stack["errors"].visible or stack["truth"].visible)
+        self._make_way("segmentation", shading or mapped or compared)
         if mapped:
             self._name_topics()
         if picture is not None:

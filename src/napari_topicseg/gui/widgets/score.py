@@ -142,9 +142,11 @@ class ScoreView(QWidget):
         if report is None:
             return NONE, "Paint and train in the Label widget, and the score appears here."
         unpainted, painted = report.unpainted, report.painted
-        text = f"Mean IoU of {counted(len(unpainted.per_image), 'unpainted image')}."
+        catalogue = self._workspace.catalogue
+        kind = "plane" if len(catalogue.volumes) < len(catalogue.by_name) else "image"
+        text = f"Mean IoU of {counted(len(unpainted.per_image), f'unpainted {kind}')}."
         if not unpainted.per_image:
-            text = "Every image with ground truth is painted, so there is no fair score."
+            text = f"Every {kind} with ground truth is painted, so there is no fair score."
         if painted.per_image:
             count, mean = len(painted.per_image), _figure(painted.total.mean_iou)
             text += f"\nNot counted: {count:,} painted, at {mean}."
