@@ -16,6 +16,7 @@ import numpy as np
 import peers
 from processes import print_header, print_row
 from scipy import ndimage
+from workbench_users import strokes_for
 
 from napari_topicseg import Job, open_images
 from napari_topicseg.collection.masks.legend import Legend
@@ -26,7 +27,7 @@ from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.train import Trainer
 
 SETS = ("msrc9", "street", "blood", "neurons", "superalloy", "nuclei")
-HABITS = ("thickest", "long", "one-class", "one-image", "sloppy", "broad")
+HABITS = ("thickest", "long", "one-class", "one-image", "sloppy", "broad", "examples")
 METHODS = ("ours", "afresh", "forest")
 
 
@@ -56,6 +57,11 @@ def broad_paint(truth, mask, rng):
     return truth * (ndimage.minimum_filter(truth, 17) == ndimage.maximum_filter(truth, 17))
 
 
+def example_strokes(truth, mask, rng):
+    """A stroke in each class, wherever the errors are."""
+    return strokes_for(truth.astype(np.uint8), rng)
+
+
 def habit_of(name, user, classes):
     def one_class(truth, mask, rng):
         return user.correct(truth * (truth == 2), mask, rng)
@@ -70,7 +76,7 @@ def habit_of(name, user, classes):
         return strokes
 
     habits = {"long": long_strokes, "one-class": one_class, "sloppy": sloppy, "broad": broad_paint}
-    return habits.get(name, user.correct)
+    return (habits | {"examples": example_strokes}).get(name, user.correct)
 
 
 def on_a_plane(correct):

@@ -119,15 +119,20 @@ def run_em(
     documents: Sequence[Document],
     job: Job,
     discount: np.ndarray | None = None,
+    earlier: Parameters | None = None,
 ) -> Parameters:
     """Improve parameters that were fitted to the paint.
 
     With a `discount`, each class's share is held at that multiple of what the first round finds.
+    The beliefs of `earlier` parameters count as much as their own, which evens out chance.
     """
     settings, shares = parameters.settings, None
     for n in job.steps("Learning from unpainted images", settings.rounds if documents else 0):
         seed, evidence = settings.seed + 1 + n, parameters.evidence
         inferred, gammas = expect(parameters, documents, seed, job)
+        if earlier:
+            targets = (inferred.targets + expect(earlier, documents, seed, job)[0].targets) / 2
+            inferred = replace(inferred, targets=targets)
         if discount is not None and inferred:
             if shares is None:
                 shares = inferred.targets.mean(axis=0) * discount.astype(np.float32)

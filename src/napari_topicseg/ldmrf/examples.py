@@ -14,9 +14,7 @@ from napari_topicseg.ldmrf.history import CORRECTION, EXAMPLE, VALUE, History
 from napari_topicseg.ldmrf.painted import painted_patches, painted_sites
 from napari_topicseg.ldmrf.samples import Samples
 
-# The experts' networks see no more points of a class, from one image and from all. Words are
-# counted at every point.
-POINTS_PER_CLASS, POINTS_IN_ALL = 1500, 4000
+POINTS_PER_CLASS = 1500
 
 
 @dataclass(frozen=True, eq=False)

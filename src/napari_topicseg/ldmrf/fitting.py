@@ -12,7 +12,7 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.features.descriptors import DESCRIPTORS, have_words
 from napari_topicseg.features.extractor import FeatureExtractor
 from napari_topicseg.ldmrf.em import FIRST_STEPS, Document, Parameters, run_em
-from napari_topicseg.ldmrf.examples import POINTS_IN_ALL, POINTS_PER_CLASS, Example, Sites
+from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS, Example, Sites
 from napari_topicseg.ldmrf.experts import MStep
 from napari_topicseg.ldmrf.model import Model
 from napari_topicseg.ldmrf.prediction import class_indices
@@ -25,6 +25,8 @@ from napari_topicseg.runtime.job import Job
 
 _QUICK_STEPS = 160
 _PROBE_SITES = 60_000
+# Networks see no more points of a class. Words are counted at every point.
+_POINTS_IN_ALL = 4000
 _UNTRIED_SMOOTHING = 0.5
 
 
@@ -63,7 +65,7 @@ class TrainingSet:
         self.patches, self.extractor, self.settings = patches, extractor, settings
         self.legend = Legend((legend[v] for v in values), legend.renumbered.intersection(values))
         if not have_words(settings.modalities):
-            share = np.minimum(1, POINTS_IN_ALL / np.maximum(totals, 1))
+            share = np.minimum(1, _POINTS_IN_ALL / np.maximum(totals, 1))
             examples = {
                 name: each.thinned(share * sizes[name] / np.maximum(each.sizes, 1))
                 for name, each in examples.items()
@@ -92,9 +94,18 @@ class TrainingSet:
         return dict.fromkeys(names, TOTAL_WEIGHT / len(names) if self.settings.tune else 1.0)
 
     def fit(
-        self, tuning: Tuning | None, pool: Mapping[str, Sites], job: Job, *, complete: bool = False
+        self,
+        tuning: Tuning | None,
+        pool: Mapping[str, Sites],
+        job: Job,
+        *,
+        complete: bool = False,
+        earlier: Model | None = None,
     ) -> Model:
-        """Fit the examples, and run EM over `pool`. In `complete` masks, 0 is void."""
+        """Fit the examples, and run EM over `pool`. In `complete` masks, 0 is void.
+
+        The experts of an `earlier` model of these classes join in EM, if it has this extractor.
+        """
         job.report("Learning from the paint", 0, 1)
         values = np.array(self.legend.values)
         documents = [document_of(each, self.patches, values, complete) for each in pool.values()]
@@ -102,7 +113,9 @@ class TrainingSet:
         start = self._start(weights, FIRST_STEPS, job)
         if tuning and self.settings.tune and pool:
             start, discount = self._adapt(start, tuning.confusion, _probes(pool), job)
-        parameters = run_em(start, self.samples, documents, job, discount)
+        joins = earlier and earlier.extractor is self.extractor
+        experts = earlier.with_residual(None).parameters if earlier and joins else None
+        parameters = run_em(start, self.samples, documents, job, discount, experts)
         return Model(self.legend, self.extractor, parameters)
 
     def quick_fit(self, like: Model | None, job: Job) -> Model:

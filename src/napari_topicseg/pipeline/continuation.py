@@ -11,7 +11,7 @@ from napari_topicseg.collection.images.image import Image
 from napari_topicseg.collection.masks.legend import Legend
 from napari_topicseg.features.descriptors import have_words
 from napari_topicseg.features.view import View
-from napari_topicseg.ldmrf.examples import POINTS_IN_ALL, POINTS_PER_CLASS
+from napari_topicseg.ldmrf.examples import POINTS_PER_CLASS
 from napari_topicseg.ldmrf.history import CORRECTION, EXAMPLE, LEARNED, History
 from napari_topicseg.ldmrf.memory import Inheritance, Memory
 from napari_topicseg.ldmrf.model import Model
@@ -24,7 +24,7 @@ SAME_VALUES = np.arange(256, dtype=np.uint8)
 # Paint goes on from a model's own if this share of all that, or of one image's, is still there.
 _OF_ALL, _OF_ONE = 0.5, 0.9
 # The experts are fitted again once the examples of most classes have grown by this factor.
-_GROWTH = 2
+_GROWTH = 1.25
 # So they are if this share of a class's examples is painted over.
 _COVERED = 0.05
 
@@ -132,16 +132,11 @@ class Continuation:
         return tuple(np.flatnonzero(painted).tolist())
 
     def has_outgrown(self, start: Model) -> bool:
-        """Whether there are enough new examples for new experts to gain more than chance loses.
-
-        Strokes that agree with the result count only until a class has all the points that experts
-        take. More of them would crowd out the others with what the model knows already.
-        """
+        """Whether there are enough new examples for new experts to gain more than chance loses."""
         before, values = self._fitted(start), list(start.legend.values)
         assert before is not None
         news = sum(map(_news, self.histories.values()), np.zeros(256))[values]
-        now = np.maximum(np.minimum(self.examples()[values], POINTS_IN_ALL), before + news)
-        growth = np.sort(now / np.maximum(before, 1))
+        growth = np.sort(1 + news / np.maximum(before, 1))
         return bool(growth[(len(growth) - 1) // 2] > _GROWTH)
 
     def for_new_experts(self) -> "Continuation":
@@ -152,8 +147,12 @@ class Continuation:
 
 
 def _news(history: History) -> np.ndarray:
-    """By value, the points that the experts lack of a mask, or of what the result had missed."""
-    flags = EXAMPLE if history.is_mask else EXAMPLE | CORRECTION
+    """By value, the points of its examples that the experts lack.
+
+    Broad paint that is no mask counts only where the result had missed it. The rest of it is the
+    insides of what the model knows, and would crowd out the other examples.
+    """
+    flags = EXAMPLE | CORRECTION * (history.is_broad and not history.is_mask)
     learned = np.minimum(history.pixels(LEARNED), POINTS_PER_CLASS)
     lacking = history.pixels(flags) - history.pixels(flags | LEARNED)
     return np.minimum(lacking, POINTS_PER_CLASS - learned)

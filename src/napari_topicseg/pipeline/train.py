@@ -85,12 +85,13 @@ class Trainer:
         """
         with single_threaded():
             now = self._continued(labels, start, own, {}, job)
-            if start and self._can_keep(start, now) and not (now.stale or now.has_outgrown(start)):
+            sound = start if start and self._can_keep(start, now) and not now.stale else None
+            if sound and not now.has_outgrown(sound):
                 inherited = now.inheritance.residual if now.inheritance else None
-                model = now.resumed(start).with_residual(inherited)
+                model = now.resumed(sound).with_residual(inherited)
             else:
                 now = now.for_new_experts()
-                model = self._fit_experts(now, labels, start, job)
+                model = self._fit_experts(now, labels, start, sound, job)
                 model = now.remembered_by(model, start, quick=False)
             if now.needs_residual() and not counts_words(model):
                 had_one = start and start.parameters.evidence.residual
@@ -204,13 +205,18 @@ class Trainer:
         return now
 
     def _fit_experts(
-        self, now: Continuation, labels: Masks, start: Model | None, job: Job
+        self, now: Continuation, labels: Masks, start: Model | None, sound: Model | None, job: Job
     ) -> Model:
-        """Choose the scale, unless points are inherited, which were described at the start's."""
+        """Choose the scale, unless points are inherited, which were described at the start's.
+
+        `sound` is the start if its experts have only been outgrown. They then help the new ones.
+        """
         if start and (now.inheritance or not self.described.suits(start.extractor, job)):
             extractors = [start.extractor]
         else:
-            extractors = [self.described.extractor(n, job) for n in self.described.reductions(job)]
+            kept = {sound.extractor.reduction: sound.extractor} if sound else {}
+            reductions = self.described.reductions(job)
+            extractors = [kept.get(n) or self.described.extractor(n, job) for n in reductions]
         tried = []
         for n in job.steps("Testing on held-out paint", len(extractors)):
             examples = self._training_set(now, labels, extractors[n], {}, job)
@@ -222,7 +228,8 @@ class Trainer:
             tried = [max(tried, key=lambda trial: trial[0])]
             self.described.make_room(tried[0][1].extractor)
         [(_, examples, tuning)] = tried
-        return examples.fit(tuning, self.described.pool(examples.extractor, job), job)
+        pool = self.described.pool(examples.extractor, job)
+        return examples.fit(tuning, pool, job, earlier=sound)
 
     def _training_set(
         self, now: Continuation, labels: Masks, extractor: FeatureExtractor, views: Views, job: Job
