@@ -1,3 +1,4 @@
+from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -69,3 +70,16 @@ def test_every_round_holds_the_first_one_s_shares_less_the_discount(monkeypatch)
     run_em(start, painted, documents, Job(), np.array([1, 0.6]))
     held = step.call_args.args[3].targets.mean(axis=0)
     assert held[1] / held[0] == pytest.approx(0.6 * first[1] / first[0], rel=0.05)
+
+
+def test_earlier_parameters_teach_words_that_the_new_paint_does_not_show():
+    rng, (start, painted) = np.random.default_rng(0), first_parameters(coupling=0, alpha=1)
+    words = np.tile(np.r_[5:10, 15:20], 20)
+    other = Samples({"hue": np.int16(words)[:, None]}, np.eye(2, dtype=np.float32)[words // 10])
+    earlier = replace(start, evidence=MStep(other, 0, 0).learn({"hue": 1.0}, Job()))
+    documents = [Document(sites_of(rng.integers(20, size=SHAPE))) for _ in range(12)]
+    alone, helped = (
+        preference(run_em(start, painted, documents, Job(), None, each)) for each in (None, earlier)
+    )
+    assert abs(alone[np.r_[5:10, 15:20]]).max() < 1
+    assert helped[5:10].max() < -2 < 2 < helped[15:].min()

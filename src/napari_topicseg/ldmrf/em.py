@@ -124,19 +124,21 @@ def run_em(
     """Improve parameters that were fitted to the paint.
 
     With a `discount`, each class's share is held at that multiple of what the first round finds.
-    The beliefs of `earlier` parameters count as much as their own, which evens out chance.
+    The α and the beliefs of `earlier` parameters count as much as their own, to even out chance.
     """
     settings, shares = parameters.settings, None
+    if earlier:
+        parameters = replace(parameters, alpha=(parameters.alpha + earlier.alpha) / 2)
     for n in job.steps("Learning from unpainted images", settings.rounds if documents else 0):
         seed, evidence = settings.seed + 1 + n, parameters.evidence
         inferred, gammas = expect(parameters, documents, seed, job)
-        if earlier:
-            targets = (inferred.targets + expect(earlier, documents, seed, job)[0].targets) / 2
-            inferred = replace(inferred, targets=targets)
         if discount is not None and inferred:
             if shares is None:
                 shares = inferred.targets.mean(axis=0) * discount.astype(np.float32)
             inferred = hold_shares(inferred, shares)
+        if earlier:
+            targets = (inferred.targets + expect(earlier, documents, seed, job)[0].targets) / 2
+            inferred = replace(inferred, targets=targets)
         step = MStep(painted, LATER_STEPS, seed, inferred, evidence)
         alpha = fit_alpha(gammas, parameters.alpha) if settings.learn_alpha else parameters.alpha
         parameters = replace(parameters, evidence=step.learn(evidence.weights, job), alpha=alpha)
