@@ -40,7 +40,7 @@ Painted = tuple[History, PaintedImage]
 class Sources:
     """All that the residual of `model` learns from. `painted` is by image name.
 
-    Only a small pool has `stand_ins`, for the images that the model may meet later.
+    Only a small collection has `stand_ins`, for the images that the model may meet later.
     """
 
     model: Model

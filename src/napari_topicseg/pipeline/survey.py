@@ -145,8 +145,13 @@ class Survey:
         }
 
     def exposed(self, extractor: FeatureExtractor, job: Job) -> list[Sites]:
-        """A block of the first image as it would look with less exposure, and with more."""
+        """A block of the first image as it would look with less exposure, and with more.
+
+        A slide or a large volume gives none. It is varied itself, and slow to measure anew.
+        """
         (image,), seed = self._first(1, 0, job), self.settings.seed
+        if View(extractor, image).streamed:
+            return []
         extractors = [replace(extractor, exposure=each) for each in _EXPOSURES]
         found = job.map(None, lambda e: _sites_of(e, seed, 1, image), extractors, local=True)
         return [sites for _, (sites,) in found]
