@@ -2,6 +2,7 @@ import shutil
 from unittest.mock import Mock
 
 import numpy as np
+import PIL.Image
 import pytest
 
 from napari_topicseg.collection.masks.writing import read_index_png
@@ -31,6 +32,21 @@ def test_the_headline_is_the_mean_iou_of_the_stored_unpainted_masks(trained, fol
     found = np.array([read_index_png(trained.project.segmentation / name) for name in names])
     ious = [((true == v) & (found == v)).sum() / ((true == v) | (found == v)).sum() for v in (1, 2)]
     assert trained.scores.report.unpainted.total.mean_iou == pytest.approx(np.mean(ious))
+
+
+def test_the_trend_scores_an_earlier_model_on_what_is_still_unpainted(new_user, folder):
+    truth = folder.parent / "masks"
+    PIL.Image.open(truth / "1.png").rotate(180).save(truth / "1.png")
+    trained = new_user().open(folder, truth)
+    trained.paint_both()
+    trained.train()
+    before = trained.scores.report.unpainted
+    trained.go("1.png")
+    trained.stroke(12, 1)
+    trained.train()
+    rest = sum(before.per_image[f"{n}.png"] for n in (2, 3, 4)).mean_iou
+    assert rest > before.total.mean_iou + 0.1
+    assert trained.scores.trend == [rest, trained.scores.report.unpainted.total.mean_iou]
 
 
 def test_new_paint_marks_results_out_of_date_and_undo_restores_them(trained):

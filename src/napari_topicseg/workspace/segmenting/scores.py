@@ -27,6 +27,9 @@ from napari_topicseg.workspace.segmenting.learning import Learning
 from napari_topicseg.workspace.segmenting.prediction import Prediction
 from napari_topicseg.workspace.segmenting.results import Results
 
+# So many of the last trainings are scored again on the images that are still unpainted.
+_RESCORED = 8
+
 
 class Report(NamedTuple):
     """The model has seen the answers on painted planes, so those are scored apart.
@@ -58,6 +61,7 @@ class FolderScores:
         self._report: Derived[Report] = Derived(
             lambda: learning.training and learning.training.model
         )
+        self._recent: dict[str, Scores] = {}
         results.finished.connect(self._score)
         truth.changed.connect(self._start_again)
         paint.legend_changed.connect(self._score)
@@ -90,6 +94,7 @@ class FolderScores:
 
     def _start_again(self) -> None:
         self._report.clear()
+        self._recent = {}
         self.activity.cancel()
         self._score()
         self.changed.emit()
@@ -107,13 +112,20 @@ class FolderScores:
             if known[image.name].model == training.model
         ]
         if tasks:
-            work = partial(_score_all, masks, model.legend, tasks)
+            recent = self._recent
+
+            def work(job: Job) -> tuple[Report, dict[str, float]]:
+                report = _score_all(masks, model.legend, tasks, job)
+                return report, _on_the_same_images(recent, report.unpainted)
+
             self.activity.start("Scoring", work, partial(self._show, training.model))
 
-    def _show(self, model: str, report: Report) -> None:
+    def _show(self, model: str, scored: tuple[Report, dict[str, float]]) -> None:
+        report, earlier = scored
         self._report.set(model, report)
-        mean = report.unpainted.total.mean_iou
-        self._learning.trainings.amend(model, score=None if math.isnan(mean) else mean)
+        self._recent = dict([*(self._recent | {model: report.unpainted}).items()][-_RESCORED:])
+        for each, mean in (earlier | {model: report.unpainted.total.mean_iou}).items():
+            self._learning.trainings.amend(each, score=None if math.isnan(mean) else mean)
         self.changed.emit()
 
 
@@ -137,6 +149,15 @@ def _score_all(masks: Masks, legend: Legend, tasks: list[_Task], job: Job) -> Re
     unpainted, painted_scores = map(Scores, groups)
     _ = unpainted.total, painted_scores.total  # Summed here, off the main thread.
     return Report(unpainted, painted_scores, means, sorted(means, key=means.__getitem__))
+
+
+def _on_the_same_images(earlier: dict[str, Scores], now: Scores) -> dict[str, float]:
+    """Each earlier model's mean IoU. Painting an easy image would otherwise look like a loss."""
+    return {
+        model: sum((scores.per_image[name] for name in now.per_image), Confusion()).mean_iou
+        for model, scores in earlier.items()
+        if now.per_image and now.per_image.keys() <= scores.per_image.keys()
+    }
 
 
 class ImageScore:
