@@ -261,3 +261,14 @@ def test_broad_paint_that_avoids_edges_is_no_mask_and_keeps_the_experts():
     masked = topicseg.train(images, [*broad[:4], *masks[4:]], start=start)
     assert masked.with_residual(None).digest != experts
     assert masked.estimate > 0.9
+
+
+@pytest.mark.parametrize(("values", "same"), [((1, 2), True), ((1, 2, 3), False)])
+def test_strokes_that_agree_give_new_experts_only_if_every_class_has_more(values, same):
+    classes = [np.where(debris, 3, mask) for _, mask, debris in SCENES[3:]]
+    lines = np.indices((96, 96))[0] % 32 // 3 == 5
+    paint = [np.uint8(lines * sum(v * inner(each == v) for v in (1, 2, 3))) for each in classes]
+    start = topicseg.train(IMAGES[3:], [*paint[:3], *[None] * 3])
+    more = [*paint[:3], *(each * np.isin(each, values) for each in paint[3:])]
+    model = topicseg.train(IMAGES[3:], more, start=start)
+    assert (model.with_residual(None).digest == start.digest) == same

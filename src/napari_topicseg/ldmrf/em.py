@@ -19,6 +19,8 @@ from napari_topicseg.runtime.job import Job
 
 FIRST_STEPS, LATER_STEPS = 300, 200
 SWEEPS = 6
+# New experts take this many rounds to come near to the earlier ones.
+_SHARED_ROUNDS = 3
 # Networks learn from about this many inferred sites in a round. Words are counted at all sites.
 _INFERRED_SITES = 24_000
 
@@ -126,10 +128,11 @@ def run_em(
     With a `discount`, each class's share is held at that multiple of what the first round finds.
     The α and the beliefs of `earlier` parameters count as much as their own, to even out chance.
     """
-    settings, shares = parameters.settings, None
-    if earlier:
+    settings, shares, rounds = parameters.settings, None, parameters.settings.rounds
+    if earlier and rounds:
+        rounds = max(rounds, _SHARED_ROUNDS)
         parameters = replace(parameters, alpha=(parameters.alpha + earlier.alpha) / 2)
-    for n in job.steps("Learning from unpainted images", settings.rounds if documents else 0):
+    for n in job.steps("Learning from unpainted images", rounds if documents else 0):
         seed, evidence = settings.seed + 1 + n, parameters.evidence
         inferred, gammas = expect(parameters, documents, seed, job)
         if discount is not None and inferred:

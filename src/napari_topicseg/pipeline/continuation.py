@@ -23,7 +23,7 @@ from napari_topicseg.scoring.matching import merge_legends
 SAME_VALUES = np.arange(256, dtype=np.uint8)
 # Paint goes on from a model's own if this share of all that, or of one image's, is still there.
 _OF_ALL, _OF_ONE = 0.5, 0.9
-# The experts are fitted again once the examples of most classes have grown by this factor.
+# The experts are fitted again once their examples have grown by this factor.
 _GROWTH = 1.25
 # So they are if this share of a class's examples is painted over.
 _COVERED = 0.05
@@ -132,12 +132,20 @@ class Continuation:
         return tuple(np.flatnonzero(painted).tolist())
 
     def has_outgrown(self, start: Model) -> bool:
-        """Whether there are enough new examples for new experts to gain more than chance loses."""
+        """Whether there are enough new examples for new experts to gain more than chance loses.
+
+        Every class must have grown, since one that has not would lose to those that have. If the
+        result had missed a class, or there are new masks, it is enough that most have.
+        """
         before, values = self._fitted(start), list(start.legend.values)
         assert before is not None
         news = sum(map(_news, self.histories.values()), np.zeros(256))[values]
         growth = np.sort(1 + news / np.maximum(before, 1))
-        return bool(growth[(len(growth) - 1) // 2] > _GROWTH)
+        needed = any(
+            (h.is_mask and _news(h).any()) or h.pixels(EXAMPLE | CORRECTION).any()
+            for h in self.histories.values()
+        )
+        return bool(growth[(len(growth) - 1) // 2 if needed else 0] > _GROWTH)
 
     def for_new_experts(self) -> "Continuation":
         """With the examples marked as learned. A class that has only corrections uses those."""
