@@ -201,11 +201,11 @@ def test_tiff_masks(formats, job, name, ambiguous, expected):
 @pytest.mark.parametrize(
     ("name", "library", "shapes", "checksum"),
     [
-        # czifile 2019.7.2, with the mosaic's tiles laid in their order
-        ("czi/multiple_images.czi", "pylibCZIrw", {(2, 251, 251)}, 0xC0FAEA33),
+        # ZEISS's own pylibCZIrw 6.1
+        ("czi/multiple_images.czi", "czifile", {(2, 251, 251)}, 0xC0FAEA33),
         (
             "czi/mosaic_scenes.czi",
-            "pylibCZIrw",
+            "czifile",
             {(1, 122, 295), (1, 64, 64), (1, 237, 352)},
             0x15F5CC59,
         ),

@@ -1,4 +1,4 @@
-"""Microscopes' formats, in files that each format's own library writes."""
+"""Microscopes' formats, in files that each format's own library writes, or that are built here."""
 
 import pickle
 import struct
@@ -43,14 +43,48 @@ def ome_zarr(path, data=DATA, version="0.5", axes="tczyx", labels=(), omero=True
         ome_zarr(path / "labels" / name, MASK, version, "zyx")
 
 
+def czi_of_tiles(path, tiles, xml="<ImageDocument/>"):
+    """Each tile is its Y×X×samples pixels, where it starts, and how many times it was reduced."""
+    pytest.importorskip("czifile")
+
+    def segment(name, body):
+        body = body.ljust(-(-len(body) // 32) * 32, b"\0")
+        return struct.pack("<16sqq", name, len(body), len(body)) + body
+
+    content, entries = bytearray(544), b""
+    for pixels, starts, factor in tiles:
+        stored = dict(zip("YX", pixels.shape, strict=False))
+        kind = {(1, 2): 1, (3, 1): 3}[pixels.shape[2], pixels.itemsize]
+        entry = struct.pack("<2siqiiB5xi", b"DV", kind, len(content), 0, 0, factor > 1, len(starts))
+        for axis in sorted(starts, key="XYZCTS".index):
+            sizes = (stored[axis] * factor, 0, stored[axis]) if axis in stored else (1, 0, 1)
+            entry += struct.pack("<4siifi", axis.encode(), starts[axis], *sizes)
+        head = (struct.pack("<iiq", 0, 0, pixels.nbytes) + entry).ljust(256, b"\0")
+        content += segment(b"ZISRAWSUBBLOCK", head + pixels[..., ::-1].tobytes())
+        entries += entry
+    metadata = segment(b"ZISRAWMETADATA", struct.pack("<i252x", len(xml)) + xml.encode())
+    header = struct.pack("<i48xqq444x", 1, len(content) + len(metadata), len(content))
+    content[:544] = segment(b"ZISRAWFILE", header)
+    directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(tiles)) + entries)
+    path.write_bytes(content + metadata + directory)
+
+
 def czi(path):
-    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(path)) as file:
-        for t, z, c in np.ndindex(2, 5, 2):
-            for left in (0, 15):
-                tile = np.ascontiguousarray(DATA[t, z, :, left : left + 15, c, None])
-                file.write(tile, (left + 7, 3), {"T": t, "Z": z, "C": c})
-        sizes = {"scale_z": 2e-6, "scale_y": 0.5e-6, "scale_x": 0.25e-6}
-        file.write_metadata(channel_names={0: "DAPI", 1: "GFP"}, **sizes)
+    tiles = [
+        (DATA[t, z, :, x : x + 15, c, None], {"X": x + 7, "Y": 3, "Z": z, "C": c, "T": t}, 1)
+        for t, z, c in np.ndindex(2, 5, 2)
+        for x in (0, 15)
+    ]
+    distances = "".join(
+        f'<Distance Id="{axis}"><Value>{size}</Value></Distance>'
+        for axis, size in zip("ZYX", (2e-6, 0.5e-6, 0.25e-6), strict=True)
+    )
+    xml = (
+        f"<ImageDocument><Metadata><Scaling><Items>{distances}</Items></Scaling><Information>"
+        '<Image><Dimensions><Channels><Channel Name="DAPI"/><Channel Name="GFP"/></Channels>'
+        "</Dimensions></Image></Information></Metadata></ImageDocument>"
+    )
+    czi_of_tiles(path, tiles, xml)
 
 
 def nifti(path, data=DATA[..., 0]):
@@ -165,9 +199,8 @@ def test_only_the_chunks_of_a_region_are_read(tmp_path):
 
 
 def test_a_czi_has_scenes_and_colour(tmp_path, photo):
-    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(tmp_path / "a.czi")) as file:
-        file.write(photo[..., ::-1].copy(), scene=0)
-        file.write(photo[:9, :, ::-1].copy(), (100, 50), scene=1)
+    starts = {"X": 0, "Y": 0, "S": 0}, {"X": 100, "Y": 50, "S": 1}
+    czi_of_tiles(tmp_path / "a.czi", [(photo, starts[0], 1), (photo[:9], starts[1], 1)])
     first, second = topicseg.open_images(tmp_path)
     assert first.rgb
     np.testing.assert_array_equal(first.read()[0], photo)
@@ -254,17 +287,22 @@ def test_an_hdf5_file_holds_an_image_and_its_labels(tmp_path, job):
     np.testing.assert_array_equal(labels_of(tmp_path, tmp_path / "a.h5", job), MASK)
 
 
-def test_a_region_of_a_reduced_czi_level(tmp_path, monkeypatch):
-    """The library writes no pyramid, but reduces what it has in the same way."""
-    coarse = DATA[0, 0, ..., :1]
-    with pytest.importorskip("pylibCZIrw.czi").create_czi(str(tmp_path / "a.czi")) as file:
-        file.write(coarse.repeat(4, axis=0).repeat(4, axis=1), (-37, 11))
-    reader = "napari_topicseg.collection.images.readers.czi"
-    monkeypatch.setattr(f"{reader}._pyramid_factors", lambda file: [1, 2, 4])
+def test_a_region_of_each_level_of_a_czi_mosaic_with_a_gap(tmp_path):
+    coarse = DATA[0, 0, ..., :1].copy()
+    coarse[10:, 10:20] = 0
+    levels = {n: coarse.repeat(4 // n, axis=0).repeat(4 // n, axis=1) for n in (1, 2, 4)}
+    tiles = [
+        (level[y // n : (y + 40) // n, x // n : (x + 40) // n], {"X": x - 37, "Y": y + 11}, n)
+        for n, level in levels.items()
+        for y, x in [(0, 0), (0, 40), (0, 80), (40, 0), (40, 80)]
+    ]
+    czi_of_tiles(tmp_path / "a.czi", tiles)
     (image,) = topicseg.open_images(tmp_path)
     assert image.levels == [(1, 80, 120), (1, 40, 60), (1, 20, 30)]
-    np.testing.assert_array_equal(image.read(level=2)[0], coarse)
-    np.testing.assert_array_equal(image.read(np.s_[:, 3:, 7:22], 2)[0], coarse[3:, 7:22])
+    for number, level in enumerate(levels.values()):
+        np.testing.assert_array_equal(image.read(level=number)[0], level)
+        np.testing.assert_array_equal(image.read(np.s_[:, 3:, 7:22], number)[0], level[3:, 7:22])
+    assert not image.read(np.s_[:, 50:60, 50:60]).any()
 
 
 def test_a_qptiff_names_and_colours_its_channels(tmp_path):

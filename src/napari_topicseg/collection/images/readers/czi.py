@@ -1,88 +1,79 @@
-"""Zeiss CZI, read with pylibCZIrw. A mosaic's tiles are put together."""
+"""Zeiss CZI, read with czifile. A mosaic's tiles are put together."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import fromstring
 
 import numpy as np
-from pylibCZIrw.czi import open_czi
+from czifile import CziDirectoryEntryDV, CziFile, CziImage
 
 from napari_topicseg.collection.images.dataset import Channel, Dataset
 from napari_topicseg.collection.images.readers.reopened import Reopened
 from napari_topicseg.collection.images.spacing import Spacing, metres
 
-_DTYPES = {
-    **dict.fromkeys(("Gray8", "Bgr24"), np.uint8),
-    **dict.fromkeys(("Gray16", "Bgr48"), np.uint16),
-    **dict.fromkeys(("Gray32Float", "Bgr96Float"), np.float32),
-}
-
 
 def open_datasets(path: Path) -> list[Dataset]:
-    opener = partial(open_czi, str(path))
-    with opener() as file:
-        root, kinds = fromstring(file.raw_metadata), list(file.pixel_types.values())
-        sizes = {axis: stop for axis, (_, stop) in file.total_bounding_box.items()}
-        scenes = file.scenes_bounding_rectangle_no_pyramid
-        scenes = scenes or {None: file.total_bounding_rectangle_no_pyramid}
-        factors = _pyramid_factors(file)
-    axes = "".join(axis for axis in "BVIRHTZ" if sizes.get(axis, 1) > 1) + "C"
-    outer, dtype = [sizes[axis] for axis in axes], np.result_type(*map(_DTYPES.__getitem__, kinds))
-    samples = 3 if any(kind.startswith("Bgr") for kind in kinds) else 1
-    z, y, x = (metres(root.findtext(f".//Scaling//Distance[@Id='{n}']/Value")) for n in "ZYX")
-    channels = tuple(
-        Channel(each.get("Name", ""), each.findtext("Color", "")[-6:])
-        for each in root.iterfind(".//Information/Image/Dimensions/Channels/Channel")
-    )
-    return [
-        Dataset(
-            [
-                Reopened(
-                    (*outer, box.h // factor, box.w // factor, samples),
-                    dtype,
-                    opener,
-                    partial(_read, axes, scene, box, factor),
-                    len(axes),
-                )
-                for factor in factors
-                if factor <= min(box.h, box.w)
-            ],
-            axes + "YXS",
-            Spacing.of(z, y, x),
-            channels,
-            rgb=samples == 3 and len(kinds) == 1,
+    with CziFile(path, squeeze=False) as file:
+        root = fromstring(file.metadata())
+        z, y, x = (metres(root.findtext(f".//Scaling//Distance[@Id='{n}']/Value")) for n in "ZYX")
+        channels = tuple(
+            Channel(each.get("Name", ""), each.findtext("Color", "")[-6:])
+            for each in root.iterfind(".//Information/Image/Dimensions/Channels/Channel")
         )
-        for scene, box in scenes.items()
-    ]
+        return [
+            _dataset(path, scene, Spacing.of(z, y, x), channels) for scene in file.scenes.values()
+        ]
 
 
-def _pyramid_factors(file: Any) -> list[int]:
-    """How many times smaller each stored level is."""
-    factors = {1}
+def _dataset(
+    path: Path, scene: CziImage, spacing: Spacing | None, channels: tuple[Channel, ...]
+) -> Dataset:
+    sizes, starts = {"C": 1} | scene.sizes, dict(zip(scene.dims, scene.start, strict=True))
+    axes = "".join(axis for axis in "BVIRHTZ" if sizes.get(axis, 1) > 1) + "C"
+    left, top, width, height = scene.bbox
+    samples, dtype = min(sizes["S"], 3), scene.dtype
 
-    def note(index: int, block: Any) -> bool:
-        factors.add(round(block.logicalRect.w / block.physicalSize.w))
-        return True
+    def array(level: CziImage, factor: int) -> Reopened:
+        # A slide's directory is long, so it is parsed once and kept.
+        planes = defaultdict(list)
+        for tile in level.directory_entries:
+            at = dict(zip(tile.dims, tile.start, strict=True))
+            planes[tuple(at.get(a, 0) - starts.get(a, 0) for a in axes)].append(tile)
+        rows = range(top + factor // 2, top + height, factor)[: height // factor]
+        columns = range(left + factor // 2, left + width, factor)[: width // factor]
 
-    file.enumerate_subblocks(note)
-    return sorted(factors - {0})
+        def read(file: CziFile, index: tuple[int, ...], key: tuple[slice, ...]) -> np.ndarray:
+            y, x = rows[key[0]], columns[key[1]]
+            values = np.zeros((len(y), len(x), samples), dtype)
+            for tile in planes.get(index, ()):
+                _lay(file, tile, y, x, values)
+            return values[..., key[2]]
+
+        shape = (*(sizes[axis] for axis in axes), len(rows), len(columns), samples)
+        return Reopened(shape, dtype, partial(CziFile, path), read, len(axes))
+
+    reduced = [(level, _factor(level)) for level in scene.levels[1:]]
+    levels = [array(*each) for each in [(scene, 1), *reduced] if each[1] <= min(width, height)]
+    return Dataset(levels, axes + "YXS", spacing, channels, rgb=samples == 3 and sizes["C"] == 1)
 
 
-def _read(
-    axes: str,
-    scene: int | None,
-    box: Any,
-    factor: int,
-    file: Any,
-    index: tuple[int, ...],
-    key: tuple[slice, ...],
-) -> np.ndarray:
-    y, x, samples = key
-    height, width = y.stop - y.start, x.stop - x.start
-    # The library rounds a reduced size down, so it is asked for a little more.
-    sides = ((side + 1) * factor - 1 for side in (width, height))
-    roi = box.x + x.start * factor, box.y + y.start * factor, *sides
-    plane = dict(zip(axes, index, strict=True))
-    bgr = file.read(roi=roi, plane=plane, scene=scene, zoom=1 / factor)
-    return bgr[:height, :width, ::-1][..., samples]
+def _factor(level: CziImage) -> int:
+    """How many times smaller it is. The tiles at its edges are rounded, so the widest tells."""
+    widest = max(level.directory_entries, key=lambda tile: tile.shape[-2])
+    return round(widest.scale[-2])
+
+
+def _lay(file: CziFile, tile: CziDirectoryEntryDV, y: range, x: range, values: np.ndarray) -> None:
+    """Fill in what the tile holds of `values`, whose pixels lie at `y` and `x` of the full size."""
+    covered, stored = [], []
+    for places, axis in ((y, -3), (x, -2)):
+        start, size = tile.start[axis], tile.shape[axis]
+        part = slice(bisect_left(places, start), bisect_left(places, start + size))
+        if not places[part]:
+            return
+        covered.append(part)
+        stored.append((np.array(places[part]) - start) * tile.stored_shape[axis] // size)
+    pixels = tile.read_segment_data(file).data().reshape(tile.stored_shape[-3:])
+    values[*covered] = pixels.take(stored[0], 0).take(stored[1], 1)[..., :3]
