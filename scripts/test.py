@@ -9,6 +9,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from importlib.util import find_spec
 from pathlib import Path
@@ -20,8 +21,6 @@ DEBIAN_PACKAGES = """
     libfontconfig1 libglib2.0-0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-image0
     libxcb-keysyms1 libxcb-randr0 libxcb-render-util0 libxcb-shape0 libxcb-xfixes0 libxcb-xinerama0
 """
-# A fixed release, so that pip prefers that release's CPU build wherever it is offered one.
-TORCH = "torch==2.13.0"
 CHECKS = (
     ["ruff", "check", "."],
     ["ruff", "format", "--check", "."],
@@ -39,8 +38,12 @@ def main():
     parser.add_argument("--deep", action="store_true", help="also install torch and test DINOv2")
     parser.add_argument("--lint", action="store_true", help="also check style, types and manifest")
     options, pytest_arguments = parser.parse_known_args()
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit("The tests need Python 3.11 or newer.")
+    version = (ROOT / ".python-version").read_text("utf-8").strip()
+    if sysconfig.get_python_version() != version:
+        python = shutil.which(f"python{version}")
+        if not python:
+            sys.exit(f"The tests need Python {version}. Run this script with it.")
+        return run([python, Path(__file__).resolve(), *sys.argv[1:]])
     if options.pyqt5 and not pyqt5_has_a_wheel():
         print(f"Skipped: PyQt5 has no wheel for {platform.system()} on {platform.machine()}.")
         return 0
@@ -48,7 +51,7 @@ def main():
     binding = "pyqt5" if options.pyqt5 else "pyqt6"
     extras = [binding, "cluster", "formats", "test"] + ["lint"] * options.lint
     extras += ["deep", "test-deep"] * options.deep
-    requirements = ["--editable", f".[{','.join(extras)}]"] + [TORCH] * options.deep
+    requirements = ["--editable", f".[{','.join(extras)}]"]
     install_debian_packages()
     programs = make_environment(ROOT / f".venv-test-{binding}", requirements)
 
@@ -86,13 +89,13 @@ def install_debian_packages():
 def make_environment(folder, requirements):
     """Install into `folder`, unless that was done already, and return its folder of programs."""
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
-    wanted = f"{ROOT}\n{requirements}\n{(ROOT / 'pyproject.toml').read_text('utf-8')}"
+    wanted = f"{sys.version}\n{ROOT}\n{requirements}\n{(ROOT / 'pyproject.toml').read_text('utf-8')}"
     receipt = folder / "installed.txt"
     if receipt.exists() and receipt.read_text("utf-8") == wanted:
         return programs
     # Debian's Python can't put pip in a new environment, but its own pip can reach into one.
     own_pip = find_spec("ensurepip") is not None
-    if not receipt.exists():
+    if not (receipt.exists() and receipt.read_text("utf-8").startswith(sys.version)):
         venv.create(folder, clear=True, with_pip=own_pip, symlinks=os.name != "nt")
     python = shutil.which("python", path=programs)
     pip = [python, "-m", "pip"] if own_pip else [sys.executable, "-m", "pip", "--python", python]

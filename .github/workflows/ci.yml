@@ -22,7 +22,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       # Windows runners have no OpenGL that napari can use.
       - if: runner.os == 'Windows'
         uses: pyvista/setup-headless-display-action@v4
