@@ -24,7 +24,7 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+THREADS = os.process_cpu_count()
 MOST_SAMPLES = 20_000
 FORESTS = ("forest", "ilastik")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")

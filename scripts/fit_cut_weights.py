@@ -54,7 +54,7 @@ def clumps(rng, shape, steps, radius):
         ):
             placed.append((centre, squeeze))
             ends = np.maximum(0, (centre + np.outer([-1.5, 1.5], axes.max())) / steps).astype(int)
-            box = tuple(map(slice, *ends))
+            box = tuple(map(slice, *ends, strict=True))
             own = np.linalg.norm((places[box] - centre) @ squeeze, axis=-1)
             labels[box][own < reach[box]] = len(placed)
             reach[box] = np.minimum(own, reach[box])

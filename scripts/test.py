@@ -89,7 +89,8 @@ def install_debian_packages():
 def make_environment(folder, requirements):
     """Install into `folder`, unless that was done already, and return its folder of programs."""
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
-    wanted = f"{sys.version}\n{ROOT}\n{requirements}\n{(ROOT / 'pyproject.toml').read_text('utf-8')}"
+    project = (ROOT / "pyproject.toml").read_text("utf-8")
+    wanted = f"{sys.version}\n{ROOT}\n{requirements}\n{project}"
     receipt = folder / "installed.txt"
     if receipt.exists() and receipt.read_text("utf-8") == wanted:
         return programs

@@ -23,11 +23,11 @@ class Given(list[Image]):
             raise TopicsegError("Two of the images have the same name, or one is given twice.")
 
     @classmethod
-    def of_planes(cls, planes: Iterable[Image]) -> "Given":
+    def of_planes(cls, planes: Iterable[Image]) -> Given:
         return cls({plane.name: [plane] for plane in planes})
 
     @classmethod
-    def of_arrays(cls, named: Mapping[str, Any], overrides: Overrides) -> "Given":
+    def of_arrays(cls, named: Mapping[str, Any], overrides: Overrides) -> Given:
         """Each is an array, an image, or the list of an array's time points."""
         items: dict[str, list[Image]] = {}
         labels: dict[object, str] = {}

@@ -26,6 +26,7 @@ def word_extents(words: Words, theta: np.ndarray, phi: np.ndarray, shape: tuple[
         distance, nearest = cv2.distanceTransformWithLabels(
             empty, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
         )
+        nearest = nearest.astype(np.intp)
         # Words of several kinds may share a place, and then they vote.
         votes = np.zeros((nearest.max() + 1, topics + 1), np.float32)
         votes[:, topics] = 0.5

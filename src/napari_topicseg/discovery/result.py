@@ -272,7 +272,7 @@ def _maps(
     pngs = np.split(members.array("topic_maps", ("uint8",), lengths.sum()), lengths.cumsum()[:-1])
     if any(_png_shape(png) != _png_shape(soups[n // 2].png) for n, png in enumerate(pngs)):
         raise ValueError("a topic map is not of the size at which its image was cut")
-    return tuple(map(TopicMap, pngs[::2], pngs[1::2])), Makeup(
+    return tuple(map(TopicMap, pngs[::2], pngs[1::2], strict=True)), Makeup(
         members.array("shares", ("uint8",), *shape), members.floats("looks", shape[0], LOOKS)
     )
 

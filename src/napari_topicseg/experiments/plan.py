@@ -38,7 +38,7 @@ class Plan:
         changes: Mapping[str, Any],
         splits: int,
         shares: Sequence[int],
-    ) -> "Plan":
+    ) -> Plan:
         """Each of `changes` goes to whichever of training and discovery has such a setting."""
         names = tuple(dict.fromkeys(only)) or EXPERIMENTS
         if unknown := [name for name in names if name not in EXPERIMENTS]:

@@ -25,7 +25,7 @@ class Block(NamedTuple):
     outer: Region
 
     @classmethod
-    def whole(cls, shape: Sequence[int]) -> "Block":
+    def whole(cls, shape: Sequence[int]) -> Block:
         region = tuple(slice(0, length) for length in shape)
         return cls(region, region)
 
@@ -44,7 +44,7 @@ class Block(NamedTuple):
         """The core, as an index into an array that covers `outer`."""
         return self.moved([-start for start in self.origin]).core
 
-    def moved(self, offset: Sequence[int]) -> "Block":
+    def moved(self, offset: Sequence[int]) -> Block:
         """The same block, `offset` further along each axis."""
 
         def move(region: Region) -> Region:
@@ -53,7 +53,7 @@ class Block(NamedTuple):
 
         return Block(move(self.core), move(self.outer))
 
-    def cells(self, steps: Sequence[int]) -> "Block":
+    def cells(self, steps: Sequence[int]) -> Block:
         """The same block, counted in cells of `steps` pixels. Cells that are cut short count."""
 
         def count(region: Region) -> Region:
@@ -62,7 +62,7 @@ class Block(NamedTuple):
 
         return Block(count(self.core), count(self.outer))
 
-    def pixels(self, steps: Sequence[int], shape: Sequence[int]) -> "Block":
+    def pixels(self, steps: Sequence[int], shape: Sequence[int]) -> Block:
         """Undo `cells`, for an image of this shape."""
 
         def scale(region: Region) -> Region:
@@ -105,7 +105,7 @@ def split_volume(
     """Cover a volume with blocks that have at most about so many voxels with their margins."""
 
     def size(side: int) -> int:
-        return prod(map(min, shape, per_axis(side + 2 * margin, spacing)))
+        return prod(map(min, shape, per_axis(side + 2 * margin, spacing), strict=True))
 
     side = margin
     while size(side) < prod(shape) and size(side + unit) <= voxels:

@@ -46,7 +46,7 @@ class Scaler:
         weights: np.ndarray | float,
         *,
         within: bool,
-    ) -> "Scaler":
+    ) -> Scaler:
         """Learn from each image's samples, in `groups` of features that each have a weight.
 
         `within` takes the spread that is usual inside one image, not that over all of them.
@@ -56,7 +56,7 @@ class Scaler:
         emphasis = np.repeat(weights * np.sqrt(np.mean(groups) / np.array(groups)), groups)
         return cls(samples.mean(axis=0), spread + _LEAST_SPREAD, emphasis.astype(np.float32))
 
-    def relative_to(self, samples: np.ndarray) -> "Scaler":
+    def relative_to(self, samples: np.ndarray) -> Scaler:
         """The scaler for one image, from that image's own features."""
         _check_width(samples, len(self.mean))
         spread = np.maximum(samples.std(axis=0), _BLANK_SHARE * self.spread)

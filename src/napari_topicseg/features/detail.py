@@ -44,7 +44,8 @@ class Pyramid:
 
     def at(self, points: Coordinates) -> np.ndarray:
         """The features of the pixels at these indices: points × features."""
-        return np.hstack([level.at(points) for level in map(Level, self.steps, self.levels)])
+        levels = map(Level, self.steps, self.levels, strict=True)
+        return np.hstack([level.at(points) for level in levels])
 
 
 def describe_pixels(view: View, points: Coordinates) -> np.ndarray:

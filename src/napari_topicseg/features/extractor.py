@@ -29,7 +29,7 @@ class FeatureExtractor(Sampling):
     coders: Mapping[str, Coder] = field(default_factory=dict)
     fitted: bool = False
 
-    def fitted_to(self, view: View) -> "FeatureExtractor":
+    def fitted_to(self, view: View) -> FeatureExtractor:
         """The extractor for the view's image alone, whose blocks then need nothing of the rest."""
         return self if self.fitted else view.whole.derived(_fitted, self)
 

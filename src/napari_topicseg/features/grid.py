@@ -95,7 +95,7 @@ class Described(NamedTuple):
     descriptors: np.ndarray
 
     @classmethod
-    def on(cls, grid: Grid, descriptors: np.ndarray) -> "Described":
+    def on(cls, grid: Grid, descriptors: np.ndarray) -> Described:
         """For descriptors at the sites of a grid that covers the image."""
         places = (grid.points.T + 0.5) / grid.shape
         return cls(places, descriptors.reshape(grid.size, -1))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -31,7 +31,6 @@ from napari_topicseg.runtime.seeds import image_rng
 
 __all__ = ["Sampling", "View"]
 
-Computed = TypeVar("Computed")
 
 BLOCK_SIDE = 1040
 BLOCK_VOXELS, _BLOCK_SITES = 6_000_000, 120_000
@@ -57,7 +56,7 @@ class View:
         self._block: Block | None = None
         self._derived: dict[Any, Any] = {}
 
-    def derived(self, compute: Callable[..., Computed], *arguments: Hashable) -> Computed:
+    def derived[Computed](self, compute: Callable[..., Computed], *arguments: Hashable) -> Computed:
         """`compute(view, *arguments)`, which is called once however many descriptors want it."""
         key = compute, arguments
         if key not in self._derived:
@@ -65,7 +64,7 @@ class View:
         return self._derived[key]
 
     @property
-    def whole(self) -> "View":
+    def whole(self) -> View:
         """The view of the whole image, which keeps what its parts share."""
         return self._whole or self
 
@@ -138,7 +137,7 @@ class View:
         """Up to `count` of the `blocks`, spread over the image."""
         return spread(self.blocks, count)
 
-    def part(self, block: Block) -> "View":
+    def part(self, block: Block) -> View:
         """The view of one of the `blocks`. An image of one block is its own part."""
         if block == self.whole.block:
             return self.whole
@@ -147,11 +146,11 @@ class View:
         part._whole, part._block = self.whole, block
         return part
 
-    def parts(self) -> Iterator["View"]:
+    def parts(self) -> Iterator[View]:
         """The views of all the `blocks`, made one by one so that only one need be in memory."""
         return map(self.part, self.blocks)
 
-    def parts_at(self, pixels: np.ndarray) -> Iterator[tuple["View", np.ndarray, np.ndarray]]:
+    def parts_at(self, pixels: np.ndarray) -> Iterator[tuple[View, np.ndarray, np.ndarray]]:
         """The parts that hold any of these axes × points pixels of the full-size image.
 
         With each come the numbers of its points, and their indices in its own `pixels`.
@@ -160,7 +159,7 @@ class View:
 
     def _parts_at(
         self, pixels: np.ndarray, blocks: list[Block]
-    ) -> Iterator[tuple["View", np.ndarray, np.ndarray]]:
+    ) -> Iterator[tuple[View, np.ndarray, np.ndarray]]:
         points, left = pixels // np.array(self.cell(1))[:, None], np.ones(pixels.shape[1], bool)
         for block in blocks:
             starts, stops = np.array([(s.start, s.stop) for s in block.core]).T[..., None]
@@ -169,7 +168,7 @@ class View:
             if len(inside):
                 yield self.part(block), inside, points[:, inside] - np.array(block.origin)[:, None]
 
-    def layers(self) -> Iterator["View"]:
+    def layers(self) -> Iterator[View]:
         """For each layer of a volume's sites, a flat view of the plane that it lies in."""
         flat, planes = replace(self.sampling, depth=0, step=self.grid.step), self.image.z_planes()
         thickness, block = self.cell(1)[0], Block(self.block.core[1:], self.block.outer[1:])
@@ -226,7 +225,7 @@ class View:
         kept = (_colours, *computes)
         self._derived = {key: each for key, each in self._derived.items() if key[0] in kept}
 
-    def copy(self, sampling: Sampling) -> "View":
+    def copy(self, sampling: Sampling) -> View:
         """A view that starts with what this whole one has, for a `sampling` that reads alike."""
         view = View(sampling, self.image)
         view._derived = self._derived.copy()

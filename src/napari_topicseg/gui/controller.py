@@ -29,10 +29,10 @@ TICK_MILLISECONDS = 100
 # After this long at work, the main thread stops for a moment to draw and to take input.
 SLICE_SECONDS, REST_MILLISECONDS = 0.015, 8
 
-_controllers: dict[int, "Controller"] = {}
+_controllers: dict[int, Controller] = {}
 
 
-def controller_for(viewer: Any) -> "Controller":
+def controller_for(viewer: Any) -> Controller:
     """Widgets are each handed a proxy of their own, so the viewer behind it is what counts."""
     viewer = getattr(viewer, "__wrapped__", viewer)
     if id(viewer) not in _controllers:

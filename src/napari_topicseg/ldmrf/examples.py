@@ -32,7 +32,7 @@ class Sites:
     image: str = ""
 
     @classmethod
-    def of(cls, extractor: FeatureExtractor, view: View, names: Sequence[str]) -> "Sites":
+    def of(cls, extractor: FeatureExtractor, view: View, names: Sequence[str]) -> Sites:
         codes, grid = {name: extractor.site_codes(view, name) for name in names}, view.grid
         cells = view.block.cells(grid.steps)
         return cls(cells, codes, view.colours(grid.step), grid.distances, view.image.name)
@@ -62,7 +62,7 @@ class Example:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Example":
+    def __getitem__(self, chosen: np.ndarray) -> Example:
         codes = {name: each[chosen] for name, each in self.codes.items()}
         return Example(codes, self.values[chosen], self.pixels[:, chosen], self.counts[chosen])
 
@@ -70,7 +70,7 @@ class Example:
         """For a model whose classes have `values`."""
         return Samples(self.codes, (self.values[:, None] == np.array(values)).astype(np.float32))
 
-    def thinned(self, shares: np.ndarray) -> "Example":
+    def thinned(self, shares: np.ndarray) -> Example:
         """Evenly spaced points: of each mask value, its share of `shares`, and at least one."""
         kept = np.zeros(len(self), bool)
         for value in np.unique(self.values):
@@ -84,13 +84,13 @@ class Example:
         """The number of points of each value from 0 to 255."""
         return np.bincount(self.values, minlength=256)
 
-    def slabs(self, count: int) -> list["Example"]:
+    def slabs(self, count: int) -> list[Example]:
         """A volume's points in up to `count` runs of whole planes, with about as many in each."""
         if len(self.pixels) < 3:
             return [self]
         _, plane, sizes = np.unique(self.pixels[0], return_inverse=True, return_counts=True)
-        slab = (count * (sizes.cumsum() - sizes / 2) // sizes.sum())[plane]
-        slab = plane if len(sizes) <= count else slab
+        runs = count * (sizes.cumsum() - sizes / 2) // sizes.sum()
+        slab = plane if len(sizes) <= count else runs[plane]
         return [self[slab == n] for n in np.unique(slab)]
 
 
@@ -116,8 +116,8 @@ class PaintedImage:
         history: History,
         most: int,
         seed: int,
-        earlier: "PaintedImage | None" = None,
-    ) -> "PaintedImage":
+        earlier: PaintedImage | None = None,
+    ) -> PaintedImage:
         """The points are `most` of each class or, if all modalities are words, every patch.
 
         A block whose points are all among the `earlier` ones is not described again.

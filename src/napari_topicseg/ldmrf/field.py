@@ -64,7 +64,7 @@ class Field:
         appearance: float,
         edges: bool,
         spacing: Sequence[float] = (),
-    ) -> "Field":
+    ) -> Field:
         """The field on sites with these colours, channels last. With `edges`, contrast weakens it.
 
         `spacing` is the physical distance between sites along each axis. An edge's coupling is
@@ -94,7 +94,7 @@ class Field:
         """The steps as `sweep` takes them."""
         return _flattened(self.shape, self.steps)[0]
 
-    def part(self, region: tuple[slice, ...]) -> "Field":
+    def part(self, region: tuple[slice, ...]) -> Field:
         """The field on a region of the lattice."""
         shape = tuple(span.stop - span.start for span in region)
         bonus = self.bonus.reshape(*self.shape[:-1], len(self.steps), self.shape[-1])

@@ -47,7 +47,7 @@ class History:
     reviews: tuple[Review, ...] = ()
 
     @classmethod
-    def of_examples(cls, paint: Runs) -> "History":
+    def of_examples(cls, paint: Runs) -> History:
         return cls(paint.with_values(paint.values | EXAMPLE))
 
     @cached_property
@@ -85,7 +85,7 @@ class History:
         """Whether it shows the image's edges, as strokes do not, however broad they are."""
         return self.is_broad and self.paint.contact >= _MASK_CONTACT
 
-    def kept_in(self, paint: Runs) -> "History":
+    def kept_in(self, paint: Runs) -> History:
         """Less the pixels that `paint` has erased or covered, and the reviews after them."""
         if paint.digest == self.paint.digest:
             return self
@@ -104,11 +104,11 @@ class History:
     def next_turn(self) -> int:
         return int(self.codes.values.max(initial=0)) // TURN + 1
 
-    def extended(self, codes: Runs, review: Review | None) -> "History":
+    def extended(self, codes: Runs, review: Review | None) -> History:
         reviews = (*self.reviews, review) if review else self.reviews
         return History(self.codes.combined(codes, np.add), reviews[-MOST_REVIEWS:])
 
-    def learned(self, lacking: np.ndarray) -> "History":
+    def learned(self, lacking: np.ndarray) -> History:
         """As it is once the experts have been fitted to its examples.
 
         `lacking` tells which values from 0 to 255 have no examples, so that all their paint serves.

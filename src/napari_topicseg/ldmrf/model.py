@@ -54,13 +54,13 @@ class Model:
             "full, edges included."
         )
 
-    def with_legend(self, legend: Legend) -> "Model":
+    def with_legend(self, legend: Legend) -> Model:
         """The same model, with the names and colours that `legend` has for its values."""
         given = {each.value: each for each in legend}
         classes = (given.get(own.value, own) for own in self.legend)
         return replace(self, legend=Legend(classes, self.legend.renumbered))
 
-    def with_residual(self, residual: Residual | None) -> "Model":
+    def with_residual(self, residual: Residual | None) -> Model:
         evidence = replace(self.parameters.evidence, residual=residual)
         return replace(self, parameters=replace(self.parameters, evidence=evidence))
 

@@ -19,7 +19,7 @@ class Multinomial:
     log_beta: np.ndarray
 
     @classmethod
-    def fit(cls, name: str, painted: Samples, inferred: Samples | None) -> "Multinomial":
+    def fit(cls, name: str, painted: Samples, inferred: Samples | None) -> Multinomial:
         """The M-step: count each class's words."""
         counts = _count(name, painted)
         if inferred:

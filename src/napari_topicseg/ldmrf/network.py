@@ -36,7 +36,7 @@ class Points(NamedTuple):
     base: np.ndarray | None = None
 
     @classmethod
-    def join(cls, parts: Sequence["Points"]) -> "Points":
+    def join(cls, parts: Sequence[Points]) -> Points:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def logits(self, output: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Perceptron:
     layers: tuple[np.ndarray, ...]
 
     @classmethod
-    def blank(cls, widths: Sequence[int], rng: np.random.Generator) -> "Perceptron":
+    def blank(cls, widths: Sequence[int], rng: np.random.Generator) -> Perceptron:
         """One whose output is 0. `widths` runs from the features to the classes."""
         layers = [rng.normal(0, a**-0.5, (a + 1, b)) for a, b in pairwise(widths[:-1])]
         layers.append(np.zeros((widths[-2] + 1, widths[-1])))
@@ -80,7 +80,7 @@ class Perceptron:
         schedule: Schedule,
         rng: np.random.Generator,
         on_step: Callable[[int], None] = lambda step: None,
-    ) -> "Perceptron":
+    ) -> Perceptron:
         """Go on from this one, to minimise the cross-entropy of its output plus the offsets."""
         codes, targets, weights, offsets, base = points
         layers, steps = [layer.copy() for layer in self.layers], schedule.steps

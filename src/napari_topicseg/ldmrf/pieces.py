@@ -36,7 +36,7 @@ class Target(NamedTuple):
     shape: tuple[int, ...]
 
     @classmethod
-    def whole(cls, shape: tuple[int, ...]) -> "Target":
+    def whole(cls, shape: tuple[int, ...]) -> Target:
         return cls(Block.whole(shape).core, shape)
 
     def centres(self, full: tuple[int, ...]) -> list[np.ndarray]:

@@ -40,7 +40,7 @@ class _SiteEvidence(NamedTuple):
     field: Field
 
     @classmethod
-    def of(cls, model: Model, view: View, paint: Mask | None) -> "_SiteEvidence":
+    def of(cls, model: Model, view: View, paint: Mask | None) -> _SiteEvidence:
         evidence = model.parameters.evidence
         sites = Sites.of(model.extractor, view, evidence.names)
         parts = {name: evidence.of(name, sites.codes[name]) for name in evidence.weights}
@@ -76,7 +76,7 @@ class Overview(NamedTuple):
     @classmethod
     def of(
         cls, model: Model, view: View, paint: Mask | None, kept: _Kept | None = None
-    ) -> "Overview":
+    ) -> Overview:
         """It reads a bounded number of blocks, however large the image is."""
         coders = {n: model.extractor.coder(view, n) for n in model.parameters.evidence.names}
         if len(view.blocks) == 1 or model.block_proportions:

@@ -24,7 +24,7 @@ class Runs:
     @classmethod
     def of(
         cls, shape: tuple[int, ...], chunks: Iterable[tuple[tuple[int, ...], np.ndarray]]
-    ) -> "Runs":
+    ) -> Runs:
         """From the origins and values of some chunks. The rest of the image is 0."""
         tables = [np.zeros((3, 0), np.int64)]
         for origin, values in chunks:
@@ -77,11 +77,11 @@ class Runs:
         _, stops, values = table[:, np.searchsorted(self.table[0], indices, "right")]
         return np.where(indices < stops, values, 0)
 
-    def with_values(self, values: np.ndarray) -> "Runs":
+    def with_values(self, values: np.ndarray) -> Runs:
         """Another value for each run. Those that get 0 go."""
         return self._joined(np.array([*self.table[:2], values]))
 
-    def combined(self, other: "Runs", rule: Callable[..., np.ndarray]) -> "Runs":
+    def combined(self, other: Runs, rule: Callable[..., np.ndarray]) -> Runs:
         """`rule(ours, theirs)` at every pixel. It must give 0 where both are 0."""
         edges = np.unique(np.hstack([self.table[:2], other.table[:2]]))
         values = rule(self.at(edges[:-1]), other.at(edges[:-1]))
@@ -100,7 +100,7 @@ class Runs:
         order = np.argsort(flat := np.concatenate(indices))
         return flat[order], np.concatenate(counts)[order]
 
-    def _joined(self, table: np.ndarray) -> "Runs":
+    def _joined(self, table: np.ndarray) -> Runs:
         """Equal images have equal tables, so runs that touch in a row and agree become one."""
         starts, stops, values = table = table[:, table[2] != 0]
         first = np.ones(len(starts), bool)

@@ -18,21 +18,21 @@ class Samples:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Samples":
+    def __getitem__(self, chosen: np.ndarray) -> Samples:
         return Samples({n: codes[chosen] for n, codes in self.codes.items()}, self.targets[chosen])
 
-    def thinned(self, share: float) -> "Samples":
+    def thinned(self, share: float) -> Samples:
         """Evenly spaced points, about `share` of them."""
         chosen = np.arange(0, len(self), max(1, 1 / share)).astype(int)
         # Rounding can carry the last step onto the end.
         return self[chosen[chosen < len(self)]]
 
-    def only(self, name: str) -> "Samples":
+    def only(self, name: str) -> Samples:
         """The same points with one modality's codes, which is less to copy."""
         return Samples({name: self.codes[name]}, self.targets)
 
     @classmethod
-    def join(cls, parts: Sequence["Samples"]) -> "Samples":
+    def join(cls, parts: Sequence[Samples]) -> Samples:
         codes = {name: np.concatenate([p.codes[name] for p in parts]) for name in parts[0].codes}
         return cls(codes, np.concatenate([part.targets for part in parts]))
 

@@ -32,7 +32,7 @@ class Trial:
     evidence: Mapping[str, np.ndarray]
 
     @classmethod
-    def run(cls, images: Sequence[Samples], names: Sequence[str], seed: int, job: Job) -> "Trial":
+    def run(cls, images: Sequence[Samples], names: Sequence[str], seed: int, job: Job) -> Trial:
         painted = Samples.join(images)
         numbers = np.repeat(np.arange(len(images)), [len(image) for image in images])
         folds = assign_folds(painted.targets.argmax(axis=1), numbers)

@@ -19,7 +19,7 @@ class Segmentation(NamedTuple):
     probabilities: np.ndarray | None = None
 
     @classmethod
-    def blank(cls, shape: tuple[int, ...], classes: int) -> "Segmentation":
+    def blank(cls, shape: tuple[int, ...], classes: int) -> Segmentation:
         """With no `classes`, it has no probabilities."""
         shares = np.zeros((classes, *shape), np.uint8) if classes else None
         return cls(np.zeros(shape, np.uint8), np.zeros(shape, np.uint8), shares)
@@ -27,7 +27,7 @@ class Segmentation(NamedTuple):
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: array for name, array in self._asdict().items() if array is not None}
 
-    def at(self, index: tuple[slice | np.ndarray | int, ...]) -> "Segmentation":
+    def at(self, index: tuple[slice | np.ndarray | int, ...]) -> Segmentation:
         """The same index into the spatial axes of each array."""
         shares = None if self.probabilities is None else self.probabilities[:, *index]
         return Segmentation(self.labels[index], self.uncertainty[index], shares)

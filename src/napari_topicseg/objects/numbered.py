@@ -34,7 +34,7 @@ class Objects:
         self.labels, self.corners, self.values = labels, corners, values
 
     @classmethod
-    def of(cls, labels: np.ndarray, value: int) -> "Objects":
+    def of(cls, labels: np.ndarray, value: int) -> Objects:
         """From an array that numbers the objects of one class in any way."""
         numbers = np.unique(np.append(labels[labels != 0], 0))
         labels = np.searchsorted(numbers[numbers != 0], labels, "right") * (labels != 0)
@@ -57,7 +57,7 @@ class Objects:
         starts, stops = self.corners[:, 0], self.corners[:, 1]
         return ((starts == 0) | (stops == self.labels.shape)).any(axis=1)
 
-    def copy(self) -> "Objects":
+    def copy(self) -> Objects:
         """A copy in memory, to edit or to select from."""
         return Objects(np.array(self.labels), self.corners.copy(), self.values.copy())
 

@@ -53,7 +53,7 @@ class Segmenter:
     paint_values: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, labels: Masks | None) -> "Segmenter":
+    def of(cls, model: Model, labels: Masks | None) -> Segmenter:
         return cls(
             model, labels, *merge_legends(model.legend, labels.legend if labels else Legend())
         )

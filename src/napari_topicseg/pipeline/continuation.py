@@ -44,7 +44,7 @@ class Continuation:
     stale: bool = True
 
     @classmethod
-    def afresh(cls, paints: Mapping[Image, Runs], legend: Legend) -> "Continuation":
+    def afresh(cls, paints: Mapping[Image, Runs], legend: Legend) -> Continuation:
         return cls({i: History.of_examples(p) for i, p in paints.items()}, legend, SAME_VALUES)
 
     @classmethod
@@ -58,7 +58,7 @@ class Continuation:
         views: Mapping[str, View],
         job: Job,
         own: bool,
-    ) -> "Continuation":
+    ) -> Continuation:
         """Paint that `start` has not seen is reviewed, and paint that it has lost is taken back.
 
         What it learned is inherited whole if any of its painted images is gone, or most of its
@@ -147,7 +147,7 @@ class Continuation:
         )
         return bool(growth[(len(growth) - 1) // 2 if needed else 0] > _GROWTH)
 
-    def for_new_experts(self) -> "Continuation":
+    def for_new_experts(self) -> Continuation:
         """With the examples marked as learned. A class that has only corrections uses those."""
         lacking = self.examples() == 0
         histories = {image: history.learned(lacking) for image, history in self.histories.items()}

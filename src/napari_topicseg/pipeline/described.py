@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from napari_topicseg.ldmrf.settings import TrainSettings
 from napari_topicseg.pipeline.continuation import Continuation
 from napari_topicseg.pipeline.survey import Survey
 from napari_topicseg.runtime.job import Job
-
-Kept = TypeVar("Kept")
 
 # About this many painted points are described in all, and this many of one class in one image.
 _POINTS, _FEWEST, _MOST = 600_000, 128, 16_384
@@ -152,7 +150,7 @@ class DescribedCollection:
             return self._survey(job)
         return Survey(extractor.taken(self.images), self.settings, job)
 
-    def _once(self, key: object, compute: Callable[[], Kept], job: Job) -> Kept:
+    def _once[Kept](self, key: object, compute: Callable[[], Kept], job: Job) -> Kept:
         """Compute a thing on first use. A thread that waits for another can still be cancelled."""
         with job.holding(self._locks.setdefault(key, threading.Lock())):
             if (kept := self._kept.get(key)) is None:

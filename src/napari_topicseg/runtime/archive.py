@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -22,7 +22,6 @@ from napari_topicseg.errors import TopicsegError
 from napari_topicseg.runtime.atomic import atomic_write
 
 Arrays = dict[str, np.ndarray]
-Content = TypeVar("Content")
 
 DAMAGE = (
     OSError,
@@ -50,9 +49,6 @@ class Header(Schema):
 
     kind: str
     format: int
-
-
-Stated = TypeVar("Stated", bound=Header)
 
 
 class _Start(Header):
@@ -83,7 +79,9 @@ class Members:
         with _open(self._archive, f"{name}.npy") as member:
             found, dtype = _stated_layout(member)
             allowed = [range(n, n + 1) if not isinstance(n, range) else n for n in shape]
-            if len(found) != len(shape) or not all(map(range.__contains__, allowed, found)):
+            if len(found) != len(shape) or not all(
+                map(range.__contains__, allowed, found, strict=True)
+            ):
                 raise ValueError(f"{name} has the shape {found}, which does not fit the header")
             if dtype not in map(np.dtype, dtypes):
                 raise ValueError(f"{name} holds {dtype}")
@@ -110,7 +108,7 @@ def write_archive(
                 np.save(member, array, allow_pickle=False)
 
 
-def read_archive(
+def read_archive[Stated: Header, Content](
     path: Path,
     kind: str,
     version: int,

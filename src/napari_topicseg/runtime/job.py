@@ -10,17 +10,14 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from napari_topicseg.errors import Cancelled, UnusableFile
 from napari_topicseg.runtime.device import current_device, using_device
 from napari_topicseg.runtime.threads import core_count, single_threaded
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _SECONDS_TO_SETTLE = 20
-_running: ContextVar["Job | None"] = ContextVar("job", default=None)
+_running: ContextVar[Job | None] = ContextVar("job", default=None)
 
 
 def checkpoint() -> None:
@@ -64,7 +61,7 @@ class Job:
         if self._cancelled.is_set():
             raise Cancelled
 
-    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def call[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Call a function that knows of no job, and let this one stop it at any `checkpoint`."""
         token = _running.set(self)
         try:
@@ -100,7 +97,7 @@ class Job:
             yield done
         self.report(stage, total, total)
 
-    def map(
+    def map[Item, Result](
         self,
         stage: str | None,
         function: Callable[[Item], Result],
@@ -146,7 +143,7 @@ class Job:
                     yield item, result
 
 
-def _run(function: Callable[[Item], Result], device: str, item: Item) -> Result:
+def _run[Item, Result](function: Callable[[Item], Result], device: str, item: Item) -> Result:
     with single_threaded(), using_device(device):
         return function(item)
 

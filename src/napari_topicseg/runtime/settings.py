@@ -7,8 +7,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from napari_topicseg.errors import TopicsegError
 
 Preset = Literal["standard", "paper", "deep"]
-Item = TypeVar("Item")
 DEFAULT_BACKBONE = "facebook/dinov2-small"
+# A `type` statement would hide the tuple from the forms, which are built from the fields' types.
+Item = TypeVar("Item")
 
 
 def _split(value: object) -> object:

@@ -26,7 +26,7 @@ class Confusion:
     Column -1 is for pixels that the prediction left at 0. They count as wrong.
     """
 
-    def __add__(self, other: "Confusion") -> "Confusion":
+    def __add__(self, other: Confusion) -> Confusion:
         names = tuple(dict.fromkeys(self.names + other.names))
         positions = {name: position for position, name in enumerate(names)}
         where = np.array([*(positions[name] for name in other.names), -1])
@@ -37,7 +37,7 @@ class Confusion:
         columns[columns == len(names)] = -1
         return Confusion(names, np.array([rows, columns, pixels]))
 
-    def __radd__(self, zero: int) -> "Confusion":
+    def __radd__(self, zero: int) -> Confusion:
         """Lets `sum` start from 0."""
         return self if zero == 0 else NotImplemented
 

@@ -29,7 +29,7 @@ class ObjectScores(NamedTuple):
     found: int
 
     @classmethod
-    def of(cls, images: Collection[Matches]) -> "ObjectScores":
+    def of(cls, images: Collection[Matches]) -> ObjectScores:
         hits, true, found = (sum(each[n] for each in images) for n in range(3))
         errors = [abs(each.found - each.true) / each.true for each in images if each.true]
         return cls(

@@ -1,12 +1,9 @@
 """Results that are computed from other things, and the one rule for when they are out of date."""
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
-class Derived(Generic[Value]):
+class Derived[Value]:
     """`key` stands for what `value` was computed from, and `inputs` gives the key as it is now.
 
     A job takes the key when it starts, so a change that is made while it runs is not missed.

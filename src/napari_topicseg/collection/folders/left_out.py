@@ -104,6 +104,6 @@ def _is_flat(path: Path) -> bool:
         image = planes_of(path, PurePosixPath(path.name))[0]
         middle = image.levels[0][1] // 2
         rows = image.stored(np.s_[:, max(0, middle - 32) : middle + 32, :4096])[0]
-    except (UnusableFile, IndexError):
+    except UnusableFile, IndexError:
         return False
     return bool(2 * (rows[:, 1:] != rows[:, :-1]).any(axis=-1).sum() <= rows[..., 0].size)

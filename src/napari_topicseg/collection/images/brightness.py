@@ -48,14 +48,14 @@ class Limits:
         values = image.read(region, level)
         return self.of(image).scale(values, image.gaps(values, region, level))
 
-    def of(self, image: Image) -> "Limits":
+    def of(self, image: Image) -> Limits:
         """The limits that hold for one image. Only pictures can have others than these."""
         if image.dtype == np.uint8 and (self.pictures or image.rgb):
             return Limits()
         white = self.pictures and _picture_white(image, image.key, self.deep)
         return Limits(white=(white,)) if white else self
 
-    def meeting(self, images: Sequence[Image], job: Job) -> "Limits":
+    def meeting(self, images: Sequence[Image], job: Job) -> Limits:
         """The same limits, with one white for those of `images` that are deeper than pictures."""
         if not self.pictures or self.deep:
             return self

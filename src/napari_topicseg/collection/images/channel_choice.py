@@ -24,7 +24,7 @@ class ChannelChoice:
     """Whether there are three, and they are not a picture's red, green and blue."""
 
     @classmethod
-    def of(cls, given: str, images: Iterable[Image]) -> "ChannelChoice":
+    def of(cls, given: str, images: Iterable[Image]) -> ChannelChoice:
         """`given` has names or numbers, with commas between them. The first images settle them."""
         sample: list[Image] = []
         for image in islice(images, _MOST_HEADERS):

@@ -50,7 +50,7 @@ class Overrides:
     """Whether they are masks, in which an unnamed first axis is planes and never colour."""
 
     @classmethod
-    def parse(cls, axes: str | None, spacing: str | Sequence[float] | None) -> "Overrides":
+    def parse(cls, axes: str | None, spacing: str | Sequence[float] | None) -> Overrides:
         if axes is not None:
             axes = str(axes).upper()
             once = all(axes.count(axis) <= 1 for axis in "ZYXCS") and {"Y", "X"} <= set(axes)
@@ -130,7 +130,7 @@ class Dataset:
     def planes(self) -> int:
         return prod(size for _, size in self.stack)
 
-    def overruled(self, overrides: Overrides) -> "Dataset":
+    def overruled(self, overrides: Overrides) -> Dataset:
         """A single plane of one channel has no axes to overrule."""
         axes, shape = overrides.axes, self.levels[0].shape
         if overrides.labels and self.writer == "array" and self.axes.endswith("SYX"):
@@ -155,7 +155,7 @@ class Dataset:
             raise UnusableFile("", f"S is for RGB or RGBA, and its shape is {shape}")
         return changed._with_all_planes()
 
-    def _with_all_planes(self) -> "Dataset":
+    def _with_all_planes(self) -> Dataset:
         """Without the levels that have fewer planes, as a plane is read at the same z in each."""
         depth = self.extent("Z")
         kept = [level for n, level in enumerate(self.levels) if self.extent("Z", n) == depth]

@@ -34,7 +34,7 @@ class Source(Hashable, Protocol):
     def key(self, scene: int, planes: range | int | None) -> str:
         """A hash of the content, and of which planes are meant."""
 
-    def portable(self, image: "Image") -> "Image":
+    def portable(self, image: Image) -> Image:
         """The same image, with no more of the source in it than has to be pickled."""
 
     def reading(self, name: str) -> AbstractContextManager[None]:
@@ -45,9 +45,9 @@ class Brightness(Protocol):
     """A rule that takes stored values to pixels: `Limits`, or a format-1 model's `Exposure`."""
 
     @property
-    def choice(self) -> "ChannelChoice": ...
+    def choice(self) -> ChannelChoice: ...
 
-    def pixels(self, image: "Image", region: Region = WHOLE, level: int = 0) -> np.ndarray: ...
+    def pixels(self, image: Image, region: Region = WHOLE, level: int = 0) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +108,11 @@ class Image:
         return self._own[0] if len(self._own) == 1 < self.planes else None
 
     @property
-    def volume(self) -> "Image":
+    def volume(self) -> Image:
         """The volume that a plane is part of."""
         return replace(self, z=None)
 
-    def z_planes(self) -> list["Image"]:
+    def z_planes(self) -> list[Image]:
         """Its planes, as images with Z = 1."""
         if len(self._own) == 1:
             return [self]
@@ -217,7 +217,7 @@ class Image:
         with self.source.reading(self.name):
             return dataset.read(self.position, region, level)
 
-    def in_memory(self, most_bytes: float) -> "Image":
+    def in_memory(self, most_bytes: float) -> Image:
         """An equal image that is decoded only once, if it is a whole volume and no larger."""
         dataset = self.dataset
         size = prod(dataset.shape()) * dataset.extent("CS") * dataset.levels[0].dtype.itemsize

@@ -33,7 +33,7 @@ class Spacing(NamedTuple):
     unit: str = "µm"
 
     @classmethod
-    def of(cls, z: Length | None, y: Length, x: Length) -> "Spacing | None":
+    def of(cls, z: Length | None, y: Length, x: Length) -> Spacing | None:
         """What a file states, in the unit that y and x share, or else in µm. None if no length."""
         deep, down, across = (length and _checked(*length) for length in (z, y, x))
         if not down or not across:
@@ -45,13 +45,13 @@ class Spacing(NamedTuple):
         return cls(_converted(*deep, unit) if deep else None, height, width, unit)
 
     @classmethod
-    def parse(cls, given: str | Sequence[float]) -> "Spacing":
+    def parse(cls, given: str | Sequence[float]) -> Spacing:
         """A user's `Z,Y,X` or `Y,X`, in µm."""
         if isinstance(given, Spacing):
             return given
         try:
             sizes = [float(each) for each in (given.split(",") if type(given) is str else given)]
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             sizes = []
         if len(sizes) not in (2, 3) or not all(0 < size < math.inf for size in sizes):
             raise TopicsegError(f"spacing is Z,Y,X or Y,X in µm, each above 0, and got {given!r}.")
@@ -69,7 +69,7 @@ def _checked(size: Any, unit: str) -> tuple[float, str] | None:
     unit = _UNITS.get(unit.lower().removesuffix("s"), unit)
     try:
         return (float(size), unit) if unit and 0 < float(size) < math.inf else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

@@ -112,7 +112,7 @@ class Legend:
     def named(self, name: str) -> LabelClass | None:
         return next((each for each in self if name_key(each.name) == name_key(name)), None)
 
-    def covering(self, values: Iterable[int]) -> "Legend":
+    def covering(self, values: Iterable[int]) -> Legend:
         """This legend, with a default class for each of `values` that it lacks."""
         added = Legend.of_values(set(map(int, values)) - set(self.values))
         return Legend((*self, *added), self.renumbered)

@@ -60,7 +60,7 @@ def coco_area(annotation: Mapping[str, Any]) -> float:
             return sum(_runs(segmentation)[1::2])
         outlines = (corners.T for corners in _polygons(segmentation))
         return sum(abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 for x, y in outlines)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         # Drawing it will name its image, and the file's other images stay in use.
         return 0
 

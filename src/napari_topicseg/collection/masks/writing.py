@@ -31,7 +31,7 @@ def classes_in_png(path: Path) -> dict[int, str] | None:
         with PngImageFile(path) as picture:
             names = json.loads(picture.info[_CLASSES_KEY]) if picture.mode == "P" else None
         return {int(value): str(name) for value, name in names.items()}  # type: ignore[union-attr]
-    except (OSError, SyntaxError, LookupError, ValueError, AttributeError):
+    except OSError, SyntaxError, LookupError, ValueError, AttributeError:
         return None
 
 

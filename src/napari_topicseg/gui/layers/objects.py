@@ -173,7 +173,7 @@ class ObjectLayers:
             starts, stops = counted.objects.corners[number - 1]
             (top, left), (bottom, right) = starts[-2:] - 2, stops[-2:] + 1
             ring = [(top, left), (top, right), (bottom, right), (bottom, left), (top, left)]
-            planes = product(*map(range, starts[:-2], stops[:-2]))
+            planes = product(*map(range, starts[:-2], stops[:-2], strict=True))
             rings = np.array([[(*plane, *corner) for corner in ring] for plane in planes], float)
         self._draw(*(part.reshape(-1, self.layer.ndim) for part in (rings[:, :-1], rings[:, 1:])))
 

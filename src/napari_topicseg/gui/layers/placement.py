@@ -23,7 +23,7 @@ class Placement(NamedTuple):
     borrowed: bool = False
 
     @classmethod
-    def of_image(cls, image: Image) -> "Placement":
+    def of_image(cls, image: Image) -> Placement:
         """Planes whose distance is not stated are drawn one pixel apart."""
         if (spacing := image.spacing) is None:
             return cls()
@@ -31,7 +31,7 @@ class Placement(NamedTuple):
         return cls((spacing.z or spacing.x, spacing.y, spacing.x), units=(unit,) * 3)
 
     @classmethod
-    def of_layer(cls, layer: Any) -> "Placement":
+    def of_layer(cls, layer: Any) -> Placement:
         """Exactly on a layer of the user's. Its rotation and shear become part of the affine."""
         ndim, scale, translate = layer.ndim, np.array(layer.scale), np.array(layer.translate)
         origin = np.array(layer.data_to_world(np.zeros(ndim)))
@@ -40,7 +40,7 @@ class Placement(NamedTuple):
         affine[:-1, :-1], affine[:-1, -1] = axes, origin - axes @ translate
         return cls(tuple(scale), tuple(translate), tuple(layer.units), affine, borrowed=True)
 
-    def through(self, viewport: Viewport) -> "Placement":
+    def through(self, viewport: Viewport) -> Placement:
         """For an array that has one value for each of a viewport's cells."""
         scale, step = np.array(self.scale[-2:]), viewport.step
         first = np.multiply(viewport.start[1:], step) + (step - 1) / 2

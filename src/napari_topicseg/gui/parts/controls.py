@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Callable
-from typing import TypeAlias
 
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import (
@@ -18,7 +17,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-Item: TypeAlias = QWidget | QLayout | None
+type Item = QWidget | QLayout | None
 
 
 def tooltip(text: str) -> str:

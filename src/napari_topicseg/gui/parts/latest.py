@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from qtpy.QtCore import QObject, Qt, Signal
-
-Result = TypeVar("Result")
 
 # With fewer rows than this, work takes less than a frame, and is done at once.
 MANY_ROWS = 20_000
@@ -24,7 +22,9 @@ class Latest(QObject):
         self._wanted: tuple[Future[Any], Callable[[Any], object]] | None = None
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
-    def run(self, rows: int, work: Callable[[], Result], done: Callable[[Result], object]) -> None:
+    def run[Result](
+        self, rows: int, work: Callable[[], Result], done: Callable[[Result], object]
+    ) -> None:
         if self._wanted:
             self._wanted[0].cancel()
         self._wanted = None

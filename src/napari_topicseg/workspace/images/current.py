@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from math import prod
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from psygnal import Signal
@@ -22,8 +22,7 @@ from napari_topicseg.workspace.labels.store import LabelStore
 from napari_topicseg.workspace.labels.viewport import Viewport
 from napari_topicseg.workspace.storage.state import ProjectState
 
-Mask = TypeVar("Mask", np.ndarray, LabelSnapshot)
-Plan = Callable[[Image], Callable[[], Mask | None] | None]
+type Plan[Mask] = Callable[[Image], Callable[[], Mask | None] | None]
 
 CATCH_UP_SECONDS = 0.3
 # Above this, images are worked on one at a time, and only when the result is needed.
@@ -95,7 +94,7 @@ class Current:
         volume[self.viewport.region] = picture
         return volume
 
-    def companion(self, plan: Plan[Mask]) -> "Companion[Mask]":
+    def companion[Mask: (np.ndarray, LabelSnapshot)](self, plan: Plan[Mask]) -> Companion[Mask]:
         """A mask that is read together with each image, so that both appear at once."""
         self._companions.append(Companion(self, self._jobs.activity(), plan))
         return self._companions[-1]
@@ -187,7 +186,7 @@ class Current:
         self._send()
 
 
-class Companion(Generic[Mask]):
+class Companion[Mask: (np.ndarray, LabelSnapshot)]:
     """`plan` gives the way to read an image's mask, or None if it has none."""
 
     changed = Signal()

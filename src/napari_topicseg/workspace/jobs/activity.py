@@ -5,15 +5,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
 
 from psygnal import Signal
 
 from napari_topicseg.errors import Cancelled, TopicsegError
 from napari_topicseg.runtime.job import Job, Progress
 from napari_topicseg.workspace.jobs.scheduler import Call, Scheduler
-
-Result = TypeVar("Result")
 
 SECONDS_BETWEEN_REPORTS = 0.1
 
@@ -53,7 +50,7 @@ class Activity:
     def busy(self) -> bool:
         return self._job is not None
 
-    def start(
+    def start[Result](
         self, stage: str, work: Callable[[Job], Result], done: Callable[[Result], object]
     ) -> None:
         """Run `work` in place of the job in hand, and pass its result to `done`."""
@@ -93,7 +90,7 @@ class Activity:
             self._job = None
         self._thread.shutdown(wait=False, cancel_futures=True)
 
-    def _run(
+    def _run[Result](
         self, job: Job, work: Callable[[Job], Result], done: Callable[[Result], object]
     ) -> None:
         try:

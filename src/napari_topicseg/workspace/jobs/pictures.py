@@ -63,6 +63,6 @@ def _make_all(batch: dict[Hashable, Maker], job: Job) -> dict[Hashable, np.ndarr
             made[key] = make()
         except UnusableFile as error:
             job.skipped[error.name] = error.reason
-        except (MemoryError, OSError):
+        except MemoryError, OSError:
             continue  # It stays grey, rather than hold up the rest of its batch for ever.
     return made

@@ -30,20 +30,20 @@ class Chunk:
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, array: np.ndarray) -> "Chunk | None":
+    def of(cls, array: np.ndarray) -> Chunk | None:
         if not array.any():
             return None
         flat = array.ravel()
         starts = _run_starts(flat)
         return cls(array.shape, flat[starts], np.diff(starts, append=flat.size).astype(np.uint32))
 
-    def reshaped(self, shape: Shape) -> "Chunk":
+    def reshaped(self, shape: Shape) -> Chunk:
         return Chunk(shape, self.values, self.lengths)
 
     def decode(self) -> np.ndarray:
         return np.repeat(self.values, self.lengths).reshape(self.shape)
 
-    def renumbered(self, changes: dict[int, int]) -> "Chunk | None":
+    def renumbered(self, changes: dict[int, int]) -> Chunk | None:
         values = self.values.copy()
         for old in changes.keys() & self.counts.keys():
             values[self.values == old] = changes[old]
@@ -83,7 +83,9 @@ def select(key: Any, shape: Shape) -> tuple[Shape, Iterator[Piece]]:
     if not all(map(_is_plain, key if isinstance(key, tuple) else (key,))):
         return _select_points(key, shape)
     selected = np.broadcast_to(False, shape)[key].shape
-    axes = map(_select_along, for_each_axis(key, len(shape)), shape, chunk_sides(len(shape)))
+    axes = map(
+        _select_along, for_each_axis(key, len(shape)), shape, chunk_sides(len(shape)), strict=True
+    )
     pieces = (zip(*each, strict=True) for each in product(*axes))
     return selected, (
         (position, inner, tuple(part for part in outer if part is not None))

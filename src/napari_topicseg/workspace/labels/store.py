@@ -69,7 +69,7 @@ class LabelStore(np.lib.mixins.NDArrayOperatorsMixin):
         arrays = (each[...] if isinstance(each, LabelStore) else each for each in inputs)
         return getattr(ufunc, method)(*arrays, **options)
 
-    def __deepcopy__(self, memo: object) -> "LabelStore":
+    def __deepcopy__(self, memo: object) -> LabelStore:
         return LabelStore(self.snapshot())
 
 
@@ -78,5 +78,5 @@ def assembled(shape: Shape, parts: Iterable[tuple[Shape, np.ndarray]]) -> LabelS
     store = LabelStore(LabelSnapshot(shape))
     for origin, values in parts:
         inside = tuple(slice(end - start) for start, end in zip(origin, shape, strict=True))
-        store[*map(slice, origin, np.add(origin, values.shape))] = values[inside]
+        store[*map(slice, origin, np.add(origin, values.shape), strict=True)] = values[inside]
     return store.snapshot().summarised()

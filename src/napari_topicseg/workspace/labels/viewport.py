@@ -45,7 +45,7 @@ class Viewport(NamedTuple):
 
     @property
     def region(self) -> tuple[slice, ...]:
-        return tuple(map(slice, self.start, self.stop))
+        return tuple(map(slice, self.start, self.stop, strict=True))
 
     @property
     def shape(self) -> Shape:

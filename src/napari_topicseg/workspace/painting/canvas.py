@@ -71,7 +71,7 @@ class Canvas:
         self.history.redo()
 
     def _change(self, before: LabelSnapshot, after: LabelSnapshot) -> None:
-        changes = map(LabelChange.between, before.planes(), after.planes())
+        changes = map(LabelChange.between, before.planes(), after.planes(), strict=True)
         self._do(dict(zip(self._planes, changes, strict=True)))
 
     def _do(self, changes: dict[str, LabelChange]) -> None:

@@ -42,7 +42,7 @@ class PaintMasks:
     def read_part(self, image: Image, part: Part) -> np.ndarray:
         return self.masks[image.name][part]
 
-    def over(self, lower: Mapping[str, LabelSnapshot]) -> "PaintMasks":
+    def over(self, lower: Mapping[str, LabelSnapshot]) -> PaintMasks:
         """With `lower`'s labels wherever there is no paint."""
         both = {
             name: _on_top(self.masks[name], lower[name]) for name in lower if name in self.masks

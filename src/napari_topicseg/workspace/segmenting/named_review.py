@@ -43,7 +43,7 @@ class NamedReview:
     @classmethod
     def of(
         cls, model: Model, named: NamedExamples, images: Sequence[Image], job: Job
-    ) -> "NamedReview":
+    ) -> NamedReview:
         points = named.points(job)
         planes = [
             (plane.name, image, z)

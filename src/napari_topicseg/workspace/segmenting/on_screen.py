@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,6 @@ MOST_TILES = 25
 _MOST_KNOWN_CELLS = 2 * MOST_TILES * TILE_SIDE**2
 
 Tiles = dict[Viewport, Segmentation]
-Labels = TypeVar("Labels", LabelStore, np.ndarray | LabelStore)
 
 
 class Shown(NamedTuple):
@@ -40,7 +39,7 @@ class Shown(NamedTuple):
     viewport: Viewport | None = None
 
     @classmethod
-    def of(cls, found: Segmentation, preview: Trained | None) -> "Shown":
+    def of(cls, found: Segmentation, preview: Trained | None) -> Shown:
         return cls(LabelStore(LabelSnapshot.of(found.labels)), found.uncertainty, preview)
 
 
@@ -103,7 +102,9 @@ def _tiles(viewport: Viewport, shape: tuple[int, ...], reduction: int) -> list[V
     ]
 
 
-def _with(array: Labels, place: tuple[slice, ...], values: np.ndarray) -> Labels:
+def _with[Labels: (LabelStore, np.ndarray | LabelStore)](
+    array: Labels, place: tuple[slice, ...], values: np.ndarray
+) -> Labels:
     """A new object, so that its layer is drawn again. A NumPy array's memory is shared."""
     changed = array.view() if isinstance(array, np.ndarray) else LabelStore(array.snapshot())
     changed[place] = values

@@ -103,11 +103,11 @@ class Refit:
         painted = not model.memory.inheritance and self.labels.values == set(model.legend.values)
         return self.last if painted or training.base else None
 
-    def _without_names(self) -> "Refit":
+    def _without_names(self) -> Refit:
         return replace(self, shown=self.last, named=NamedExamples(), renamed=False)
 
     @property
-    def _previewed(self) -> "Refit":
+    def _previewed(self) -> Refit:
         """Names of the last model's own classes wait for the full fit, which reviews them."""
         last = self._unnamed if self._anew else None
         known = last and self.named.values <= set(last.model.legend.values)

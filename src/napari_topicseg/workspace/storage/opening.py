@@ -52,11 +52,11 @@ class Request(NamedTuple):
             return self.folder
         return Path.home() / (re.sub(r"\W+", "-", self.arrays[0].name).strip("-")[:60] or "layers")
 
-    def again(self, project: Path, truth: Path | None = None) -> "Request":
+    def again(self, project: Path, truth: Path | None = None) -> Request:
         """The same images, as that project has them."""
         return Request(self.folder, truth, project, arrays=self.arrays)
 
-    def resolved(self) -> "Request":
+    def resolved(self) -> Request:
         """With absolute paths and the project's place. A project stands for its images."""
         folder, truth, project, starter = (
             path and path.expanduser().resolve() for path in self[:4]

@@ -129,7 +129,7 @@ class Project:
         """The manifest, if there is a sound one. This needs no lock."""
         try:
             return read_manifest(self.folder / MANIFEST)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return None
 
     def _claim(self) -> None:

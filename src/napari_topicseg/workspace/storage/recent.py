@@ -23,7 +23,7 @@ def recent_file() -> Path:
 def read_recent() -> Recent:
     try:
         return Recent.model_validate(read_json(recent_file()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return Recent()
 
 

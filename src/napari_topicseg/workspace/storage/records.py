@@ -1,15 +1,13 @@
 """The project's files of one record for each image, which can be computed again if lost."""
 
 from collections.abc import Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydantic import Field, TypeAdapter
 
 from napari_topicseg.workspace.storage.json_files import read_json, write_json
 from napari_topicseg.workspace.storage.manifest import InnerPath, Record
 from napari_topicseg.workspace.storage.project import Project
-
-Entry = TypeVar("Entry")
 
 SKETCH_SIDE = 16
 
@@ -43,14 +41,14 @@ class Result(Record):
     doubt: float
 
 
-class Records(Generic[Entry]):
+class Records[Entry]:
     def __init__(self, name: str, entries: type[dict[str, Entry]]) -> None:
         self._name, self._format = name, TypeAdapter(entries)
 
     def read(self, project: Project) -> dict[str, Entry]:
         try:
             return self._format.validate_python(read_json(project.folder / self._name))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return {}
 
     def write(self, project: Project, entries: Mapping[str, Entry]) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from psygnal import Signal
 
@@ -11,8 +11,6 @@ from napari_topicseg.runtime.settings import Settings
 from napari_topicseg.workspace.labels.snapshot import LabelSnapshot
 from napari_topicseg.workspace.storage.manifest import Manifest
 from napari_topicseg.workspace.storage.project import Project
-
-Kind = TypeVar("Kind", bound=Settings)
 
 
 class ProjectState:
@@ -48,7 +46,7 @@ class ProjectState:
             self.masks = {other: mask for other, mask in self.masks.items() if other != name}
             self.mask_set_aside.emit(name)
 
-    def settings(self, kind: type[Kind], saved: dict[str, Any]) -> Kind:
+    def settings[Kind: Settings](self, kind: type[Kind], saved: dict[str, Any]) -> Kind:
         """The saved settings or, with a warning in the project, the defaults."""
         try:
             return kind.preset(**saved)

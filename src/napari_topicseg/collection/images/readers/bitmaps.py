@@ -24,7 +24,7 @@ _DTYPES = {"1": bool, "I;16": np.uint16, "I": np.int32}
 
 # Each thread holds on to the picture that it reads block by block. One that is held is shared.
 _last = threading.local()
-_in_use: "WeakValueDictionary[_Bitmap, np.ndarray]" = WeakValueDictionary()
+_in_use: WeakValueDictionary[_Bitmap, np.ndarray] = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ def _orientation(file: PIL.Image.Image) -> int:
     # On a PNG with no EXIF ahead of its pixels, getexif() would decode them all.
     try:
         stated = int(file.getexif().get(Base.Orientation, 1)) if "exif" in file.info else 1
-    except (SyntaxError, TypeError, ValueError):
+    except SyntaxError, TypeError, ValueError:
         return 1
     return stated if 1 <= stated <= 8 else 1
 

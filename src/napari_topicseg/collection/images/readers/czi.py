@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree.ElementTree import fromstring
 
 import numpy as np
-from czifile import CziDirectoryEntryDV, CziFile, CziImage
+from czifile import CziDirectoryEntryDV, CziFile, CziImage, CziSubBlockSegmentData
 
 from napari_topicseg.collection.images.dataset import Channel, Dataset
 from napari_topicseg.collection.images.readers.reopened import Reopened
@@ -75,5 +75,7 @@ def _lay(file: CziFile, tile: CziDirectoryEntryDV, y: range, x: range, values: n
             return
         covered.append(part)
         stored.append((np.array(places[part]) - start) * tile.stored_shape[axis] // size)
-    pixels = tile.read_segment_data(file).data().reshape(tile.stored_shape[-3:])
+    if not isinstance(segment := tile.read_segment_data(file), CziSubBlockSegmentData):
+        raise ValueError("some of its pixels are missing")
+    pixels = segment.data().reshape(tile.stored_shape[-3:])
     values[*covered] = pixels.take(stored[0], 0).take(stored[1], 1)[..., :3]
