@@ -38,7 +38,7 @@ def discover(
     client: Any = None,
     job: Job | None = None,
     **settings: Any,
-) -> Discovery:
+) -> "Discovery":
     """Find the things that recur in some images, with no labels.
 
     Parameters
@@ -97,7 +97,7 @@ def train(
     classes: Sequence[str] = (),
     values: Values | None = None,
     objects: str | Sequence[str] = (),
-    start: Model | Location | None = None,
+    start: "Model | Location | None" = None,
     preset: str | None = None,
     include: str | Iterable[str] = (),
     axes: str | None = None,
@@ -106,7 +106,7 @@ def train(
     client: Any = None,
     job: Job | None = None,
     **settings: Any,
-) -> Model:
+) -> "Model":
     """Train a model on images of which some have labels.
 
     Parameters
@@ -173,7 +173,7 @@ def train(
 
 
 def apply(
-    model: Model | Location,
+    model: "Model | Location",
     images: Source,
     out: Location | None = None,
     *,
@@ -268,7 +268,7 @@ def apply(
     return [named.get(name) for name in found.items]
 
 
-def _model_from(given: Model | Location, what: str) -> Model:
+def _model_from(given: "Model | Location", what: str) -> "Model":
     from napari_topicseg.ldmrf.model import Model
 
     loaded = load_model(given) if is_path(given) else given
@@ -277,7 +277,7 @@ def _model_from(given: Model | Location, what: str) -> Model:
     return loaded
 
 
-def _masks_of(segmenter: Any, image: Image) -> list[tuple[str, np.ndarray]]:
+def _masks_of(segmenter: Any, image: "Image") -> list[tuple[str, np.ndarray]]:
     """The name and the mask of each plane."""
     pages = segmenter(image).labels.reshape(image.levels[0])
     return [(plane.name, page) for plane, page in zip(image.z_planes(), pages, strict=True)]
@@ -291,7 +291,7 @@ def score(
     classes: Sequence[str] = (),
     values: Values | None = None,
     job: Job | None = None,
-) -> Scores:
+) -> "Scores":
     """Compare predicted masks with true ones.
 
     Parameters
@@ -349,7 +349,7 @@ def experiment(
     device: str = "auto",
     job: Job | None = None,
     **settings: Any,
-) -> list[Path]:
+) -> "list[Path]":
     """Run the experiments of the two papers.
 
     Parameters
@@ -398,7 +398,7 @@ def open_images(
     axes: str | None = None,
     spacing: Lengths | None = None,
     job: Job | None = None,
-) -> list[Image]:
+) -> "list[Image]":
     """List some images, without holding their pixels.
 
     Parameters
@@ -469,14 +469,14 @@ def as_image(
     return images if len(images) > 1 else images[0]
 
 
-def load_model(path: Location) -> Model:
+def load_model(path: Location) -> "Model":
     """Read a model file, which runs no code."""
     from napari_topicseg.ldmrf.model_file import load_model as load
 
     return load(as_path(path))
 
 
-def save_model(model: Model, path: Location) -> None:
+def save_model(model: "Model", path: Location) -> None:
     """Write a model file. It may replace another model, but no other kind of file."""
     from napari_topicseg.ldmrf.model_file import save_model as save
 

@@ -37,7 +37,7 @@ def plain_errors() -> Iterator[None]:
 
 
 @contextmanager
-def command(workers: int | None = None, *, kernels: bool = True) -> Iterator[Job]:
+def command(workers: int | None = None, *, kernels: bool = True) -> "Iterator[Job]":
     """Give the command a job, and name the files that it skips.
 
     Call `finish` after the block, when the progress bar is gone.
@@ -81,7 +81,7 @@ def on_images(*, scheduler: bool = True) -> Callable[[Callable[..., Any]], Calla
     return decorate
 
 
-def finish(job: Job, *lines: object) -> None:
+def finish(job: "Job", *lines: object) -> None:
     """Print a command's result, and exit with the status that its skipped files call for."""
     typer.echo("\n".join(map(str, lines)))
     raise typer.Exit(SOME_SKIPPED if job.skipped else 0)
@@ -94,7 +94,7 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
     return nullcontext() if address is None else connect(address)
 
 
-def _name_skipped(job: Job) -> None:
+def _name_skipped(job: "Job") -> None:
     from napari_topicseg.collection.folders.left_out import left_out_lines
 
     for line in left_out_lines(job):
@@ -104,7 +104,7 @@ def _name_skipped(job: Job) -> None:
 
 
 @contextmanager
-def _cancel_on_interrupt(job: Job) -> Iterator[None]:
+def _cancel_on_interrupt(job: "Job") -> Iterator[None]:
     """Ctrl-C stops the job between steps, where nothing is half done. A second one kills it."""
 
     def cancel(*_: object) -> None:
@@ -119,7 +119,7 @@ def _cancel_on_interrupt(job: Job) -> Iterator[None]:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[Progress], None]]:
+def _progress_bar() -> "Iterator[Callable[[Progress], None]]":
     from rich import console, progress
 
     columns = progress.TextColumn("{task.description}", markup=False), progress.BarColumn()

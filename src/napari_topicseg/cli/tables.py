@@ -30,7 +30,7 @@ def score_table(scores: dict[str, Any]) -> str:
     return "\n".join([f"{'class':<{width}}    IoU  accuracy", *lines, *scores["notes"]])
 
 
-def settings_table(verb: str, settings: Settings) -> str:
+def settings_table(verb: str, settings: "Settings") -> str:
     lines = [f"Settings of {verb}:"]
     for name, value in settings:
         text = ",".join(map(str, value)) if isinstance(value, tuple) else value

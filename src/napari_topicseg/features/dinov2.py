@@ -70,7 +70,7 @@ def tokens(
     """
     grid = token_grid(shape, full_size)
 
-    def describe(network: Network) -> np.ndarray:
+    def describe(network: "Network") -> np.ndarray:
         picture = network_input(read(), (grid[0] * network.patch, grid[1] * network.patch))
         found = in_tiles(network, picture, network.patch, SMALL_TILES if detailed else LARGE_TILES)
         return (2 * found - blur(found, 1) if detailed else found).astype(np.float16)
@@ -141,7 +141,7 @@ def _spans(length: int, side: int, overlap: int) -> list[tuple[int, np.ndarray]]
 
 
 def _on_a_device(
-    backbone: str, detailed: bool, work: Callable[[Network], np.ndarray]
+    backbone: str, detailed: bool, work: "Callable[[Network], np.ndarray]"
 ) -> np.ndarray:
     """Run `work` on the chosen device. Under `auto`, the CPU takes over from a GPU that fails."""
     chosen = current_device()
@@ -167,14 +167,14 @@ def _gpu() -> str | None:
     return next((gpu for gpu in listed_gpus() if gpu not in _failed), None)
 
 
-def load_network(backbone: str, device: str = "cpu", detailed: bool = False) -> Network:
+def load_network(backbone: str, device: str = "cpu", detailed: bool = False) -> "Network":
     """The model, loaded once for all threads. A cluster's workers download it here if need be."""
     with _loading:
         return _load_network(pin(backbone), device, detailed)
 
 
 @lru_cache(maxsize=2)
-def _load_network(pinned: str, device: str, detailed: bool) -> Network:
+def _load_network(pinned: str, device: str, detailed: bool) -> "Network":
     folder = model_folder(pinned, Job())
     from napari_topicseg.features.dinov2_network import Network
     from napari_topicseg.features.dinov2_products import fastest_dtype, has_onednn

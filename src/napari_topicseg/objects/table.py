@@ -87,7 +87,7 @@ def join_tables(tables: Sequence[Table]) -> Table:
     }
 
 
-def as_frame(table: Table) -> DataFrame:
+def as_frame(table: Table) -> "DataFrame":
     """Text is categorical, in the order that it comes in, so that a row takes about 100 bytes."""
     import pandas as pd
 

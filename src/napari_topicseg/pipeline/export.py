@@ -61,7 +61,7 @@ def export(
     labels: Masks | None = None,
     products: Iterable[str] = ("masks",),
     protected: Iterable[Path] = (),
-    edits: Mapping[str, Sequence[Edit]] | None = None,
+    edits: "Mapping[str, Sequence[Edit]] | None" = None,
     background: str | None = None,
 ) -> None:
     """Segment `images`, volumes or their planes, with `labels` on top, and write `products`.
@@ -202,7 +202,7 @@ def _assembled(
 
 
 def _publish(
-    folder: OutputFolder, staged: Staged, edits: Mapping[str, Sequence[Edit]], job: Job
+    folder: OutputFolder, staged: Staged, edits: "Mapping[str, Sequence[Edit]]", job: Job
 ) -> None:
     subject, files = staged.subject, staged.subject.files()
     for plane, mask in zip(subject.planes, staged.digests, strict=True):

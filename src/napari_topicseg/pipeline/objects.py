@@ -102,7 +102,7 @@ def limited(kind: ObjectClass, **limits: Any) -> ObjectClass:
 def teach_objects(
     model: Model,
     images: Sequence[Image],
-    edits: Mapping[str, Sequence[Edit]],
+    edits: "Mapping[str, Sequence[Edit]]",
     job: Job,
     labels: Masks | None = None,
 ) -> Model:

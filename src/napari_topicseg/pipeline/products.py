@@ -93,7 +93,7 @@ class Staged(NamedTuple):
     paths: dict[str, Path]
     digests: list[str]
     areas: Rows
-    objects: Sequence[Table] = ()
+    objects: "Sequence[Table]" = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ class ProductWriter:
     segmenter: Segmenter
     staging: Path
     products: frozenset[str]
-    objects: ObjectWriter | None = None
+    objects: "ObjectWriter | None" = None
     background: int = 0
 
     def stage(self, subject: Subject, sheets: Sequence[Sheet | None], job: Job) -> Staged:

@@ -28,7 +28,7 @@ def figure(value: Any) -> str:
     return f"{value:.0f}" if abs(float(value)) >= 1000 else f"{value:.4g}"
 
 
-def codes_of(column: Series) -> tuple[np.ndarray, list[str] | None]:
+def codes_of(column: "Series") -> tuple[np.ndarray, list[str] | None]:
     """A column's numbers or, for text and truth values, its places in a list of them."""
     if column.dtype == "category":
         return column.cat.codes.to_numpy(), list(column.cat.categories)
@@ -37,7 +37,7 @@ def codes_of(column: Series) -> tuple[np.ndarray, list[str] | None]:
     return column.to_numpy(), None
 
 
-def order_of(frame: DataFrame | None, by: str, descending: bool) -> np.ndarray:
+def order_of(frame: "DataFrame | None", by: str, descending: bool) -> np.ndarray:
     """The frame's rows, sorted by a column if it has that. Empty cells come last."""
     if frame is None or by not in frame:
         return np.arange(0 if frame is None else len(frame))
@@ -54,7 +54,7 @@ class FrameModel(QAbstractTableModel):
         self.order = np.arange(0)
         self._columns: list[tuple[np.ndarray, list[str] | None]] = []
 
-    def show(self, frame: DataFrame | None, order: np.ndarray) -> None:
+    def show(self, frame: "DataFrame | None", order: np.ndarray) -> None:
         self.beginResetModel()
         self.names = [] if frame is None else list(frame)
         self._columns = [] if frame is None else [codes_of(frame[name]) for name in self.names]
@@ -113,12 +113,12 @@ class FrameView(QTableView):
         top.sectionClicked.connect(self.sort_by)
         self.clicked.connect(self._pick)
 
-    def show_frame(self, frame: DataFrame | None) -> None:
+    def show_frame(self, frame: "DataFrame | None") -> None:
         """The sorting and the scroll position are kept."""
         self._newest, work = frame, partial(order_of, frame, self._by, self._descending)
         self._sorting.run(0 if frame is None else len(frame), work, partial(self._show, frame))
 
-    def _show(self, frame: DataFrame | None, order: np.ndarray) -> None:
+    def _show(self, frame: "DataFrame | None", order: np.ndarray) -> None:
         bars, names = (self.horizontalScrollBar(), self.verticalScrollBar()), self.rows.names
         places = [bar.value() for bar in bars]
         self.frame = frame

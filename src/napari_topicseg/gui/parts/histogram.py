@@ -30,7 +30,7 @@ class Bars(NamedTuple):
     captions: tuple[str, str, str] = ("", "", "")
 
 
-def bars_of(column: Series | None) -> Bars:
+def bars_of(column: "Series | None") -> Bars:
     """Text has a bar for each value."""
     values, texts = (np.zeros(0), None) if column is None else codes_of(column)
     if texts:
@@ -55,7 +55,7 @@ class Histogram(QWidget):
         self._counting = Latest(self)
         self._show(Bars())
 
-    def plot(self, column: Series | None) -> None:
+    def plot(self, column: "Series | None") -> None:
         self._counting.run(
             0 if column is None else len(column), partial(bars_of, column), self._show
         )

@@ -25,7 +25,7 @@ class Panel(QWidget):
     TITLE: ClassVar[str]
     PURPOSE: ClassVar[str]
 
-    def __init__(self, napari_viewer: napari.viewer.ViewerModel) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.ViewerModel") -> None:
         super().__init__()
         self.controller = controller_for(napari_viewer)
         self.manager = self.controller.manager

@@ -43,7 +43,7 @@ class _Entry(NamedTuple):
 class Census(NamedTuple):
     """`scores` are of the `scored` images: those with true objects, and no paint or edit."""
 
-    table: DataFrame | None
+    table: "DataFrame | None"
     scores: ObjectScores | None
     scored: int
     entries: dict[str, _Entry]

@@ -49,7 +49,7 @@ class Counted(NamedTuple):
     """`unedited` is the split that `key` stands for. The next edit or limit starts from it."""
 
     objects: Objects
-    table: DataFrame
+    table: "DataFrame"
     key: object
     image: Segmented
     unedited: Objects

@@ -35,8 +35,8 @@ def _dataset(path: Path, number: int, image: Any) -> Dataset:
     # Planes are as they were scanned, so those of an XZ scan are stacked along Y.
     stated = "YZX" if "Z" in frame else "ZYX"
     axes = "".join(dim[0] for dim in (*outer, *frame)).translate(str.maketrans(stated, "ZYX"))
-    steps = {axis: abs(at[1] - at[0]) for axis, at in image.coords.items() if len(at) > 1}
-    z, y, x = (metres(steps.get(axis)) for axis in stated)
+    places = (image.coords.get(axis, ()) for axis in stated)
+    z, y, x = (metres(abs(at[1] - at[0]) if len(at) > 1 else None) for at in places)
     channels = tuple(map(_channel, image.xml_element.iterfind("./Data/Image//ChannelDescription")))
     rgb = "S" in axes and "C" not in axes
     return Dataset([array], axes, Spacing.of(z, y, x), channels, rgb=rgb)
