@@ -168,7 +168,9 @@ def fit_dinov2(images, strokes, balanced=False, cache=None):
         sampled = torch.nn.functional.grid_sample(tokens, where, "bilinear", "border", False)
         return sampled[0, :, 0].T.numpy()
 
-    linear = LogisticRegression(C=0.01, class_weight="balanced" if balanced else None, max_iter=300)
+    linear = LogisticRegression(
+        alpha=100, class_weight="balanced" if balanced else None, max_iter=300
+    )
     return tokens_of, linear.fit(*training_set(tokens_at, images, strokes))
 
 

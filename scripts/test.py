@@ -55,7 +55,8 @@ def main():
     install_debian_packages()
     programs = make_environment(ROOT / f".venv-test-{binding}", requirements)
 
-    pytest = ["python", "-m", "pytest", *["-m", "gui"] * options.pyqt5, *pytest_arguments]
+    chosen = ["-m", "gui"] if options.pyqt5 else ["--numprocesses=2", "--dist=loadgroup"]
+    pytest = ["python", "-m", "pytest", *chosen, *pytest_arguments]
     commands = [*CHECKS * options.lint, pytest]
     failed = [command for command in commands if run_in(programs, binding, command)]
     for command in failed:
@@ -113,6 +114,8 @@ def run_in(programs, binding, command):
         "PYTEST_QT_API": binding,
         "QT_API": binding,
     }
+    # pip compiled nothing, and the tests start Python many times.
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
     command = [shutil.which(command[0], path=programs), *command[1:]]
     if "pytest" in command and sys.platform == "linux" and shutil.which("xvfb-run"):
         # Also on a desktop: the tests move the mouse, and it shouldn't be the user's.

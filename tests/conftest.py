@@ -12,6 +12,14 @@ import napari_topicseg as topicseg
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share fixtures and the GUI's share a mouse, so each lot has one process."""
+    for item in items:
+        group = "gui" if item.get_closest_marker("gui") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

@@ -64,7 +64,13 @@ def test_the_vocabulary_gives_the_discovery_that_it_was_part_of(root, monkeypatc
     words = str(root / "vocabulary.topicseg")
     again = topicseg.discover(root / "images", topics=2, vocabulary_size=20, vocabulary=words)
     assert again.names == stored.names
-    np.testing.assert_allclose(np.sort(again.divergence), np.sort(stored.divergence), atol=0.02)
+    # Another OpenCV rounds differently, which may add or drop a segment.
+    assert len(again.divergence) == pytest.approx(len(stored.divergence), rel=0.01)
+    found, then = (
+        np.percentile(np.sort(each.divergence), range(5, 100, 5), axis=0, method="nearest")
+        for each in (again, stored)
+    )
+    np.testing.assert_allclose(found, then, atol=0.02)
 
 
 def test_the_paint_serves_as_labels(root):
