@@ -37,6 +37,9 @@ def main():
     )
     parser.add_argument("--deep", action="store_true", help="also install torch and test DINOv2")
     parser.add_argument("--lint", action="store_true", help="also check style, types and manifest")
+    parser.add_argument(
+        "--system-packages", action="store_true", help="only install Xvfb and Qt's libraries"
+    )
     options, pytest_arguments = parser.parse_known_args()
     version = (ROOT / ".python-version").read_text("utf-8").strip()
     if sysconfig.get_python_version() != version:
@@ -47,12 +50,14 @@ def main():
     if options.pyqt5 and not pyqt5_has_a_wheel():
         print(f"Skipped: PyQt5 has no wheel for {platform.system()} on {platform.machine()}.")
         return 0
+    install_debian_packages()
+    if options.system_packages:
+        return 0
 
     binding = "pyqt5" if options.pyqt5 else "pyqt6"
     extras = [binding, "cluster", "formats", "test"] + ["lint"] * options.lint
     extras += ["deep", "test-deep"] * options.deep
     requirements = ["--editable", f".[{','.join(extras)}]"]
-    install_debian_packages()
     programs = make_environment(ROOT / f".venv-test-{binding}", requirements)
 
     chosen = ["-m", "gui"] if options.pyqt5 else ["--numprocesses=2", "--dist=loadgroup"]

@@ -3,7 +3,10 @@ import pytest
 from skimage import data
 
 torch = pytest.importorskip("torch", reason="needs the deep extra")
-transformers = pytest.importorskip("transformers", reason="needs the test-deep extra")
+pytest.importorskip("transformers", reason="needs the test-deep extra")
+
+# Imported before any test runs: it loads triton, which crashes once Mesa has loaded its own LLVM.
+from transformers import Dinov2Config, Dinov2Model  # noqa: E402
 
 from napari_topicseg.errors import TopicsegError  # noqa: E402
 from napari_topicseg.features import dinov2  # noqa: E402
@@ -25,10 +28,8 @@ def reference_tokens(model, picture):
 
 def save_tiny_model(folder, seed):
     torch.manual_seed(seed)
-    config = transformers.Dinov2Config(
-        hidden_size=24, num_hidden_layers=2, num_attention_heads=2, patch_size=14
-    )
-    model = transformers.Dinov2Model(config)
+    config = Dinov2Config(hidden_size=24, num_hidden_layers=2, num_attention_heads=2, patch_size=14)
+    model = Dinov2Model(config)
     model.save_pretrained(folder)
     return model
 
@@ -40,7 +41,7 @@ def folder():
 
 @pytest.fixture(scope="module")
 def expected(folder):
-    return reference_tokens(transformers.Dinov2Model.from_pretrained(folder), PICTURE)
+    return reference_tokens(Dinov2Model.from_pretrained(folder), PICTURE)
 
 
 def relative_error(tokens, expected):
@@ -69,7 +70,7 @@ def test_a_gpu_comes_close(folder, expected, device):
 
 
 def test_middle_features_are_those_of_the_layer_two_thirds_through(folder):
-    model, picture = transformers.Dinov2Model.from_pretrained(folder), PICTURE[:42, :70]
+    model, picture = Dinov2Model.from_pretrained(folder), PICTURE[:42, :70]
     last = reference_tokens(model, picture)
     del model.encoder.layer[8:]
     expected = np.dstack([last, reference_tokens(model, picture)[..., :10]])

@@ -53,6 +53,7 @@ def hub(constants, monkeypatch):
         template = f"http://127.0.0.1:{server.server_port}/{{repo_id}}/resolve/{{revision}}/"
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template + "{filename}")
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", constants.DEFAULT_ETAG_TIMEOUT)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.gate.set()
