@@ -229,6 +229,7 @@ class Prediction:
             if refit:
                 start = refit.shown and self._view(refit.shown.model, screen.image, previewing=True)
                 preview = refit.quick_model(job, start or None)
+                release_freed_memory()
             used = preview.model if preview else model
             assert used
             view = self._view(used, screen.image, previewing=bool(preview))
