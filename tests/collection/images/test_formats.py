@@ -4,6 +4,7 @@ import pickle
 import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
@@ -43,8 +44,11 @@ def ome_zarr(path, data=DATA, version="0.5", axes="tczyx", labels=(), omero=True
         ome_zarr(path / "labels" / name, MASK, version, "zyx")
 
 
-def czi_of_tiles(path, tiles, xml="<ImageDocument/>"):
-    """Each tile is its Y×X×samples pixels, where it starts, and how many times it was reduced."""
+def czi_of_tiles(path, tiles, xml="<ImageDocument/>", marked=True):
+    """Each tile is its Y×X×samples pixels, where it starts, and how many times it was reduced.
+
+    Its rows and columns at full size may follow. Reduced tiles are `marked` as a pyramid's.
+    """
     pytest.importorskip("czifile")
 
     def segment(name, body):
@@ -52,12 +56,14 @@ def czi_of_tiles(path, tiles, xml="<ImageDocument/>"):
         return struct.pack("<16sqq", name, len(body), len(body)) + body
 
     content, entries = bytearray(544), b""
-    for pixels, starts, factor in tiles:
+    for pixels, starts, factor, *covered in tiles:
         stored = dict(zip("YX", pixels.shape, strict=False))
+        full = dict(zip("YX", covered or np.multiply(pixels.shape[:2], factor), strict=True))
+        reduced = marked and factor > 1
         kind = {(1, 2): 1, (3, 1): 3}[pixels.shape[2], pixels.itemsize]
-        entry = struct.pack("<2siqiiB5xi", b"DV", kind, len(content), 0, 0, factor > 1, len(starts))
+        entry = struct.pack("<2siqiiB5xi", b"DV", kind, len(content), 0, 0, reduced, len(starts))
         for axis in sorted(starts, key="XYZCTS".index):
-            sizes = (stored[axis] * factor, 0, stored[axis]) if axis in stored else (1, 0, 1)
+            sizes = (full[axis], 0, stored[axis]) if axis in stored else (1, 0, 1)
             entry += struct.pack("<4siifi", axis.encode(), starts[axis], *sizes)
         head = (struct.pack("<iiq", 0, 0, pixels.nbytes) + entry).ljust(256, b"\0")
         content += segment(b"ZISRAWSUBBLOCK", head + pixels[..., ::-1].tobytes())
@@ -303,6 +309,33 @@ def test_a_region_of_each_level_of_a_czi_mosaic_with_a_gap(tmp_path):
         np.testing.assert_array_equal(image.read(level=number)[0], level)
         np.testing.assert_array_equal(image.read(np.s_[:, 3:, 7:22], number)[0], level[3:, 7:22])
     assert not image.read(np.s_[:, 50:60, 50:60]).any()
+
+
+@pytest.mark.parametrize("shape", [(187, 225), (128, 131), (65, 67), (129, 129)])
+@pytest.mark.parametrize("marked", [True, False])
+@pytest.mark.parametrize("lost", [False, True])
+def test_a_czi_pyramid_with_rounded_or_lost_tiles_has_no_holes(tmp_path, shape, marked, lost):
+    """Each level's tiles hold its factor."""
+    tiles = []
+    for factor in (1, 2, 4):
+        for y, x in product(*(range(0, side, 32 * factor) for side in shape)):
+            covered = np.minimum(32 * factor, np.subtract(shape, (y, x)))
+            pixels = np.full((*-(-covered // factor), 1), factor, np.uint16)
+            if not (lost and (factor, y, x) == (2, 0, 0)):
+                tiles.append((pixels, {"X": x, "Y": y}, factor, *covered))
+    czi_of_tiles(tmp_path / "a.czi", tiles, marked=marked)
+    (image,) = topicseg.open_images(tmp_path)
+    assert image.levels == [(1, shape[0] // n, shape[1] // n) for n in (1, 2, 4)]
+    assert all(image.read(level=level).all() for level in range(3))
+    found = [np.unique(image.read(np.s_[:, :16, :16], level)).tolist() for level in range(3)]
+    assert found == [[1], [1 if lost else 2], [4]]
+
+
+def test_a_czi_scene_that_lacks_a_channel_keeps_the_others_places(tmp_path):
+    starts = [{"X": 50 * s, "Y": 0, "C": c, "S": s} for s, c in [(0, 0), (0, 1), (1, 1)]]
+    czi_of_tiles(tmp_path / "a.czi", [(DATA[0, 0, ..., :1], at, 1) for at in starts], xml="")
+    _, second = topicseg.open_images(tmp_path)
+    np.testing.assert_array_equal(second.read()[0], DATA[0, 0, ..., :1] * [0, 1])
 
 
 def test_a_qptiff_names_and_colours_its_channels(tmp_path):
