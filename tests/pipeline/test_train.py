@@ -139,7 +139,6 @@ def test_a_class_that_is_painted_alone_in_many_images_does_not_claim_unfamiliar_
     assert topicseg.score(found, masks[15:]).total.mean_iou > 0.6
 
 
-@pytest.mark.parametrize("preset", ["paper", "standard"])
 def test_255_classes(preset):
     rng = np.random.default_rng(0)
     mask = np.kron(np.arange(1, 256).reshape(15, 17), np.ones((20, 20), int))

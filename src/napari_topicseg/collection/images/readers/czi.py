@@ -26,8 +26,8 @@ def open_datasets(path: Path) -> list[Dataset]:
             Channel(each.get("Name", ""), each.findtext("Color", "")[-6:])
             for each in root.iterfind(".//Information/Image/Dimensions/Channels/Channel")
         )
-        full = {tile.file_position: tile for tile in file.filtered_subblock_directory}
-        count = 1 + max(_start(tile, "C") for tile in full.values())
+        full = {tile.file_position for tile in file.filtered_subblock_directory}
+        count = 1 + max(_start(tile, "C") for tile in file.filtered_subblock_directory)
         reduced = defaultdict(list)
         for tile in file.subblock_directory:
             if tile.file_position not in full:
